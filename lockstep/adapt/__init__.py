@@ -1,0 +1,1 @@
+"""Adapted code: paired, derived or ported, and what is left for a person."""

@@ -1,0 +1,74 @@
+"""The entry point, and the one place where errors become text and exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from lockstep import __version__
+from lockstep.errors import BadInput, LockstepError
+
+BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
+
+# Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
+COMMANDS = (
+    *("demo", "plan", "edit", "adapt", "test"),
+    *("start", "sync", "status", "cancel"),
+    *("dependents", "resolve", "why", "graph"),
+    *("watch", "bisect", "bot", "pipeline", "job", "bench"),
+    *("init", "doctor", "cache"),
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"lockstep.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="lockstep")
+@click.pass_context
+def lockstep(context: click.Context) -> None:
+    """Move a Julia ecosystem through a compat bump: plan it, test it, open the PRs, confirm main.
+
+    \b
+    A BUMP is one of:
+      Name@1.2.3      a release, or a version that does not exist yet
+      Name=PATH       a working tree
+      Name=URL#REV    a branch, tag or commit
+      the URL of a pull request
+
+    \b
+    Example:
+      lockstep plan GPUCompiler@3 --manifest juliagpu
+    """
+    if os.environ.get("NO_COLOR"):
+        context.color = False
+
+
+def main() -> None:
+    progress = logging.getLogger("lockstep")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    # A CI service cancels with SIGTERM; jobs must be killed then, as on Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(lockstep.main(prog_name="lockstep", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(BAD_INPUT)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
+    except (LockstepError, OSError) as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(BAD_INPUT if isinstance(error, BadInput) else UNPROVEN)

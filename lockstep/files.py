@@ -1,0 +1,48 @@
+"""Bounded reads, and writes that a kill or a full disk cannot leave half done."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+from lockstep import limits
+from lockstep.errors import BadInput
+
+
+def read_bytes(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.", "Check the path.") from error
+    return within(limit, data, str(path))
+
+
+def within(limit: int, data: bytes, origin: str) -> bytes:
+    if len(data) > limit:
+        raise BadInput(f"{origin} is larger than the limit of {limit / limits.MIB:g} MiB.")
+    return data
+
+
+def decode(data: bytes, origin: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{origin}:{line}: this is not UTF-8.", "Save the file as UTF-8.") from error
+
+
+def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit), str(path))
+
+
+def write(path: Path, data: bytes | str) -> None:
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(data.encode() if isinstance(data, str) else data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Where repositories live: git, and GitHub."""

@@ -1,0 +1,314 @@
+"""One bare git repository in the cache, through which all code passes.
+
+Working on objects, never on someone's checkout, is what keeps `plan` and `test` harmless. Commits
+made here depend only on their content and parents, so two passes make the same ones.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from lockstep import places
+from lockstep.errors import BadInput, Unavailable
+
+NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
+NETWORK_SECONDS = 900
+
+# The user's configuration stays in force for credentials and proxies, but not for content.
+_SETTINGS = (
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.autocrlf=false",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    f"core.hooksPath={os.devnull}",
+    "commit.gpgSign=false",
+    "log.showSignature=false",
+    "protocol.ext.allow=never",
+)
+_OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
+
+
+class GitFailed(Unavailable):
+    pass
+
+
+class PushRejected(Unavailable):
+    """The branch is no longer where it was observed."""
+
+
+class PatchDoesNotApply(BadInput):
+    pass
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    default_branch: str
+    branches: Mapping[str, str]
+    tags: Mapping[str, str]
+
+    @property
+    def head(self) -> str:
+        return self.branches[self.default_branch]
+
+
+class Commit(NamedTuple):
+    sha: str
+    author: str  # Name <email>
+    committer_email: str
+    time: int
+    message: str
+
+    @property
+    def is_ours(self) -> bool:
+        return self.committer_email == EMAIL
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+class Store:
+    def __init__(
+        self,
+        path: Path | None = None,
+        credentials: Callable[[str], Mapping[str, str]] = lambda url: {},
+    ) -> None:
+        """`credentials` gives the environment variables with which git may reach a URL."""
+        self.path = path or places.cache() / "git"
+        self._credentials = credentials
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / "init.lock"):
+            if not (self.path / "objects").exists():
+                self.git("init", "--bare", "--template=")
+
+    def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> bytes:
+        inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
+        own = {"GIT_DIR": str(self.path), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        try:
+            done = subprocess.run(
+                ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *args],
+                input=stdin,
+                capture_output=True,
+                env=inherited | own | dict(env or {}),
+                cwd=cwd or self.path,
+                timeout=NETWORK_SECONDS,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise GitFailed(f"git {args[0]} did not answer.", "Try again.") from error
+        if done.returncode:
+            said = (done.stderr + done.stdout).decode(errors="replace")
+            raise GitFailed(f"git {args[0]} failed: {' '.join(said.split())[:600]}")
+        return done.stdout
+
+    def _line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return self.git(*args, stdin=stdin, env=env).decode(errors="replace").strip()
+
+    def _maybe(self, *args: str) -> str | None:
+        """For questions that git answers with its exit status."""
+        try:
+            return self._line(*args)
+        except GitFailed:
+            return None
+
+    # Other repositories
+
+    def refs(self, url: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Branches, tags and remote heads of `url`: where each points, and which are symbolic."""
+        patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
+        listing = self._line("ls-remote", "--symref", "--", url, *patterns, env=self._env(url))
+        targets, symbolic = {}, {}
+        for line in listing.splitlines():
+            target, ref = line.split("\t")
+            if target.startswith("ref: "):
+                symbolic[ref] = target.removeprefix("ref: ")
+            else:
+                targets[ref.removesuffix("^{}")] = target
+        return targets, symbolic
+
+    def remote(self, url: str, default_branch: str | None = None) -> Remote:
+        targets, symbolic = self.refs(url)
+        branches, tags = _under("refs/heads/", targets), _under("refs/tags/", targets)
+        candidates = [symbolic.get("HEAD", "").removeprefix("refs/heads/"), "main", "master"]
+        if (Path(url) / ".git").exists():
+            # In someone's checkout, HEAD is whatever they are working on.
+            tracked = symbolic.get("refs/remotes/origin/HEAD", "")
+            candidates = [
+                tracked.removeprefix("refs/remotes/origin/"),
+                "main",
+                "master",
+                *candidates,
+            ]
+        for name in [default_branch] if default_branch else candidates:
+            if name in branches:
+                return Remote(url, name, branches, tags)
+        raise BadInput(
+            f"{url} has no branch {default_branch or 'to use as its default'}.",
+            "Commit to it, or name the branch with `branch:` in the manifest.",
+        )
+
+    def fetch(self, url: str, *shas: str) -> None:
+        if missing := [sha for sha in dict.fromkeys(shas) if not self.has(sha)]:
+            self._fetch(url, [f"+{sha}:refs/fetched/{sha}" for sha in missing])
+
+    def _fetch(self, url: str, refspecs: Sequence[str]) -> None:
+        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow")
+        with FileLock(self.path / "fetch.lock"):
+            self.git("fetch", *flags, "--", url, *refspecs, env=self._env(url))
+
+    def find(self, remote: Remote, rev: str) -> str:
+        """The commit that a branch, a tag or a full or short hash names, fetched."""
+        if sha := remote.branches.get(rev) or remote.tags.get(rev):
+            self.fetch(remote.url, sha)
+            return sha
+        if re.fullmatch(r"[0-9a-f]{4,40}", rev):
+            self.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+            if len(rev) == 40 and not self.has(rev):
+                self._maybe_fetch(remote.url, rev)
+            if sha := self._maybe("rev-parse", "--verify", f"{rev}^{{commit}}"):
+                return sha
+        raise BadInput(
+            f"{remote.url} has no branch, tag or commit {rev!r}.",
+            "Check it, and that it is pushed.",
+        )
+
+    def _maybe_fetch(self, url: str, sha: str) -> None:
+        # A commit that only a pull request reaches can still be had by its full hash.
+        try:
+            self.fetch(url, sha)
+        except GitFailed as error:
+            if "not our ref" not in error.problem:
+                raise
+
+    def push(self, url: str, branch: str, sha: str | None, *, expected: str | None) -> None:
+        """Moves `branch` to `sha` (None deletes it), only if it is at `expected` (None: absent)."""
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        try:
+            self.git("push", "--quiet", lease, "--", url, f"{sha or ''}:{ref}", env=self._env(url))
+        except GitFailed as error:
+            if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
+                raise PushRejected(f"{branch} moved in {url}.", "Run again.") from error
+            raise
+
+    def _env(self, url: str) -> Mapping[str, str]:
+        return self._credentials(url)
+
+    # Reading
+
+    def has(self, sha: str) -> bool:
+        # Asking for the tree too tells a whole commit from one that a killed fetch left behind.
+        return self._maybe("rev-list", "--objects", "--quiet", sha, "--not", "--all") is not None
+
+    def tree(self, treeish: str, subdir: str = "") -> str:
+        return self._line("rev-parse", "--verify", f"{treeish}:{subdir}")
+
+    def listing(self, treeish: str) -> dict[str, str]:
+        """Each file's path, with its mode and blob."""
+        rows = self.git("ls-tree", "-rz", treeish).split(b"\0")[:-1]
+        entries = (os.fsdecode(row).split("\t", 1) for row in rows)
+        return {path: entry for entry, path in entries if " blob " in entry}
+
+    def read(self, treeish: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The contents of those of `paths` that are files."""
+        paths = [path for path in paths if "\n" not in path]
+        request = b"".join(os.fsencode(f"{treeish}:{path}\n") for path in paths)
+        output, at, found = self.git("cat-file", "--batch", stdin=request), 0, {}
+        for path in paths:
+            end = output.index(b"\n", at)
+            header, at = output[at:end].split(), end + 1
+            if header[-1].isdigit():
+                if header[-2] == b"blob":
+                    found[path] = output[at : at + int(header[-1])]
+                at += int(header[-1]) + 1
+        return found
+
+    def log(self, *revisions: str, paths: Sequence[str] = ()) -> list[Commit]:
+        """Newest first. `revisions` are hashes, ranges of them, and options of `git log`."""
+        fields = "--format=%H%x1f%an <%ae>%x1f%ce%x1f%ct%x1f%B"
+        output = self.git("log", "-z", fields, *revisions, "--", *paths).decode(errors="replace")
+        rows = (row.split("\x1f", 4) for row in output.split("\0") if row)
+        return [
+            Commit(sha, by, email, int(time), text.strip()) for sha, by, email, time, text in rows
+        ]
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._maybe("merge-base", one, other)
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return self.merge_base(ancestor, descendant) == ancestor
+
+    def diff(self, old: str, new: str, *options: str) -> bytes:
+        return self.git("diff-tree", "-p", "--binary", "--full-index", *options, old, new)
+
+    def export(self, treeish: str, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with self._index(treeish) as env:
+            self.git("checkout-index", "-af", env=env | {"GIT_WORK_TREE": str(folder)}, cwd=folder)
+
+    # Making trees and commits
+
+    def with_files(self, treeish: str | None, changes: Mapping[str, bytes | None]) -> str:
+        """The tree of `treeish` with files written, or removed where the content is None."""
+        modes = {p: e.split()[0] for p, e in self.listing(treeish).items()} if treeish else {}
+        rows = b""
+        for path, data in changes.items():
+            entry = f"0 {'0' * 40}"
+            if data is not None:
+                blob = self._line("hash-object", "-w", "--stdin", stdin=data)
+                entry = f"{modes.get(path, '100644')} {blob}"
+            rows += os.fsencode(f"{entry}\t{path}\0")
+        with self._index(treeish) as env:
+            self.git("update-index", "-z", "--index-info", stdin=rows, env=env)
+            return self._line("write-tree", env=env)
+
+    def with_patch(self, treeish: str, patch: bytes, origin: str) -> str:
+        with self._index(treeish) as env:
+            try:
+                flags = ("--cached", "--3way", "--whitespace=nowarn")
+                self.git("apply", *flags, stdin=patch, env=env)
+            except GitFailed as error:
+                raise PatchDoesNotApply(
+                    f"{origin} does not apply: {error.problem.partition(': ')[2]}",
+                    "Refresh it against the default branch.",
+                ) from error
+            return self._line("write-tree", env=env)
+
+    def with_folder(self, treeish: str | None, folder: Path) -> str:
+        """The tree of `folder` as it is now: what `treeish` tracks, and what is not ignored."""
+        with self._index(treeish) as env:
+            self.git("add", "--all", env=env | {"GIT_WORK_TREE": str(folder)}, cwd=folder)
+            return self._line("write-tree", env=env)
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        time = max((self.log("-1", parent)[0].time for parent in parents), default=0) + 1
+        who = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{time} +0000"}
+        env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in who.items()}
+        flags = [flag for parent in parents for flag in ("-p", parent)]
+        return self._line("commit-tree", *flags, tree, stdin=f"{message}\n".encode(), env=env)
+
+    @contextmanager
+    def _index(self, treeish: str | None) -> Iterator[dict[str, str]]:
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(self.path)}
+            self.git("read-tree", treeish or "--empty", env=env)
+            yield env
+
+
+def _under(prefix: str, refs: Mapping[str, str]) -> dict[str, str]:
+    return {ref.removeprefix(prefix): sha for ref, sha in refs.items() if ref.startswith(prefix)}

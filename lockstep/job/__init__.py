@@ -1,0 +1,1 @@
+"""One Job in, one Result out, wherever it runs."""

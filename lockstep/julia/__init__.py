@@ -1,0 +1,1 @@
+"""Julia's formats, read as Pkg reads them, and the Julia program itself."""

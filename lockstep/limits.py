@@ -1,0 +1,12 @@
+"""Every limit on input, each set well above real use. docs/limits.md lists them."""
+
+MIB = 2**20
+
+TEXT_FILE_BYTES = 1 * MIB
+YAML_DEPTH = 32
+YAML_NODES = 200_000
+REPOSITORIES = 1_000
+PATCH_BYTES = 16 * MIB
+LOG_BYTES = 16 * MIB
+JOB_BYTES = 32 * MIB
+RESULT_BYTES = 8 * MIB

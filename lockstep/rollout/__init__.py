@@ -1,0 +1,1 @@
+"""What is remembered of a rollout, and what it does next."""

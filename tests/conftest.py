@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lockstep import places
+from tests.support.world import World
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Julia, its depot and other tools are too slow to install for each test.
+KEPT = Path(os.environ.get("LOCKSTEP_TEST_CACHE", places.cache().with_name("lockstep-tests")))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    """Each test has its own cache, state and git configuration, and no token."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "cache/lockstep").mkdir(parents=True)
+    for name in ("toolchains", "depot"):
+        (KEPT / name).mkdir(parents=True, exist_ok=True)
+        (home / "cache/lockstep" / name).symlink_to(KEPT / name)
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "GH_", "BUILDKITE", "LOCKSTEP_", "JULIA_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("JULIA_DEPOT_PATH", str(home / "user-depot"))
+    monkeypatch.setenv("JULIA_PKG_SERVER", "")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the reference data in ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path / "wörld one")
