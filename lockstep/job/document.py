@@ -1,11 +1,15 @@
 """The `Job` that a runner is given and the `Result` that it returns. Both are versioned JSON."""
 
+import base64
+import json
+import zlib
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, ValidationError
 
-from lockstep import __version__
+from lockstep import __version__, files, limits
 from lockstep.document import Document
+from lockstep.errors import BadInput
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]
 _HASH = r"^[0-9a-f]{40}$"
@@ -87,6 +91,55 @@ class Job(Document):
     def id(self) -> str:
         return f"{self.key}-{self.attempt}"
 
+    @classmethod
+    def read(cls, data: bytes, origin: str) -> "Job":
+        """Refuses a job of another version of lockstep, whose fields may mean something else."""
+        text = files.decode(files.within(limits.JOB_BYTES, data, origin), origin)
+        try:
+            fields = json.loads(text)
+            if isinstance(fields, dict):
+                _check_version(fields.get("lockstep", __version__), fields.get("schema", 1), origin)
+            return cls.model_validate_json(text)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(
+                f"{origin} is not a job: {_first_fault(error)}.",
+                "Give a job.json that lockstep wrote.",
+            ) from error
+
+    def packed(self) -> str:
+        """The job as one short line, for a workflow's input or an environment variable."""
+        text = self.model_dump_json(by_alias=True)
+        return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+
+    @classmethod
+    def unpack(cls, text: str, origin: str = "The packed job") -> "Job":
+        remedy = "Pass it whole, as lockstep wrote it."
+        inflater = zlib.decompressobj()
+        try:
+            packed = base64.b64decode("".join(text.split()), validate=True)
+            data = inflater.decompress(packed, limits.JOB_BYTES + 1)
+        except (ValueError, zlib.error) as error:
+            raise BadInput(f"{origin} is damaged: {error}.", remedy) from error
+        if not inflater.eof and len(data) <= limits.JOB_BYTES:
+            raise BadInput(f"{origin} is cut short.", remedy)
+        return cls.read(data, origin)
+
+
+def _check_version(version: object, schema: object, origin: str) -> None:
+    if (version, schema) != (__version__, 1):
+        raise BadInput(
+            f"{origin} is a job of lockstep {version} (schema {schema}), "
+            f"and this is lockstep {__version__} (schema 1).",
+            "Install the same version where jobs are made and where they run.",
+        )
+
+
+def _first_fault(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}".removeprefix(": ")
+
 
 class Failure(Document):
     testset: tuple[str, ...]
@@ -136,3 +189,21 @@ class Result(Document):
     device: Device | None = None
     seconds: float = 0
     log: str = ""  # a path or a URL
+    coverage: dict[str, dict[int, int]] = {}  # path in the subject's checkout, line, hits
+
+    @classmethod
+    def infra(cls, job_id: str, why: str) -> "Result":
+        return cls(job=job_id, status="infra", itemised=False, error=why)
+
+    @classmethod
+    def read(cls, data: bytes, job_id: str) -> "Result":
+        """What a runner sent back. Anything but a result of that very job is `infra`."""
+        try:
+            result = cls.model_validate_json(files.within(limits.RESULT_BYTES, data, "The result"))
+        except BadInput as error:
+            return cls.infra(job_id, error.problem)
+        except ValidationError as error:
+            return cls.infra(job_id, f"The result is malformed: {_first_fault(error)}.")
+        if result.job != job_id:
+            return cls.infra(job_id, f"The result is that of job {result.job[:80]}, not {job_id}.")
+        return result
