@@ -71,3 +71,11 @@ class Launch(Document):
     target: str = ""
     outcome: Outcome
     seconds: tuple[float, ...] = ()  # one for each timed launch, by the device's clock
+
+
+class Report(Document):
+    """What the process that launched a kernel tells its parent."""
+
+    outcome: Outcome
+    message: str = ""
+    seconds: tuple[float, ...] = ()

@@ -1,0 +1,76 @@
+"""Reading device code: PTX text, AMD assembly listings and AMD code objects."""
+
+import re
+import struct
+
+from lockstep.job.kernels.document import Kernel
+
+# Julia numbers its symbols by a counter that depends on all that it compiled earlier.
+_GENERATED = re.compile(
+    r"(?<![\w$])((?:_Z\d+)?_?(?:julia|japi\d|jfptr|j\d?|jl_global|jl_sym)_[\w$]*?)"
+    r"(\d+)(?=(?:_param_\d+)?(?![\w$]))"
+)
+_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_DEBUG_LINE = re.compile(r"^[ \t]*\.(?:loc|file)\s.*$", re.MULTILINE)
+_DEBUG_SECTION = re.compile(r"\.section\s+\.debug_\w+\s*\{[^}]*\}")
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
+_PTX_INSTRUCTION = re.compile(r"(?:^|(?<=[;{}:]))\s*(?:@!?%?\w+\s+)?[a-z][\w.:]*(?:\s[^;]*)?;")
+_AMD_INSTRUCTION = re.compile(r"^[ \t]+[a-z]+_\w+(?:\s|$)", re.MULTILINE)
+_EM_AMDGPU, _PROGBITS, _ALLOCATED = 224, 1, 2
+
+
+def plain_ptx(kernel: Kernel) -> tuple[str, str]:
+    """Its code and entry, without comments, debug lines or the numbers of generated symbols."""
+    numbers: dict[str, int] = {}
+
+    def renumbered(symbol: re.Match[str]) -> str:
+        return f"{symbol[1]}{numbers.setdefault(symbol[2], len(numbers))}"
+
+    text = _COMMENT.sub(lambda found: found[1] or "", kernel.code.decode(errors="replace"))
+    text = _DEBUG_SECTION.sub("", _DEBUG_LINE.sub("", text.replace("\0", "")))
+    text = re.sub(r"^(\s*\.target\s.*),\s*debug\b", r"\1", text, flags=re.MULTILINE)
+    text = "".join(f"{line.strip()}\n" for line in text.splitlines() if line.strip())
+    return _GENERATED.sub(renumbered, text), _GENERATED.sub(renumbered, kernel.entry)
+
+
+def ptx_entries(ptx: str) -> dict[str, int]:
+    """Each kernel's symbol, and how many parameters it takes."""
+    entries = _ENTRY.findall(_COMMENT.sub("", ptx))
+    return {name: parameters.count(".param") for name, parameters in entries}
+
+
+def ptx_instructions(plain: str) -> int:
+    without_labels = re.sub(r"^[\w$]+:(?!:)", "", plain, flags=re.MULTILINE)
+    return len(_PTX_INSTRUCTION.findall(without_labels))
+
+
+def amd_instructions(listing: str) -> int:
+    return len(_AMD_INSTRUCTION.findall(listing.partition(".amdgpu_metadata")[0]))
+
+
+def amd_contents(code: bytes) -> list[bytes] | None:
+    """The code and data of a code object, which hold no names; None if it is not one."""
+    try:
+        magic, machine, table, size, count = struct.unpack_from("<4s14xH20xQ10xHH", code)
+        sections = [struct.unpack_from("<4xIQ8xQQ", code, table + i * size) for i in range(count)]
+    except (struct.error, OverflowError):
+        return None
+    if magic != b"\x7fELF" or machine != _EM_AMDGPU:
+        return None
+    return [
+        code[start : start + length]
+        for kind, flags, start, length in sections
+        if kind == _PROGBITS and flags & _ALLOCATED
+    ]
+
+
+def amd_count(code: bytes, key: str) -> int | None:
+    """The largest value of `key` in the object's metadata, which is MessagePack."""
+    name = re.escape(bytes([0xA0 + len(key)]) + key.encode())
+    found = re.findall(name + rb"(?:([\x00-\x7f])|\xcc(.)|\xcd(..))", code, re.DOTALL)
+    return max((int.from_bytes(b"".join(forms)) for forms in found), default=None)
+
+
+def essence(kernel: Kernel) -> object:
+    """Equal for two kernels whose code differs only in names that the compiler made up."""
+    return plain_ptx(kernel) if kernel.is_ptx else amd_contents(kernel.code) or kernel.code
