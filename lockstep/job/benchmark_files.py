@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from lockstep import files, limits
 from lockstep.document import Document
@@ -36,7 +36,7 @@ _BIGGER_IS_BETTER = {
 class Parameters(Document):
     """Those of BenchmarkTools' parameters that can move a result."""
 
-    evals: int | None = None
+    evals: int | None = Field(None, ge=1, le=10**18)
     evals_set: bool = False
     samples: int | None = None
     seconds: float | None = None

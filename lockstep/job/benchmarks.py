@@ -42,7 +42,7 @@ class Timing(Document):
 
 
 def differ(one: float, other: float, by: float = SMALLEST_CHANGE) -> bool:
-    return max(one, other) > min(one, other) * by
+    return one != other and max(one, other) >= min(one, other) * by
 
 
 def run_both(run: Callable[[Side, Path], bool], folder: Path) -> tuple[Timing, ...]:
@@ -86,15 +86,19 @@ def _timings(baseline: list[dict[str, Row]], candidate: list[dict[str, Row]]) ->
             [each for rows in side if name in rows and (each := rows[name].to(row.unit))]
             for side in (baseline, candidate)
         )
-        timings.append(
-            Timing(
-                name=name,
-                unit=row.unit,
-                bigger_is_better=benchmark_files.bigger_is_better(*after, *before),
-                baseline=tuple(each.value for each in before),
-                candidate=tuple(each.value for each in after),
-                baseline_parameters=before[-1].parameters if before else None,
-                candidate_parameters=after[-1].parameters if after else None,
-            )
-        )
+        timings.append(timing_of(name, before, after))
     return tuple(timings)
+
+
+def timing_of(name: str, before: list[Row], after: list[Row]) -> Timing:
+    """From rows that are all in one unit, oldest first."""
+    newest_first = (before + after)[::-1]
+    return Timing(
+        name=name,
+        unit=newest_first[0].unit,
+        bigger_is_better=benchmark_files.bigger_is_better(*newest_first),
+        baseline=tuple(row.value for row in before),
+        candidate=tuple(row.value for row in after),
+        baseline_parameters=before[-1].parameters if before else None,
+        candidate_parameters=after[-1].parameters if after else None,
+    )

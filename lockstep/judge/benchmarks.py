@@ -1,0 +1,129 @@
+"""Whether a benchmark moved between a baseline and a candidate. docs/performance.md explains."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median
+from typing import Literal
+
+from lockstep.document import Document
+from lockstep.job.benchmark_files import Row
+from lockstep.job.benchmarks import SMALLEST_CHANGE, Timing, differ, timing_of
+from lockstep.judge.harness import altered_parameter
+
+FEWEST_ROUNDS = 3
+# One run can always be a fluke, so it must show more than repeated runs must.
+CLEAR_CHANGE = 1.25  # where the spread is known
+LARGE_CHANGE = 1.5  # where it is not
+
+Verdict = Literal["slower", "faster", "same", "unknown"]
+Finding = tuple[Literal["changed", "same", "unknown"], str]
+
+ADDED: Finding = ("unknown", "added: there is no earlier result")
+REMOVED: Finding = ("unknown", "removed: there is no new result")
+UNMOVED: Finding = ("same", f"within {SMALLEST_CHANGE - 1:.0%}")
+
+
+class Comparison(Document):
+    name: str
+    unit: str
+    verdict: Verdict  # "slower" is worse, whichever way the value moved
+    ratio: float | None  # the new value over the old; None where one is missing or the old is 0
+    reason: str
+    before: tuple[float, ...]  # rounds or earlier runs, oldest first
+    after: tuple[float, ...]
+
+    @property
+    def changed(self) -> bool:
+        return self.verdict in ("slower", "faster")
+
+
+def compare_timings(timings: Iterable[Timing]) -> list[Comparison]:
+    return [conclude(timing, _across_rounds(timing)) for timing in timings]
+
+
+def compare_runs(baseline: Mapping[str, Row], new: Mapping[str, Row]) -> list[Comparison]:
+    """One run against one other."""
+    comparisons = []
+    for name, row in new.items():
+        old = baseline[name].to(row.unit) if name in baseline else None
+        if old:
+            finding = _between_runs(old, row)
+        else:
+            finding = other_unit(baseline[name]) if name in baseline else ADDED
+        comparisons.append(conclude(timing_of(name, [old] if old else [], [row]), finding))
+    return comparisons + [removed(name, row) for name, row in baseline.items() if name not in new]
+
+
+def _across_rounds(timing: Timing) -> Finding:
+    before, after = timing.baseline, timing.candidate
+    if not before:
+        return "unknown", "no result on the baseline"
+    if not after:
+        return "unknown", "no result on the candidate"
+    if not timing.suspected:
+        return UNMOVED
+    old, new = median(before), median(after)
+    if excuse := harness_excuse(
+        Row(timing.name, old, timing.unit, parameters=timing.baseline_parameters),
+        Row(timing.name, new, timing.unit, parameters=timing.candidate_parameters),
+    ):
+        return excuse
+    if min(len(before), len(after)) < FEWEST_ROUNDS:
+        return "unknown", f"not confirmed: it takes {FEWEST_ROUNDS} measurements of each side"
+    if gap(before, after) > abs(new - old) / 3:
+        return "changed", f"across {len(before)} and {len(after)} measurements"
+    if min(before) <= new <= max(before) and min(after) <= old <= max(after):
+        return "same", "within its spread"
+    return "unknown", "too noisy to tell"
+
+
+def _between_runs(old: Row, new: Row) -> Finding:
+    if not differ(old.value, new.value):
+        return UNMOVED
+    if excuse := harness_excuse(old, new):
+        return excuse
+    if old.spread is None or new.spread is None:
+        if differ(old.value, new.value, LARGE_CHANGE):
+            return "changed", "one run of each, spread unknown"
+    elif abs(new.value - old.value) <= old.spread + new.spread:
+        return "same", "within its spread"
+    elif differ(old.value, new.value, CLEAR_CHANGE):
+        return "changed", "one run of each, beyond their spread"
+    return "unknown", "one run of each cannot tell this from noise"
+
+
+def gap(one: Sequence[float], other: Sequence[float]) -> float:
+    """The room between two samples, less the outer eighths of each; negative where they overlap."""
+    low, high = sorted((sorted(one), sorted(other)), key=median)
+    return high[len(high) // 8] - low[-1 - len(low) // 8]
+
+
+def harness_excuse(old: Row, new: Row) -> Finding | None:
+    altered = altered_parameter(old, new)
+    return ("unknown", f"the harness changed: {altered}") if altered else None
+
+
+def other_unit(old: Row) -> Finding:
+    return "unknown", f"the unit changed from {old.unit}"
+
+
+def removed(name: str, row: Row) -> Comparison:
+    return conclude(timing_of(name, [row], []), REMOVED)
+
+
+def conclude(timing: Timing, finding: Finding, level: float | None = None) -> Comparison:
+    """`level` is the old value, where that is not the median of the whole baseline."""
+    outcome, reason = finding
+    ratio, worse = None, False
+    if timing.baseline and timing.candidate:
+        old, new = median(timing.baseline) if level is None else level, median(timing.candidate)
+        ratio = new / old if old else None
+        worse = (new < old) == timing.bigger_is_better
+    return Comparison(
+        name=timing.name,
+        unit=timing.unit,
+        verdict=outcome if outcome != "changed" else "slower" if worse else "faster",
+        ratio=ratio,
+        reason=reason,
+        before=timing.baseline,
+        after=timing.candidate,
+    )
