@@ -1,4 +1,4 @@
-"""The TOML files of a registry that is a folder or a tarball, and a cheap sign that they changed."""
+"""The TOML files of a registry in a folder or a tarball, and a cheap sign that they changed."""
 
 import gzip
 import hashlib
