@@ -1,6 +1,9 @@
 "How a kernel suite's script hands its kernels to lockstep. It loads no package."
 module Lockstep
 
+# Each function here runs a few times, so compiling it well would cost more than it saves.
+Base.Experimental.@compiler_options optimize=0 infer=false
+
 const folder = Ref("")
 const targets = String[]
 const handed_over = Ref(0)

@@ -1,0 +1,1 @@
+"""The demo: a toy ecosystem, and its maintainers, who use the ordinary commands."""

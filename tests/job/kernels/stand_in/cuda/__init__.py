@@ -1,0 +1,1 @@
+"""Stands in for cuda-bindings where there is no GPU."""
