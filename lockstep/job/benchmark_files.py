@@ -5,6 +5,7 @@ import io
 import json
 import re
 import statistics
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -125,7 +126,7 @@ def _suites(document: Any, origin: str) -> Suites:
     match document:
         case {"entries": dict(entries)}:
             return {
-                _printable(suite): _recorded_runs(runs, f"{origin}: suite {suite!r}")
+                _tidy(suite): _recorded_runs(runs, f"{origin}: suite {suite!r}")
                 for suite, runs in entries.items()
                 if runs != []
             }
@@ -178,12 +179,12 @@ def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[
         value = _number(row.get("value"), where)
         parameters = _parameters(str(row.get("extra")).partition("params=")[2].partition("\n")[0])
         spread = _spread(str(row.get("range")), value)
-        yield Row(_printable(name), value, _printable(unit), direction, parameters, spread)
+        yield Row(_tidy(name), value, _tidy(unit), direction, parameters, spread)
 
 
 def _saved_rows(saved: Any, keys: tuple[str, ...], origin: str) -> Iterator[Row]:
     """What `BenchmarkTools.save` wrote, under the names that github-action-benchmark gives."""
-    name = _printable("/".join(keys)) or "benchmark"
+    name = _tidy("/".join(keys)) or "benchmark"
     where = f"{origin}: row {name!r}"
     match saved:
         case [str(kind), dict(fields)]:
@@ -234,8 +235,9 @@ def _parameters(text: str) -> Parameters | None:
         return None
 
 
-def _printable(text: str) -> str:
-    """Names reach terminals and tables, so control characters are spelled out."""
+def _tidy(text: str) -> str:
+    """One spelling for a name. It reaches terminals, so control characters are spelled out."""
+    text = unicodedata.normalize("NFC", text.strip())
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,6 +1,7 @@
 """Whether a benchmark moved between a baseline and a candidate. docs/performance.md explains."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import Literal
 
@@ -69,10 +70,8 @@ def _across_rounds(timing: Timing) -> Finding:
         return excuse
     if min(len(before), len(after)) < FEWEST_ROUNDS:
         return "unknown", f"not confirmed: it takes {FEWEST_ROUNDS} measurements of each side"
-    if gap(before, after) > abs(new - old) / 3:
+    if gap(before, after, _outside_median) > abs(new - old) / 3:
         return "changed", f"across {len(before)} and {len(after)} measurements"
-    if min(before) <= new <= max(before) and min(after) <= old <= max(after):
-        return "same", "within its spread"
     return "unknown", "too noisy to tell"
 
 
@@ -91,10 +90,15 @@ def _between_runs(old: Row, new: Row) -> Finding:
     return "unknown", "one run of each cannot tell this from noise"
 
 
-def gap(one: Sequence[float], other: Sequence[float]) -> float:
-    """The room between two samples, less the outer eighths of each; negative where they overlap."""
+def gap(one: Sequence[float], other: Sequence[float], trim: Callable[[int], int]) -> float:
+    """The room between two samples, each less `trim(size)` at both ends; negative on overlap."""
     low, high = sorted((sorted(one), sorted(other)), key=median)
-    return high[len(high) // 8] - low[-1 - len(low) // 8]
+    return high[trim(len(high))] - low[-1 - trim(len(low))]
+
+
+def _outside_median(size: int) -> int:
+    """Trimming this many leaves a 99% confidence interval of the median, for any distribution."""
+    return max(0, int(size / 2 - 1.3 * math.sqrt(size)))
 
 
 def harness_excuse(old: Row, new: Row) -> Finding | None:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
-from statistics import median
+from itertools import groupby, pairwise
+from statistics import median, quantiles
 
 from lockstep.errors import BadInput
 from lockstep.job.benchmark_files import SMALLEST, Row, Run, Suites, labelled
@@ -11,7 +11,6 @@ from lockstep.job.benchmarks import differ, timing_of
 from lockstep.judge.benchmarks import (
     ADDED,
     CLEAR_CHANGE,
-    LARGE_CHANGE,
     UNMOVED,
     Comparison,
     Finding,
@@ -28,7 +27,7 @@ SETTLED = 3  # runs that make a new level
 SMALLEST_SHIFT = 1.05
 BESIDE_SHIFT = 10  # runs on either side that must show it
 NOISE_MARGIN = 2  # times the deviation that nine runs in ten stay within: 3.3 sigma, if normal
-STEADY_MARGIN = 6  # times the largest deviation of all, for a change that is less than clear
+STEADY_MARGIN = 6  # for measures of noise that leave no room for a tail
 
 
 def compare_history(history: Suites, new: Suites) -> list[Comparison]:
@@ -90,27 +89,34 @@ def _finding(past: list[Row], levels: list[Sequence[float]], new: Row) -> Findin
         if excuse := harness_excuse(row._replace(value=level), new):
             return excuse
 
-    near = [not differ(row.value, new.value) for row in past]
-    if sum(visited for visited, _ in groupby(near)) > 1:
+    if _visits([row.value for row in past], level, new.value) > 1:
         return "same", "it has come and gone from this value before"
 
     # Measured from each run's own level, so that an old shift does not pass for noise.
     deviations = [_log(value) - _log(median(runs)) for runs in levels for value in runs]
     sizes = sorted(map(abs, deviations))
     noise = sizes[-1 - len(sizes) // 10]
+    # Two modes make `noise` wide, but neighbouring runs are often in the same one.
+    jitter = quantiles((abs(one - other) for one, other in pairwise(deviations)), n=4)[0]
     change = _log(new.value) - _log(level)
     past_extreme = max(change - max(deviations), min(deviations) - change)
     if (
         abs(change) > max(NOISE_MARGIN * noise, math.log(CLEAR_CHANGE))
         or abs(change) > STEADY_MARGIN * sizes[-1]
-        or past_extreme > math.log(LARGE_CHANGE)  # two modes far apart make `noise` wide
+        or past_extreme > max(STEADY_MARGIN * jitter, math.log(CLEAR_CHANGE))
     ):
-        if any(near[1 - SETTLED :]):
+        if any(not differ(row.value, new.value) for row in past[1 - SETTLED :]):
             return "unknown", "it had just moved here already, and has not settled"
         return "changed", f"against {len(past)} runs that vary by {math.expm1(noise):.1%}"
     if past_extreme > math.log(SMALLEST_SHIFT):
         return "unknown", "outside its range, but too little for one run to tell"
     return "same", "within its spread"
+
+
+def _visits(values: list[float], level: float, place: float) -> int:
+    """How often the runs were at `place`, with a return to `level` in between."""
+    stops = (value for value in values if not (differ(value, place) and differ(value, level)))
+    return sum(there for there, _ in groupby(stops, key=lambda value: not differ(value, place)))
 
 
 def _levels(values: Sequence[float]) -> list[Sequence[float]]:
@@ -120,7 +126,7 @@ def _levels(values: Sequence[float]) -> list[Sequence[float]]:
     for cut in range(SETTLED, len(logs) - SETTLED + 1):
         left, right = logs[:cut][-BESIDE_SHIFT:], logs[cut:][:BESIDE_SHIFT]
         old, new = median(left), median(right)
-        if abs(new - old) > math.log(SMALLEST_SHIFT) and gap(left, right) > 0:
+        if abs(new - old) > math.log(SMALLEST_SHIFT) and gap(left, right, lambda n: n // 8) > 0:
             misfit = sum(abs(each - (old if at < cut else new)) for at, each in enumerate(logs))
             cuts.append((misfit, cut))
     if not cuts:
