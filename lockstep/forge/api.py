@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from lockstep import __version__
 from lockstep.errors import Unavailable
 from lockstep.forge.address import slug
-from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service
+from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service, token_in
 
 if TYPE_CHECKING:
     from github.Requester import Requester
@@ -54,11 +54,9 @@ class Api:
             )
         owner = re.sub(r"\W", "_", slug(repo).partition("/")[0].upper())
         return (
-            self._variable(f"LOCKSTEP_TOKEN_{owner}")
+            token_in(self._variables, f"LOCKSTEP_TOKEN_{owner}")
             or self._installation_token(owner, repo)
-            or self._variable("LOCKSTEP_TOKEN")
-            or self._variable("GITHUB_TOKEN")
-            or self._variable("GH_TOKEN")
+            or token_in(self._variables, "LOCKSTEP_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
         )
 
     def get(self, repo: str, path: str = "", **query: object) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -101,6 +102,16 @@ class Service:
             )
         logging.getLogger(__name__).info("Waiting %.0f s for %s's rate limit", seconds, self.name)
         time.sleep(seconds)
+
+
+def token_in(variables: Mapping[str, str], *names: str) -> str:
+    """The first of these variables that is set, or ""."""
+    for name in names:
+        if token := variables.get(name, "").strip():
+            if not re.fullmatch(r"[!-~]+", token):
+                raise Unavailable(f"{name} holds more than a token.", "Set it to the token alone.")
+            return token
+    return ""
 
 
 def download(url: str, limit: int) -> bytes | None:

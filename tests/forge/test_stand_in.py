@@ -1,0 +1,61 @@
+"""The stand-in is only worth testing against if it refuses, and notices, what it should."""
+
+import subprocess
+import sys
+
+import pytest
+import requests
+
+from lockstep.errors import Unavailable
+from lockstep.forge.github import GitHub
+from tests.support.github import rest
+from tests.support.world import package
+
+
+@pytest.mark.parametrize("body", [{"title": "Misspelt", "bdoy": ""}, {"title": []}, {"body": ""}])
+def test_a_request_outside_the_description_is_a_violation(github, body):
+    repo = github.create("Mid.jl")
+    with pytest.raises(Unavailable):
+        GitHub.from_environment().api.write("POST", repo.url, "/issues", **body)
+    assert github.violations.pop() and not repo.issues
+
+
+@pytest.mark.parametrize("reply", [{"default_branch": 1}, {"defualt_branch": "main"}])
+def test_a_reply_outside_the_description_is_a_violation(github, monkeypatch, reply):
+    monkeypatch.setitem(rest.HANDLERS, "repos/get", (lambda call: reply, 200))
+    with pytest.raises(Unavailable):
+        GitHub.from_environment().api.get(github.create("Mid.jl").url)
+    assert "_branch" in github.violations.pop()
+
+
+def test_it_sets_the_traps_that_github_sets(github):
+    repo, api = github.create("Mid.jl"), GitHub.from_environment().api
+    repo.commit({"a": "1"}, branch="one")
+    repo.open_pull("one")
+    (listed,) = api.get(repo.url, "/pulls", head="another")
+    assert listed["merge_commit_sha"] and not listed["merged_at"]
+    assert api.get(repo.url, "/commits/main/status")["state"] == "pending"
+
+
+def test_a_world_repository_is_hosted_and_stays_in_step(github, world):
+    world.add("Mid")
+    mid = github.host(world, "Mid.jl", owner="Toys")
+    assert world.manifest["repos"]["Mid.jl"]["url"] == f"{github.url}/Toys/Mid.jl"
+    world.commit("Mid.jl", package("Mid", "1.1.0"), branch="release")
+    mid.push("release")
+    mid.open_pull("release").merge("squash")
+    mid.register()
+    assert "1.1.0" in (world.registry / "Mid/Versions.toml").read_text()
+
+
+@pytest.mark.slow
+def test_it_starts_by_hand(world):
+    world.add("Mid")
+    command = [sys.executable, "-m", "tests.support.github", world.path("Mid.jl")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            lines = [process.stdout.readline().strip() for _ in range(5)]
+            api = lines[3].removeprefix("export GITHUB_API_URL=")
+            assert requests.get(f"{api}/repos/JuliaToy/Mid.jl").json()["default_branch"] == "main"
+        finally:
+            process.send_signal(2)

@@ -1,0 +1,330 @@
+"""What the stand-in remembers. A test acts as a person by calling these methods, unlogged."""
+
+import time
+from dataclasses import dataclass, field
+from itertools import count
+
+from lockstep import places
+from tests.support.github.bare import Bare
+from tests.support.standin import Refusal, Run
+from tests.support.world import git
+
+MAINTAINER, BOT = "maintainer", "lockstep-user"
+_ids = count(1000)
+
+
+def _identity(login):
+    return login, f"{login}@example.invalid"
+
+
+def within(limit, name, text):
+    if len(text or "") > limit:
+        raise Refusal(
+            422, "Validation Failed", f"{name} is too long (maximum is {limit} characters)"
+        )
+    return text
+
+
+@dataclass(kw_only=True, eq=False)
+class Record:
+    id: int = field(default_factory=lambda: next(_ids))
+    created: int = field(default_factory=lambda: int(time.time()))
+
+
+@dataclass(eq=False)
+class Comment(Record):
+    author: str
+    body: str
+    place: str  # the URL of the page that shows it
+    edits: int = 0
+
+    def __post_init__(self):
+        within(65_536, "Body", self.body)
+
+    def edit(self, body):
+        self.body = within(65_536, "Body", body)
+        self.edits += 1
+
+
+@dataclass(eq=False)
+class Issue(Record):
+    repo: "Repository"
+    number: int
+    author: str
+    title: str
+    body: str | None
+    state: str = "open"
+    comments: list = field(default_factory=list)
+
+    def __post_init__(self):
+        self.edit(self.title, self.body)
+
+    @property
+    def url(self):
+        return f"{self.repo.url}/issues/{self.number}"
+
+    def edit(self, title, body):
+        self.title, self.body = within(256, "Title", title), within(65_536, "Body", body) or None
+
+    def comment(self, body, by=MAINTAINER):
+        self.comments.append(Comment(by, body, self.url))
+        return self.comments[-1]
+
+    def close(self):
+        if self.state == "open":
+            self.state = "closed"
+
+    def reopen(self):
+        if self.state == "merged":
+            raise Refusal(422, "Validation Failed", "state cannot be changed once merged")
+        self.state = "open"
+        self.repo.follow()
+
+
+@dataclass(kw_only=True, eq=False)
+class Pull(Issue):
+    """Its `state` is "open", "closed" or "merged"."""
+
+    head_repo: "Repository"
+    branch: str
+    head_sha: str
+    base: str
+    base_sha: str
+    draft: bool
+    merge_sha: str | None = None
+
+    @property
+    def url(self):
+        return f"{self.repo.url}/pull/{self.number}"
+
+    def commit(self, files, **options):
+        return self.head_repo.commit(files, branch=self.branch, **options)
+
+    def merge(self, method="merge", sha=None):
+        with self.repo.github.lock:
+            if self.state != "open":
+                raise Refusal(405, "Pull Request is not mergeable")
+            if self.draft:
+                raise Refusal(405, "Pull Request is still a draft")
+            if method not in self.repo.merge_methods:
+                raise Refusal(
+                    405, f"{method.capitalize()} merges are not allowed on this repository."
+                )
+            if sha not in (None, self.head_sha):
+                raise Refusal(409, "Head branch was modified. Review and try the merge again.")
+            message, author = f"{self.title} (#{self.number})", _identity(self.author)
+            self.merge_sha = self.repo.bare.merged(
+                self.base_sha, self.head_sha, method, message, author
+            )
+            self.state = "merged"
+            self.repo.set_branch(self.base, self.merge_sha)
+            return self.merge_sha
+
+    def follow(self):
+        head, base = self.head_repo.branches.get(self.branch), self.repo.branches.get(self.base)
+        if not (head and base):
+            self.state = "closed"
+        elif (head, base) != (self.head_sha, self.base_sha):
+            if self.repo.bare.store.is_ancestor(head, base):
+                by_hand = head == self.head_sha
+                self.state, self.merge_sha = ("merged", base) if by_hand else ("closed", None)
+            self.head_sha, self.base_sha = head, base
+            self.repo.bare.set_ref(f"refs/pull/{self.number}/head", head)
+
+
+@dataclass(kw_only=True, eq=False)
+class WorkflowRun(Run):
+    repo: "Repository"
+    workflow: str
+    title: str
+    inputs: dict
+    event: str = "workflow_dispatch"
+    unlisted: int = 0  # how many more listings leave it out
+    expired: bool = False  # its artifacts are gone
+
+
+class Repository:
+    RECORDS = ("rights", "numbered", "statuses", "check_runs", "commit_comments")
+
+    def __init__(self, github, owner, name, *, default_branch="main", private=False, parent=None):
+        self.github, self.owner, self.name, self.parent = github, owner, name, parent
+        self.default_branch, self.private = default_branch, private
+        self.id, self.url = next(_ids), f"{github.url}/{owner}/{name}"
+        self.bare = Bare(github.folder / str(self.id), default_branch, parent and parent.bare)
+        self.world = None
+        self.merge_methods = {"merge", "squash", "rebase"}
+        self.runners = []  # the labels of each self-hosted runner
+        self.rights = {owner: "admin"}  # by login: admin, maintain, write, triage or read
+        self.numbered = []  # issues and pull requests
+        self.statuses = {}  # by commit: every status set, oldest first
+        self.check_runs = {}  # by commit and name: the conclusion
+        self.commit_comments = {}  # by commit
+
+    def __repr__(self):
+        return f"<{self.owner}/{self.name}>"
+
+    def __deepcopy__(self, memo):
+        return self  # a saved record still belongs to this repository
+
+    # Code
+
+    @property
+    def branches(self):
+        return self.bare.refs("refs/heads")
+
+    @property
+    def head(self):
+        return self.branches[self.default_branch]
+
+    def show(self, path, rev="HEAD"):
+        """A file's text, or None."""
+        data = self.bare.store.read(rev, [path]).get(path)
+        return data and data.decode()
+
+    def log(self, *revisions):
+        return self.bare.store.log(*revisions or ["HEAD"])
+
+    def commit(self, files, *, branch=None, message="Change", by=MAINTAINER):
+        """Pushes a commit to a branch, made from the default one if it is new. None deletes."""
+        with self.github.lock:
+            branch, branches = branch or self.default_branch, self.branches
+            parent = branches.get(branch) or branches.get(self.default_branch)
+            changes = {
+                p: data.encode() if isinstance(data, str) else data for p, data in files.items()
+            }
+            tree, person = self.bare.store.with_files(parent, changes), _identity(by)
+            sha = self.bare.commit(
+                tree, message, filter(None, [parent]), author=person, committer=person
+            )
+            self.set_branch(branch, sha)
+            return sha
+
+    def set_branch(self, branch, sha):
+        """Force-pushes. None deletes the branch."""
+        self.bare.set_ref(f"refs/heads/{branch}", sha)
+        self.follow()
+
+    def follow(self):
+        """Brings pull requests up to date with this repository's branches."""
+        for pull in self.pulls + (self.parent.pulls if self.parent else []):
+            if pull.state == "open":
+                pull.follow()
+
+    def install_workflow(self, name):
+        text = (places.shipped("workflows") / name).read_text()
+        self.commit({f".github/workflows/{name}": text}, message=f"Add {name}")
+
+    def fork(self, owner):
+        for each in self.github.repos:
+            if each.parent is self and each.owner == owner:
+                return each
+        name = f"{self.name}-1" if self.github.find(owner, self.name) else self.name
+        fork = Repository(self.github, owner, name, default_branch=self.default_branch, parent=self)
+        for branch, sha in self.branches.items():
+            fork.bare.set_ref(f"refs/heads/{branch}", sha)
+        self.github.repos.append(fork)
+        return fork
+
+    # The world's clone
+
+    def push(self, *branches):
+        """Publishes what `world.commit` made: these branches, or all. Never forces."""
+        refspecs = branches or ["refs/heads/*:refs/heads/*"]
+        git(self.world.path(self.name), "push", "--tags", self.bare.path, *refspecs)
+        self.follow()
+
+    def fetch(self):
+        """Makes the world's clone show every branch as it is here."""
+        clone = self.world.path(self.name)
+        git(clone, "fetch", "--update-head-ok", self.bare.path, "+refs/heads/*:refs/heads/*")
+        git(clone, "reset", "--hard")
+
+    def register(self, subdir="", rev="main"):
+        self.fetch()
+        self.world.register(self.name, subdir, rev)
+
+    # Issues and pull requests
+
+    @property
+    def pulls(self):
+        """In any state, oldest first."""
+        return [each for each in self.numbered if isinstance(each, Pull)]
+
+    @property
+    def open_pulls(self):
+        return [each for each in self.pulls if each.state == "open"]
+
+    @property
+    def issues(self):
+        return [each for each in self.numbered if not isinstance(each, Pull)]
+
+    def open_issue(self, title, body="", by=MAINTAINER):
+        self.numbered.append(Issue(self, len(self.numbered) + 1, by, title, body))
+        return self.numbered[-1]
+
+    def open_pull(
+        self,
+        branch,
+        title="Change",
+        body="",
+        *,
+        by=MAINTAINER,
+        head_repo=None,
+        base=None,
+        draft=False,
+    ):
+        head_repo, base = head_repo or self, base or self.default_branch
+        head_sha, base_sha = head_repo.branches.get(branch), self.branches.get(base)
+        if not (head_sha and base_sha):
+            raise Refusal(422, "Validation Failed", f"{'base' if head_sha else 'head'} is invalid")
+        if any(
+            (p.head_repo, p.branch, p.base) == (head_repo, branch, base) for p in self.open_pulls
+        ):
+            exists = f"A pull request already exists for {head_repo.owner}:{branch}."
+            raise Refusal(422, "Validation Failed", exists)
+        if self.bare.store.is_ancestor(head_sha, base_sha):
+            raise Refusal(422, "Validation Failed", f"No commits between {base} and {branch}")
+        pull = Pull(
+            *(self, len(self.numbered) + 1, by, title, body),
+            head_repo=head_repo,
+            branch=branch,
+            head_sha=head_sha,
+            base=base,
+            base_sha=base_sha,
+            draft=draft,
+        )
+        self.numbered.append(pull)
+        self.bare.set_ref(f"refs/pull/{pull.number}/head", head_sha)
+        return pull
+
+    def comment_on_commit(self, sha, body, by=MAINTAINER):
+        comment = Comment(by, body, f"{self.url}/commit/{sha}")
+        self.commit_comments.setdefault(sha, []).append(comment)
+        return comment
+
+    # The repository's own CI
+
+    def set_check(self, sha, conclusion="success", name="test"):
+        """A check run, such as an Actions job. A conclusion of None is still running."""
+        self.check_runs.setdefault(sha, {})[name] = conclusion
+
+    def set_status(
+        self, sha, state="success", context="buildkite", description=None, target_url=None
+    ):
+        history = self.statuses.setdefault(sha, [])
+        if sum(each["context"].lower() == context.lower() for each in history) >= 1000:
+            raise Refusal(422, "Validation Failed", "This SHA and context has too many statuses.")
+        within(140, "description", description)
+        history.append(
+            {
+                "context": context,
+                "state": state,
+                "description": description,
+                "target_url": target_url,
+            }
+        )
+        return history[-1]
+
+    def latest_statuses(self, sha):
+        """By context, in lower case."""
+        return {each["context"].lower(): each for each in self.statuses.get(sha, [])}

@@ -1,0 +1,44 @@
+"""Programs and data that tests install for themselves, once for each machine."""
+
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from lockstep import conda, files
+from tests.conftest import KEPT
+
+WORKFLOW_TOOLS = ["act=0.2.87", "actionlint=1.7.12", "zizmor=1.23.1"]
+
+
+def workflow_tool(name):
+    """The path of act, actionlint or zizmor."""
+    conda.install(WORKFLOW_TOOLS, KEPT / "workflow-tools")
+    return KEPT / "workflow-tools/bin" / name
+
+
+def npm_file(package, member):
+    """The path of one file of an npm package, named as `name@version`."""
+    kept = KEPT / "npm" / package / member
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{kept}.lock"):
+        if not kept.exists():
+            with tempfile.TemporaryDirectory() as folder:
+                env = os.environ | {"PATH": _path_with_npm()}
+                subprocess.run(
+                    ["npm", "pack", "--silent", package], cwd=folder, env=env, check=True
+                )
+                with tarfile.open(next(Path(folder).glob("*.tgz"))) as archive:
+                    files.write(kept, archive.extractfile(f"package/{member}").read())
+    return kept
+
+
+def _path_with_npm():
+    if shutil.which("npm"):
+        return os.environ["PATH"]
+    conda.install(["nodejs"], KEPT / "node")
+    return f"{KEPT / 'node/bin'}{os.pathsep}{os.environ['PATH']}"
