@@ -10,6 +10,8 @@ from pydantic import Field, JsonValue, ValidationError
 from lockstep import __version__, files, limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
+from lockstep.job.benchmarks import Timing
+from lockstep.job.kernels.document import Kernel, Launch
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]
 _HASH = r"^[0-9a-f]{40}$"
@@ -86,6 +88,7 @@ class Job(Document):
     task: Task = Task()
     environment: Environment | None = None  # None where the job only launches kernels
     baseline: Environment | None = None  # benchmarks time both sides in one job
+    kernels: tuple[Kernel, ...] = ()  # to launch, where there is no environment
 
     @property
     def id(self) -> str:
@@ -190,6 +193,15 @@ class Result(Document):
     seconds: float = 0
     log: str = ""  # a path or a URL
     coverage: dict[str, dict[int, int]] = {}  # path in the subject's checkout, line, hits
+    kernels: tuple[Kernel, ...] = ()  # compiled and checked, which is not to say run
+    launches: tuple[Launch, ...] = ()
+    timings: tuple[Timing, ...] = ()
+
+    @property
+    def is_clean(self) -> bool:
+        """Nothing went wrong. A pass also needs tests, and the right packages loaded."""
+        ended_well = self.status == "finished" and self.exit_code == 0
+        return ended_well and self.itemised and not self.failures
 
     @classmethod
     def infra(cls, job_id: str, why: str) -> "Result":

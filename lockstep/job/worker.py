@@ -1,0 +1,54 @@
+"""Runs a job here. Whatever goes wrong, there is a Result."""
+
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from lockstep import limits, places
+from lockstep.errors import LockstepError
+from lockstep.job.document import Job, Result
+from lockstep.process import Log
+
+
+def job_folder(job_id: str) -> Path:
+    return places.cache() / "jobs" / job_id
+
+
+def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None) -> Result:
+    started = time.monotonic()
+    with Log(log_path, echo) as log:
+        try:
+            result = _attempt(job, log)
+        except (LockstepError, OSError) as error:
+            result = Result.infra(job.id, str(error))
+        except Exception as error:  # the dispatcher is waiting, and a traceback would not reach it
+            log.write(traceback.format_exc().encode(errors="replace"))
+            result = Result.infra(job.id, f"The worker failed: {error!r}. The log says where.")
+        if result.status != "finished":
+            log.write(f"\nlockstep: {result.status}: {result.error}\n".encode(errors="replace"))
+    facts = {"seconds": time.monotonic() - started, "log": str(log_path.absolute())}
+    return _within_limit(result.model_copy(update=facts))
+
+
+def _attempt(job: Job, log: Log) -> Result:
+    # A machine that only launches kernels need not have what a Julia suite imports.
+    if job.environment is None:
+        from lockstep.job.kernels import launch
+
+        return launch.run(job)
+    from lockstep.job import suite
+
+    return suite.run(job, log)
+
+
+def _within_limit(result: Result) -> Result:
+    """A result that its reader would refuse is cut down, and then claims no more than it holds."""
+    cuts = [
+        {"coverage": {}},
+        {"failures": result.failures[:50], "itemised": False, "error": "The result was too large."},
+    ]
+    for cut in cuts:
+        if len(result.model_dump_json().encode()) >= limits.RESULT_BYTES:
+            result = result.model_copy(update=cut)
+    return result

@@ -1,0 +1,162 @@
+"""A job's Julia environment, and the processes that run in it.
+
+The active project is an outer one that holds the subject, its test dependencies and the job's
+packages. `Pkg.test`, called from there, keeps those versions in its sandbox.
+"""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from lockstep import places, process
+from lockstep.job.document import Environment, Task
+from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
+from lockstep.job.sources import Source, checked_out
+from lockstep.julia.registry import Registries
+from lockstep.julia.toolchain import Julia, find_julia
+
+# With no registry at all, Pkg would download General.
+_EMPTY_REGISTRY = 'name = "Empty"\nuuid = "5e1f0c1a-7c0d-4d0e-9a4b-10c657e90000"\n[packages]\n'
+_NOT_INHERITED = ("JULIA_PROJECT", "JULIA_BINDIR", "JULIA_PKG_OFFLINE", "JULIA_TEST_FAILFAST")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one Julia process, and those that it started, left behind."""
+
+    exit_code: int | None  # None: out of time
+    folder: Path
+    processes: Sequence[Events]
+
+    def __getitem__(self, kind: str) -> list[list[str]]:
+        return [fields for events in self.processes for fields in events[kind]]
+
+    @property
+    def output(self) -> str:
+        return plain((self.folder / "output.txt").read_text("utf-8", "replace"))
+
+
+@dataclass(frozen=True)
+class Workspace:
+    environment: Environment
+    task: Task
+    julia: Julia
+    sources: Mapping[str, Source]
+    scratch: Path
+    log: process.Log
+    deadline: float  # by time.monotonic
+
+    @property
+    def subject(self) -> Source:
+        return self.sources[self.environment.subject.uuid]
+
+    @property
+    def depot(self) -> Path:
+        return _shared_depot()
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
+
+    def pkg(self, *steps: str) -> Run:
+        """Takes the steps of scripts/pkg.jl in one process."""
+        folder = self.new_folder()
+        write_hooks(folder, self.environment.watched, under_pkg=True)
+        return self.run(folder, [SCRIPTS / "pkg.jl", self.scratch / "plan.toml", folder, *steps])
+
+    def script(
+        self, code: str, args: Sequence[str] = (), *, covered: bool = False, **env: str
+    ) -> Run:
+        folder = self.new_folder()
+        (folder / "script.jl").write_text(code, "utf-8")
+        flags = [f"--code-coverage=@{self.subject.root}"] if covered else []
+        return self.observe(folder, [*flags, "--", folder / "script.jl", *args], **env)
+
+    def observe(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
+        write_hooks(folder, self.environment.watched, under_pkg=False)
+        flags = [f"--load={folder / 'suite.jl'}"]
+        if self.task.script is None:
+            flags.append("--check-bounds=yes")  # as Pkg.test has it, to precompile only once
+        return self.run(folder, [*flags, *args], **env)
+
+    def run(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
+        project = f"--project={self.scratch / 'project'}"
+        with process.Log(folder / "output.txt", echo=self.log.write) as log:
+            code = process.run(
+                [self.julia.executable, "--startup-file=no", "--color=no", project, *args],
+                cwd=self.subject.folder,
+                env=self._variables() | env,
+                timeout=self.deadline - time.monotonic(),
+                log=log,
+            )
+        return Run(code, folder, read_events(folder))
+
+    def _variables(self) -> dict[str, str]:
+        inherited = process.tokenless_environment() | {"TMPDIR": str(self.scratch / "tmp")}
+        asked = inherited | dict.fromkeys(_NOT_INHERITED) | self.task.env
+        depots = [self.depot, self.scratch / "depot", *self.julia.bundled_depots]
+        return {name: value for name, value in asked.items() if value is not None} | {
+            "JULIA_DEPOT_PATH": ":".join(map(str, depots)),
+            "JULIA_LOAD_PATH": "@:@stdlib",
+            "JULIA_PKG_GC_AUTO": "false",  # it would delete what other jobs are using
+            "PATH": f"{self.scratch / 'bin'}:{asked.get('PATH') or ''}".rstrip(":"),
+        }
+
+
+@contextmanager
+def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator[Workspace]:
+    """The workspace with nothing installed yet. The task's time starts when it is ready."""
+    julia = find_julia(environment.julia)
+    with tempfile.TemporaryDirectory(prefix="lockstep-job-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()
+        for folder in ("bin", "project", "tmp"):
+            (scratch / folder).mkdir()
+        (scratch / "bin/julia").symlink_to(julia.executable)
+        _link_registries(environment.registries, scratch / "depot/registries")
+        with checked_out(environment, scratch / "source") as sources:
+            deadline = time.monotonic() + task.timeout
+            workspace = Workspace(environment, task, julia, sources, scratch, log, deadline)
+            _write_project(workspace)
+            yield workspace
+
+
+def _shared_depot() -> Path:
+    return (places.cache() / "depot").resolve()
+
+
+def _link_registries(names: Sequence[str], folder: Path) -> None:
+    _shared_depot().mkdir(parents=True, exist_ok=True)
+    # A registry that some suite added must not reach the jobs after it.
+    shutil.rmtree(_shared_depot() / "registries", ignore_errors=True)
+    (folder / "Empty").mkdir(parents=True)
+    (folder / "Empty/Registry.toml").write_text(_EMPTY_REGISTRY)
+    for number, registry in enumerate(Registries.open(names).folders() if names else ()):
+        (folder / f"registry-{number}").symlink_to(registry.resolve())
+
+
+def _write_project(workspace: Workspace) -> None:
+    environment, task = workspace.environment, workspace.task
+    bounds = {each.name: each.compat for each in environment.needed if each.compat}
+    for pin in environment.pinned:
+        bounds[pin.name] = f"={pin.version.partition('+')[0]}"
+    deps = {each.name: each.uuid for each in (*environment.needed, *environment.pinned)}
+    plan = {
+        "subject": environment.subject.name,
+        "paths": [str(source.folder) for source in workspace.sources.values()],
+        "pinned": [pin.model_dump() for pin in environment.pinned],
+        "args": list(task.args),
+        "coverage": task.coverage and f"@{workspace.subject.root}",
+    }
+    tables: dict[str, Mapping[str, object]] = {
+        "project/Project.toml": {"deps": deps, "compat": bounds},
+        "plan.toml": plan,
+    }
+    if task.preferences:
+        tables["project/JuliaLocalPreferences.toml"] = task.preferences
+    for path, table in tables.items():
+        (workspace.scratch / path).write_text(tomlkit.dumps(table), "utf-8")

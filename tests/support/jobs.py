@@ -1,0 +1,55 @@
+"""Jobs made by hand from a world's repositories."""
+
+import hashlib
+import tomllib
+
+from lockstep.job import worker
+from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
+from tests.support.world import git, uuid_of
+
+
+def checkout(world, name):
+    folder = world.path(f"{name}.jl")
+    commit, tree = git(folder, "rev-parse", "main", "main^{tree}").split()
+    return Checkout(url=str(folder), commit=commit, tree=tree)
+
+
+def pin(world, name, version):
+    versions = tomllib.loads((world.registry / name / "Versions.toml").read_text())
+    tree = versions[version]["git-tree-sha1"]
+    return Pinned(name=name, uuid=uuid_of(name), version=version, tree=tree)
+
+
+def environment(world, subject, *, developed=(), pinned=(), needed=None, julia="1.12"):
+    """The main branches of `subject` and `developed`, with all but the subject watched."""
+    subject, *others = packages = [
+        Developed(name=name, uuid=uuid_of(name), checkout=name) for name in (subject, *developed)
+    ]
+    needed = {"Test": None, **(needed or {})}
+    return Environment(
+        julia=julia,
+        registries=(str(world.registry),),
+        checkouts={each.name: checkout(world, each.name) for each in packages},
+        subject=subject,
+        developed=others,
+        pinned=pinned,
+        needed=[Needed(name=n, uuid=uuid_of(n), compat=bound) for n, bound in needed.items()],
+        watched=[each.uuid for each in (*others, *pinned)],
+    )
+
+
+def job_of(environment, baseline=None, **task):
+    key = hashlib.sha256(repr((environment, task)).encode()).hexdigest()[:16]
+    return Job(key=key, label="toy", environment=environment, baseline=baseline, task=Task(**task))
+
+
+def run(environment, baseline=None, **task):
+    job = job_of(environment, baseline, **task)
+    log = worker.job_folder(job.id) / "log.txt"
+    result = worker.run(job, log)
+    print(log.read_text(errors="replace")[-6000:], result)  # shown when a test fails
+    return result
+
+
+def failed(result):
+    return [(*failure.testset, failure.expression) for failure in result.failures]
