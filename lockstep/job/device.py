@@ -16,8 +16,8 @@ def prove(vendor: Vendor, workspace: Workspace, evidence: Evidence) -> Device | 
     (folder / "probe.jl").write_text(workspace.task.probe or "", "utf-8")
     # Whole numbers this small are exact in Float32, however a device rounds.
     inputs = [secrets.randbelow(2**20) for _ in range(_INPUTS)]
-    program = [SCRIPTS / "probe.jl", folder / "probe.jl", folder, *map(str, inputs)]
-    run = workspace.observe(folder, program)
+    program = [SCRIPTS / "probe.jl", folder / "probe.jl", folder]
+    run = workspace.observe(folder, [*program, *map(str, inputs)])
     # What the probe loaded or tested says nothing of the suite.
     ended = evidence.of_suite(run).model_copy(update={"loaded": (), "tests": 0})
     if ended.status != "finished" or ended.unloadable:

@@ -107,8 +107,8 @@ class Evidence:
         if code and suite["uncaught"]:
             unloadable, error = self._cause(run, *suite["uncaught"][0])
             return self.stopped("finished", error, unloadable=unloadable, **facts)
-        if why := _unexplained(run, suite, code, len(failures)):
-            return self.stopped("finished", why, **facts)
+        if doubt := _unexplained(run, suite, code, len(failures)):
+            return self.stopped("finished", doubt, **facts)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
 
     def _failures(self, run: Run, suite: Events) -> list[Failure]:

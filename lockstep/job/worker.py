@@ -44,7 +44,7 @@ def _attempt(job: Job, log: Log) -> Result:
 
 def _within_limit(result: Result) -> Result:
     """A result that its reader would refuse is cut down, and then claims no more than it holds."""
-    cuts = [
+    cuts: list[dict[str, object]] = [
         {"coverage": {}},
         {"failures": result.failures[:50], "itemised": False, "error": "The result was too large."},
     ]

@@ -144,7 +144,8 @@ def _write_project(workspace: Workspace) -> None:
     bounds = {each.name: each.compat for each in environment.needed if each.compat}
     for pin in environment.pinned:
         bounds[pin.name] = f"={pin.version.partition('+')[0]}"
-    deps = {each.name: each.uuid for each in (*environment.needed, *environment.pinned)}
+    deps = {each.name: each.uuid for each in environment.needed}
+    deps |= {pin.name: pin.uuid for pin in environment.pinned}
     plan = {
         "subject": environment.subject.name,
         "paths": [str(source.folder) for source in workspace.sources.values()],
