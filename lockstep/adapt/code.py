@@ -1,0 +1,175 @@
+"""The Julia files of a tree: the modules that they make up, and what each imports and exports."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lockstep.adapt.scopes import definitions, macro_name
+from lockstep.adapt.syntax import DoesNotParse, Node, Parser, Source, word_of
+from lockstep.forge.git import Store
+
+# From a package down: ("Compiler", "Runtime", "link"). A script's module is named by its file.
+FullName = tuple[str, ...]
+
+_STRUCTURE = re.compile(rb"include|module|using|import|export")
+# Test runners load the other files of their folder in ways that cannot be followed.
+_TEST_PRELUDES = ("runtests.jl", "setup.jl")
+
+
+def julia_files(store: Store, tree: str) -> dict[str, bytes]:
+    regular = (path for path, entry in store.listing(tree).items() if entry.startswith("100"))
+    return store.read(tree, (path for path in regular if path.endswith(".jl")))
+
+
+class Import(NamedTuple):
+    module: "Module"
+    entry: Node  # `A.b` or `b as c`, as it stands in its list
+    parts: tuple[str, ...]  # with a "." for each leading dot
+
+    @property
+    def is_aliased(self) -> bool:
+        return self.entry.kind == "as"
+
+    @property
+    def path(self) -> Node:
+        return self.entry.children[0] if self.is_aliased else self.entry
+
+
+@dataclass(eq=False)
+class Module:
+    name: FullName
+    code: "Code"
+    parent: "Module | None" = None
+    block: Node | None = None
+    files: list[str] = field(default_factory=list)
+    imports: dict[str, list[Import]] = field(default_factory=dict)
+    usings: list[Import] = field(default_factory=list)
+    exports: set[str] = field(default_factory=set)
+    reexports: list[Import] = field(default_factory=list)
+    # For a file that nothing is seen to include: the modules that it probably runs in.
+    hosts: list["Module"] = field(default_factory=list)
+
+    def definitions(self, only: str = "") -> Iterator[tuple[str, Node]]:
+        if self.block:
+            yield from definitions(self.block, only)
+        for path in self.files:
+            if word_of(only) in self.code.files[path] and (source := self.code.source(path)):
+                yield from definitions(source.root, only)
+
+
+class Code:
+    def __init__(self, parser: Parser, files: Mapping[str, bytes]) -> None:
+        self.files = files
+        self.modules: list[Module] = []
+        self.unparsed: dict[str, DoesNotParse] = {}
+        self._parser = parser
+        self._sources: dict[str, Source] = {}
+        self._homes: dict[str | Node, Module] = {}
+        self._statements = {path: self._structure(path) for path in files}
+        included = {_included(node) for nodes in self._statements.values() for node in nodes}
+        scripts = {}
+        for path in sorted(files, key=lambda path: path in included):
+            if path not in self._homes:
+                scripts[path] = self._add(Module((path,), self))
+                self._include(path, scripts[path])
+        for path, script in scripts.items():
+            script.hosts = [host for host in self._hosts(path) if host is not script]
+
+    def source(self, path: str) -> Source | None:
+        if path not in self._sources and path not in self.unparsed:
+            try:
+                self._sources[path] = self._parser.parse(path, self.files[path])
+            except DoesNotParse as error:
+                self.unparsed[path] = error
+        return self._sources.get(path)
+
+    def named(self, name: str) -> Iterator[Node]:
+        for path, data in self.files.items():
+            if word_of(name) in data and (source := self.source(path)):
+                yield from source.root.named(name)
+
+    def module_of(self, node: Node) -> Module:
+        inner = next((up for up in node.ancestors() if up in self._homes), None)
+        return self._homes[inner or node.source.path]
+
+    def _structure(self, path: str) -> list[Node]:
+        offsets = [word.start() for word in _STRUCTURE.finditer(self.files[path])]
+        if not offsets or not (source := self.source(path)):
+            return []
+        nodes = (source.root.at(offset) for offset in offsets)
+        # The keyword of `using A: b` is inside the colon's node.
+        statements = (n.parent if n.kind == ":" or n.name == "include" else n for n in nodes)
+        return [node for node in dict.fromkeys(statements) if node]
+
+    def _add(self, module: Module) -> Module:
+        self.modules.append(module)
+        return module
+
+    def _include(self, path: str, into: Module) -> None:
+        self._homes[path] = into
+        into.files.append(path)
+        for node in self._statements[path]:
+            module = self.module_of(node)
+            if node.kind == "module":
+                name = node.children[0].name
+                is_package = not module.parent and f"/{path}".endswith(f"/src/{name}.jl")
+                full = (name,) if is_package else (*module.name, name)
+                self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
+            elif node.kind == "export":
+                module.exports.update(child.name for child in node.children)
+            elif node.kind in ("using", "import"):
+                _record_imports(node, module)
+            elif (target := _included(node)) in self.files and target not in self._homes:
+                self._include(target, module)
+
+    def _hosts(self, path: str) -> Iterator[Module]:
+        while path:
+            path = posixpath.dirname(path)
+            for prelude in _TEST_PRELUDES:
+                if host := self._homes.get(posixpath.join(path, prelude)):
+                    yield host
+            for module in self.modules if posixpath.basename(path) == "src" else ():
+                if module.block and module.block.source.path == f"{path}/{module.name[0]}.jl":
+                    yield module
+                    break
+
+
+def _record_imports(statement: Node, module: Module) -> None:
+    entries = statement.children
+    prefix: tuple[str, ...] = ()
+    is_list = entries[0].kind == ":"
+    if is_list:
+        origin, *entries = entries[0].children
+        prefix = _parts(origin)
+    is_reexport = bool(statement.parent and macro_name(statement.parent) == "@reexport")
+    for entry in entries:
+        path = entry.children[0] if entry.kind == "as" else entry
+        found = Import(module, entry, (*prefix, *_parts(path)))
+        name = entry.children[-1].name if entry.kind == "as" else found.parts[-1]
+        module.imports.setdefault(name, []).append(found)
+        if is_reexport:
+            module.exports.add(name)
+        if statement.kind == "using" and not is_list:
+            module.usings.append(found)
+            module.reexports += [found] * is_reexport
+
+
+def _parts(path: Node) -> tuple[str, ...]:
+    return tuple(part.name or part.text.decode(errors="replace") for part in path.children)
+
+
+def _included(node: Node) -> str:
+    """The file that `include("a.jl")` or `include(joinpath(@__DIR__, "a.jl"))` names, or ""."""
+    if node.kind != "call" or node.children[0].name != "include":
+        return ""
+    argument = node.children[-1]
+    is_joined = argument.kind == "call" and argument.children[0].name == "joinpath"
+    parts = [posixpath.dirname(node.source.path)]
+    for part in argument.children[1:] if is_joined else [argument]:
+        if part.kind == "string" and [child.kind for child in part.children] == ["String"]:
+            parts.append(part.children[0].text.decode(errors="replace"))
+        elif macro_name(part) != "@__DIR__":
+            return ""
+    return posixpath.normpath(posixpath.join(*parts))

@@ -1,0 +1,124 @@
+"""The rules that an upstream's new `@deprecate` lines imply."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lockstep.adapt.adaptation import Crossing
+from lockstep.adapt.code import Code, FullName, Module
+from lockstep.adapt.layout import Edit, splice
+from lockstep.adapt.methods import Method, parameters
+from lockstep.adapt.migrations import RuleEntry
+from lockstep.adapt.scopes import callee, keyword_name, macro_name, reference, signature
+from lockstep.adapt.syntax import Node
+from lockstep.forge.git import Store
+
+_MACROS = ("@deprecate", "@deprecate_binding")
+
+
+class Deprecation(NamedTuple):
+    name: FullName
+    method: Method | None  # None where the whole name goes
+    replacement: str
+    place: str
+    rule: RuleEntry | None  # None where telling its calls from others would take their types
+
+
+def adds_deprecations(store: Store, crossing: Crossing) -> bool:
+    """Errs towards yes, and needs no Julia."""
+    if not crossing.old_tree or not crossing.new_tree:
+        return False
+    return b"@deprecate" in store.diff(crossing.old_tree, crossing.new_tree)
+
+
+def new_deprecations(package: str, old: Code, new: Code) -> list[Deprecation]:
+    known = {(module.name, _squeezed(node)) for module, node in _lines(package, old)}
+    found = (
+        _deprecation(module, node)
+        for module, node in _lines(package, new)
+        if (module.name, _squeezed(node)) not in known
+    )
+    return [each for each in found if each]
+
+
+def is_deprecation(statement: Node) -> bool:
+    return macro_name(statement) in _MACROS and len(statement.children) > 2
+
+
+def _lines(package: str, code: Code) -> Iterator[tuple[Module, Node]]:
+    for leaf in (leaf for macro in _MACROS for leaf in code.named(macro)):
+        line = (reference(leaf) or leaf).parent
+        if line and is_deprecation(line) and code.module_of(line).name[0] == package:
+            yield code.module_of(line), line
+
+
+def _squeezed(node: Node) -> bytes:
+    return b"".join(node.text.split())
+
+
+def _old_side(statement: Node) -> Node:
+    old = statement.children[1]
+    while old.kind in ("where", "parens"):
+        old = old.children[0]
+    return old
+
+
+def _deprecation(module: Module, line: Node) -> Deprecation | None:
+    old, new = _old_side(line), line.children[2]
+    name = callee(old).name if old.kind == "call" else old.name
+    if not name:
+        return None  # made by `@eval`, or a method of another package's function
+    replacement = " ".join(new.text.decode(errors="replace").split())
+    method, rule = None, None
+    if old.name:
+        rule = {"rename": {"from": name, "to": replacement}} if new.dotted else None
+    else:
+        method = Method.of(old)
+        others = [each for _, each in module.definitions(name) if each is not line]
+        if not any(_could_take_its_calls(other, method) for other in others):
+            rule = _rewrite(line, old, new)
+    entry = RuleEntry.model_validate(rule) if rule else None
+    return Deprecation((*module.name, name), method, replacement, line.place, entry)
+
+
+def _could_take_its_calls(definition: Node, method: Method) -> bool:
+    head = _old_side(definition) if is_deprecation(definition) else signature(definition)
+    if head and head.kind == "call":
+        return Method.of(head).overlaps(method)
+    return definition.kind != "function"  # a type has constructors that are not written out
+
+
+def _rewrite(line: Node, old: Node, new: Node) -> dict[str, dict[str, str]] | None:
+    positional, keywords = parameters(old)
+    if not old.children[0].name or any(each.kind == "=" for each in positional + keywords):
+        return None  # a default makes several methods
+    names, written = {}, []
+    for number, parameter in enumerate(positional + keywords):
+        is_rest = parameter.kind == "..."
+        declared = parameter.children[0] if is_rest else parameter
+        is_unnamed = declared.kind == "::" and len(declared.children) == 1
+        name = f"unnamed{number}" if is_unnamed else keyword_name(declared)
+        if not name:
+            return None
+        names[name] = is_rest
+        label = f"{name}=" if parameter in keywords and not is_rest else ""
+        written.append(f"{label}${name}{'...' * is_rest}")
+    type_variables = {
+        leaf.name
+        for node in line.children[1].walk()
+        if node.kind == "where"
+        for each in node.children[1].children or [node.children[1]]
+        for leaf in each.children[:1] or [each]
+    }
+    edits = []
+    for leaf in new.walk():
+        if leaf.name in type_variables or leaf.kind in ("$", "block", "->", "generator"):
+            return None
+        if leaf.name in names and reference(leaf) is leaf and leaf.parent:
+            if leaf.parent.kind == "string" or (names[leaf.name] and leaf.parent.kind != "..."):
+                return None
+            label = f"{leaf.name}=" if leaf.parent.kind == "parameters" else ""
+            edits.append(Edit(leaf.start, leaf.start, f"{label}$".encode()))
+    inside = ", ".join(written[: len(positional)])
+    inside += "; " + ", ".join(written[len(positional) :]) if keywords else ""
+    text = splice(new.source.data, edits, new.start, new.end).decode(errors="replace")
+    return {"rewrite": {"from": f"{old.children[0].name}({inside})", "to": text}}

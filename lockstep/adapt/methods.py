@@ -1,0 +1,76 @@
+"""A method's signature, reduced to what its callers can notice."""
+
+from typing import NamedTuple, Self
+
+from lockstep.adapt.scopes import arguments, callee, keyword_name
+from lockstep.adapt.syntax import Node
+
+ANY = "Any"
+
+
+class Method(NamedTuple):
+    types: tuple[str, ...]  # of the positional parameters, as written but for blanks
+    required: int
+    is_variadic: bool
+    keywords: frozenset[str]
+    required_keywords: frozenset[str]
+    takes_any_keyword: bool
+
+    @classmethod
+    def of(cls, signature: Node) -> Self:
+        positional, keywords = parameters(signature)
+        slurps = [_plain(each).kind == "..." or "Vararg" in _type(each) for each in positional]
+        optional = sum(_plain(each).kind == "=" for each in positional) + any(slurps)
+        named = [_plain(each) for each in keywords]
+        return cls(
+            tuple(map(_type, positional)),
+            len(positional) - optional,
+            any(slurps),
+            frozenset(map(keyword_name, named)) - {""},
+            frozenset(keyword_name(each) for each in named if each.kind not in ("=", "...")),
+            any(each.kind == "..." for each in named),
+        )
+
+    def takes(self, count: int) -> bool:
+        return count >= self.required and (self.is_variadic or count <= len(self.types))
+
+    def overlaps(self, other: "Method") -> bool:
+        return any(self.takes(n) and other.takes(n) for n in (self.required, other.required))
+
+    def accepts(self, keywords: frozenset[str]) -> bool:
+        return self.takes_any_keyword or keywords <= self.keywords
+
+    def covers(self, old: "Method", count: int) -> bool:
+        """Whether this takes `count` positional arguments of the types that `old` took."""
+        pairs = zip(self.types[:count], old.types, strict=False)
+        return self.takes(count) and all(new in (ANY, was) for new, was in pairs)
+
+
+def parameters(signature: Node) -> tuple[list[Node], list[Node]]:
+    """Positional and keyword. In a signature, `x=1` before the semicolon is positional."""
+    last = signature.children[-1]
+    keywords = last.children if last.kind == "parameters" else []
+    head = signature.children[0] if signature.kind == "call" else callee(signature)
+    return [n for n in signature.children if n is not head and n.kind != "parameters"], keywords
+
+
+def passed(call: Node) -> tuple[int | None, frozenset[str]]:
+    """How many positional arguments a call has (None with a splat), and its keywords' names."""
+    positional, keywords = arguments(call)
+    count = None if any(each.kind == "..." for each in positional) else len(positional)
+    return count, frozenset(map(keyword_name, keywords)) - {""}
+
+
+def _plain(parameter: Node) -> Node:
+    """Without the likes of `@nospecialize`."""
+    while parameter.kind == "macrocall" and len(parameter.children) > 1:
+        parameter = parameter.children[-1]
+    return parameter
+
+
+def _type(parameter: Node) -> str:
+    parameter = _plain(parameter)
+    if parameter.kind in ("=", "..."):
+        return _type(parameter.children[0])
+    written = parameter.children[-1].text if parameter.kind == "::" else ANY.encode()
+    return "".join(written.decode(errors="replace").split())

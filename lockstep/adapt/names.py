@@ -1,0 +1,138 @@
+"""What a name refers to, as Julia would look it up."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from lockstep.adapt.code import Code, FullName, Import, Module
+from lockstep.adapt.scopes import is_local, reference
+from lockstep.adapt.syntax import Node
+
+
+class Meaning(NamedTuple):
+    name: FullName  # where it is defined
+    imports: tuple[Import, ...] = ()  # those that brought it here by name, the nearest first
+    is_aliased: bool = False
+    is_exported: bool = False  # found only because a `using` brought it
+
+
+class Names:
+    """The modules of a dependent and of its upstream at one version, seen together."""
+
+    def __init__(self, *codes: Code | None, exported: Collection[FullName] = ()) -> None:
+        """`exported` stands in for an upstream whose source cannot be had."""
+        self.modules: dict[FullName, list[Module]] = defaultdict(list)
+        for module in (module for code in codes if code for module in code.modules):
+            self.modules[module.name].append(module)
+        self._exported = exported
+        self._known: dict[tuple[Module, str], Meaning | None] = {}
+
+    def resolve(self, node: Node, code: Code) -> Meaning | None:
+        """None for a local, and for what comes from Base or from a package that is not here."""
+        if not node.dotted or is_local(node.dotted[0], _leftmost(node)):
+            return None
+        first, *rest = node.dotted
+        meaning = self.lookup(code.module_of(node), first)
+        return self._descend(meaning, rest) if meaning else None
+
+    def canonical(self, name: FullName) -> FullName:
+        return self._descend(Meaning(name[:1]), name[1:]).name
+
+    def find(self, module: FullName, name: str) -> Meaning | None:
+        found = (self.lookup(each, name) for each in self.modules.get(module, ()))
+        return next(filter(None, found), None)
+
+    def defines(self, name: FullName) -> bool:
+        """Whether the package has this name as its own."""
+        meaning = self.find(self.canonical(name[:-1]), name[-1])
+        return meaning is not None and meaning.name[0] == name[0]
+
+    def _descend(self, meaning: Meaning, parts: Iterable[str]) -> Meaning:
+        for part in parts:
+            meaning = self.find(meaning.name, part) or Meaning((*meaning.name, part))
+        return meaning
+
+    def lookup(self, module: Module, name: str) -> Meaning | None:
+        if (module, name) not in self._known:
+            self._known[module, name] = None  # modules may import each other
+            self._known[module, name] = self._search(module, name)
+        return self._known[module, name]
+
+    def _search(self, module: Module, name: str) -> Meaning | None:
+        for found in module.imports.get(name, ()):
+            # `using .Inner` says nothing about where Inner comes from.
+            if found.parts != (".", name):
+                meaning = self.imported(found, found.parts)
+                is_aliased = found.is_aliased or meaning.is_aliased
+                return Meaning(meaning.name, (found, *meaning.imports), is_aliased)
+        if module.block and name == module.name[-1]:
+            return Meaning(module.name)
+        for _, statement in module.definitions(name):
+            if is_alias(statement) and (to := self.resolve(statement.children[1], module.code)):
+                return Meaning(to.name, is_aliased=True)
+            return Meaning((*module.name, name))
+        for using in module.usings:
+            if self.exports(used := self.imported(using, using.parts).name, name):
+                return self._descend(Meaning(used), [name])._replace(is_exported=True)
+        if name in module.exports and module.block:  # defined by a macro
+            return Meaning((*module.name, name))
+        return next(filter(None, (self.lookup(host, name) for host in module.hosts)), None)
+
+    def imported(self, found: Import, parts: tuple[str, ...]) -> Meaning:
+        """What `parts`, a leading piece of an import's path, refers to."""
+        dots = parts.count(".")
+        if not dots:
+            return self._descend(Meaning(parts[:1]), parts[1:])
+        module = found.module
+        for _ in range(dots - 1):
+            module = module.parent or module
+        return self._descend(Meaning(module.name), parts[dots:])
+
+    def exports(self, module: FullName, name: str, seen: tuple[FullName, ...] = ()) -> bool:
+        return (*module, name) in self._exported or any(
+            name in each.exports
+            or any(
+                self.exports(self.imported(using, using.parts).name, name, (*seen, module))
+                for using in each.reexports
+            )
+            for each in self.modules.get(module, ())
+            if module not in seen
+        )
+
+    def mentions(self, code: Code, names: Iterable[str]) -> Iterator[Node]:
+        """Each expression that ends in one of `names`, or in another name given to one."""
+        pending = list(dict.fromkeys(names))
+        for name in pending:
+            for leaf in code.named(name):
+                node = reference(leaf)
+                if node:
+                    yield node
+                holder = node.parent if node else leaf.parent and leaf.parent.parent
+                if holder and (holder.kind == "as" or is_alias(holder)):
+                    alias = holder.children[-1 if holder.kind == "as" else 0].name
+                    pending += [alias] * (alias not in pending)
+
+    def imports(self, code: Code, names: Collection[FullName]) -> Iterator[tuple[Import, Meaning]]:
+        """The entries of import lists that name one of `names`."""
+        words = {name[-1] for name in names}
+        for module in code.modules:
+            for found in (each for group in module.imports.values() for each in group):
+                if found.parts[-1] in words:
+                    meaning = self.imported(found, found.parts)
+                    if meaning.name in names:
+                        yield found, meaning
+
+
+def is_alias(statement: Node) -> bool:
+    """`const b = A.c`."""
+    return (
+        statement.kind == "="
+        and bool(statement.parent and statement.parent.kind == "const")
+        and bool(statement.children[0].name and statement.children[1].dotted)
+    )
+
+
+def _leftmost(node: Node) -> Node:
+    while node.children:
+        node = node.children[0]
+    return node

@@ -1,0 +1,186 @@
+"""Rules as syntax trees, and matching them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from pathspec import GitIgnoreSpec
+
+from lockstep.adapt.code import FullName
+from lockstep.adapt.migrations import RuleEntry
+from lockstep.adapt.scopes import arguments, keyword_name, reference
+from lockstep.adapt.syntax import CALLS, DoesNotParse, Node, Parser
+from lockstep.errors import BadInput
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    kind: Literal["rename", "rewrite", "drop"]
+    old: Node
+    new: Node | None
+    home: FullName  # the module from which its names are seen
+    paths: GitIgnoreSpec | None = None
+
+    def covers(self, path: str) -> bool:
+        return self.paths is None or self.paths.match_file(path)
+
+    def full(self, name: Node) -> FullName:
+        return name.dotted if name.dotted[0] == self.home[0] else (*self.home, *name.dotted)
+
+    @cached_property
+    def names(self) -> list[Node]:
+        return names_in(self.old)
+
+
+def compile_rule(parser: Parser, entry: RuleEntry, home: FullName, origin: str) -> Rule:
+    change = entry.rename or entry.rewrite
+    patterns = entry.paths + (change.paths if change else ())
+    try:
+        paths = GitIgnoreSpec.from_lines(patterns) if patterns else None
+    except ValueError as error:
+        raise BadInput(f"{origin}: {error}.", "Write `paths` as in .gitignore.") from error
+    old = _expression(parser, entry.pattern, origin)
+    new = _expression(parser, change.new, origin) if change else None
+    if not names_in(old):
+        raise BadInput(f"{origin}: `{_shown(old)}` names nothing.", "Name what changed.")
+    if new is None:
+        return Rule("drop", _as_name(old), None, home, paths)
+    old, new = _as_name(old), _as_name(new)
+    if old.dotted and new.dotted:
+        if old.dotted[-1].startswith("@") != new.dotted[-1].startswith("@"):
+            raise BadInput(f"{origin}: only a macro can take a macro's name.", "Use `rewrite`.")
+        return Rule("rename", old, new, home, paths)
+    if entry.rename:
+        raise BadInput(f"{origin}: `rename` takes two names.", "Use `rewrite` for expressions.")
+    _check_variables(old, new, origin)
+    return Rule("rewrite", old, new, home, paths)
+
+
+def _expression(parser: Parser, text: str, origin: str) -> Node:
+    try:
+        expressions = parser.parse(origin, text.strip().encode()).root.children
+    except DoesNotParse as error:
+        problem = f"{origin}: `{text}` does not parse as Julia ({error.reason})."
+        raise BadInput(problem, "Mend the rule.") from error
+    if len(expressions) != 1 or expressions[0].kind == "toplevel":
+        raise BadInput(f"{origin}: `{text}` is not one expression.", "Mend the rule.")
+    return expressions[0]
+
+
+def _as_name(node: Node) -> Node:
+    """A bare `@m` parses as a call."""
+    is_bare = node.kind == "macrocall" and node.end == node.children[0].end
+    return node.children[0] if is_bare else node
+
+
+def _check_variables(old: Node, new: Node, origin: str) -> None:
+    bound = {variable(node): is_rest(node.parent) for node in old.walk() if variable(node)}
+    for node in filter(variable, new.walk()):
+        name = variable(node)
+        if name not in bound:
+            raise BadInput(f"{origin}: `to` uses ${name}, which `from` lacks.", "Mend the rule.")
+        if bound[name] and not is_rest(node.parent):
+            raise BadInput(f"{origin}: ${name} stands for several.", f"Write `${name}...`.")
+    for node in old.walk():
+        for group in arguments(node) if node.kind in CALLS else [node.children]:
+            if sum(map(is_rest, group)) > 1:
+                raise BadInput(
+                    f"{origin}: `{_shown(node)}` has two `...` in one list.", "Keep one."
+                )
+
+
+def _shown(node: Node) -> str:
+    return node.text.decode(errors="replace")
+
+
+def variable(node: Node) -> str:
+    """The x of `$x`, or ""."""
+    return node.children[0].name if node.kind == "$" and node.children else ""
+
+
+def is_rest(node: Node | None) -> bool:
+    """`$xs...`"""
+    return bool(node and node.kind == "..." and node.children and variable(node.children[0]))
+
+
+def names_in(pattern: Node) -> list[Node]:
+    """Each `f` and `A.f` that stands for a value, in order. Operators do not count."""
+    if variable(pattern):
+        return []
+    if pattern.dotted:
+        leaf = pattern.children[-1] if pattern.children else pattern
+        is_operator = pattern.parent and pattern.parent.kind in ("infix", "unary", "comparison")
+        is_word = leaf.name[0].isidentifier() and leaf.name not in ("isa", "in")
+        return [pattern] if reference(leaf) and (is_word or not is_operator) else []
+    return [name for child in pattern.children for name in names_in(child)]
+
+
+def same(one: Node, other: Node) -> bool:
+    """Equal but for layout."""
+    return (
+        one.kind == other.kind
+        and len(one.children) == len(other.children)
+        and (
+            all(map(same, one.children, other.children)) if one.children else one.text == other.text
+        )
+    )
+
+
+@dataclass
+class Match:
+    rule: Rule
+    node: Node
+    means: Callable[[Rule, Node, Node], bool]  # whether a pattern's name is this expression
+    one: dict[str, Node] = field(default_factory=dict)
+    many: dict[str, list[Node]] = field(default_factory=dict)
+    names: dict[Node, Node] = field(default_factory=dict)  # from the pattern to the source
+
+    def fits(self, pattern: Node, node: Node) -> bool:
+        if name := variable(pattern):
+            # A splat is any number of arguments, so nothing is known of the places after it.
+            return node.kind != "..." and same(self.one.setdefault(name, node), node)
+        if pattern in self.rule.names:
+            self.names[pattern] = node
+            return bool(node.dotted) and self.means(self.rule, pattern, node)
+        if node.kind == "parens" and pattern.kind != "parens" and node is not self.node:
+            return self.fits(pattern, node.children[0])
+        if pattern.kind == "parens":
+            return self.fits(pattern.children[0], node)
+        is_broadcast = node is self.node and (pattern.kind, node.kind) == ("call", "dotcall")
+        if pattern.kind != node.kind and not is_broadcast:
+            return False
+        if pattern.kind in CALLS:
+            wanted, given = arguments(pattern), arguments(node)
+            return (
+                self.fits(pattern.children[0], node.children[0])
+                and self._fits_all(wanted.positional, given.positional)
+                and self._fits_keywords(wanted.keywords, given.keywords)
+            )
+        if not pattern.children:
+            return same(pattern, node)
+        return self._fits_all(pattern.children, node.children)
+
+    def _fits_all(self, patterns: Sequence[Node], nodes: Sequence[Node]) -> bool:
+        rest = next((at for at, each in enumerate(patterns) if is_rest(each)), None)
+        if rest is not None and len(nodes) >= len(patterns) - 1:
+            end = len(nodes) - (len(patterns) - rest - 1)
+            self.many[variable(patterns[rest].children[0])] = list(nodes[rest:end])
+            patterns = [*patterns[:rest], *patterns[rest + 1 :]]
+            nodes = [*nodes[:rest], *nodes[end:]]
+        return len(patterns) == len(nodes) and all(map(self.fits, patterns, nodes))
+
+    def _fits_keywords(self, patterns: Sequence[Node], nodes: Sequence[Node]) -> bool:
+        others = list(nodes)
+        for pattern in (each for each in patterns if not is_rest(each)):
+            node = next((n for n in others if keyword_name(n) == keyword_name(pattern)), None)
+            if node is None or not self.fits(keyword_value(pattern), keyword_value(node)):
+                return False
+            others.remove(node)
+        for rest in filter(is_rest, patterns):
+            self.many[variable(rest.children[0])], others = others, []
+        return not others
+
+
+def keyword_value(keyword: Node) -> Node:
+    return keyword.children[1] if keyword.kind == "=" else keyword

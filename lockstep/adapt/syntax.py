@@ -1,0 +1,210 @@
+"""Julia's syntax trees, from Julia's own parser.
+
+Julia only parses. A tree arrives as flat rows, and becomes nodes only where somebody looks, so a
+file costs little more than the few places that mention a name.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Self
+
+from lockstep import files, limits, places
+from lockstep.errors import BadInput, Unavailable
+from lockstep.julia.toolchain import DEFAULT, default_julia, find_julia
+
+SOURCE_BYTES = 16 * limits.MIB
+# The parser is not a public part of Julia. These are the series whose trees `Node` evens out.
+SERIES = ("1.10", "1.11", "1.12")
+CALLS = ("call", "dotcall", "macrocall", "curly")
+
+_SCRIPT = Path(__file__).with_name("parse.jl")
+
+
+class DoesNotParse(BadInput):
+    def __init__(self, path: str, line: int, reason: str) -> None:
+        super().__init__(f"{path}:{line}: this does not parse as Julia ({reason})")
+        self.line, self.reason = line, reason
+
+
+class Source:
+    def __init__(self, path: str, data: bytes, answer: bytes) -> None:
+        self.path, self.data = path, data
+        header, _, rows = answer.partition(b"\n")
+        if header.startswith(b"!"):
+            offset, _, reason = header[1:].decode(errors="replace").partition(" ")
+            raise DoesNotParse(path, self.line(int(offset)), reason)
+        self.kinds = [kind.partition("\t") for kind in header.decode().split(" ")]
+        self.rows = array("I", rows)
+        self.root = Node(self, 0, None)
+
+    def line(self, offset: int) -> int:
+        return self.data.count(b"\n", 0, offset) + 1
+
+
+class Node:
+    """Blanks, comments, keywords and punctuation are not nodes. An identifier, an operator and a
+    macro's name have the kind "name"; the other kinds are the parser's."""
+
+    def __init__(self, source: Source, row: int, parent: "Node | None") -> None:
+        self.source, self.parent, self._row = source, parent, row
+        kind, self.start, self.end, self._size = source.rows[4 * row : 4 * row + 4]
+        self.kind, _, operator = source.kinds[kind]
+        self.name = ""
+        if self._size == 1 and (operator or self.kind in ("Identifier", "MacroName")):
+            self.name = self.text.decode(errors="replace")
+            if self.kind == "MacroName":
+                self.name = f"@{self.name}"
+                self.start -= source.data[self.start - 1 : self.start] == b"@"
+            self.kind = "name"
+
+    @property
+    def text(self) -> bytes:
+        return self.source.data[self.start : self.end]
+
+    @property
+    def place(self) -> str:
+        return f"{self.source.path}:{self.source.line(self.start)}"
+
+    @cached_property
+    def children(self) -> list["Node"]:
+        children: list[Node] = []
+        row = self._row + 1
+        while row < self._row + self._size:
+            child = Node(self.source, row, self)
+            row += child._size
+            if child.kind != "Comment":
+                children.append(child._evened(after_dot=self.kind == "." and bool(children)))
+        return children
+
+    def _evened(self, *, after_dot: bool) -> "Node":
+        """Gives older Julias' trees the shape of 1.12's, and `A.:+` the shape of `A.b`."""
+        node = self
+        if after_dot:
+            while node.kind in ("quote", "inert", "parens") and len(node.children) == 1:
+                node = node.children[0]
+        elif self.kind == "do" and len(self.children) == 3:
+            node = self.children.pop(0)
+            node.children.append(self)
+            node.parent, self.parent = self.parent, node
+            self.start, node.end = node.end, self.end
+            return node
+        node.parent = self.parent
+        return node
+
+    def __contains__(self, other: "Node") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+    def ancestors(self) -> Iterator["Node"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+    def walk(self) -> Iterator["Node"]:
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += reversed(node.children)
+
+    def at(self, offset: int) -> "Node":
+        """The innermost node that holds a byte."""
+        node = self
+        while index := bisect_right(node.children, offset, key=lambda child: child.start):
+            if offset >= node.children[index - 1].end:
+                break
+            node = node.children[index - 1]
+        return node
+
+    def named(self, name: str) -> Iterator["Node"]:
+        word, at = word_of(name), self.start
+        while (at := self.source.data.find(word, at, self.end)) >= 0:
+            if (node := self.at(at)).name == name:
+                yield node
+            at += len(word)
+
+    def mentions(self, name: str) -> bool:
+        return self.source.data.find(word_of(name), self.start, self.end) >= 0
+
+    def comments(self) -> list[bytes]:
+        rows, kinds = self.source.rows, self.source.kinds
+        return [
+            self.source.data[rows[at + 1] : rows[at + 2]].rstrip()
+            for at in range(4 * self._row, 4 * (self._row + self._size), 4)
+            if kinds[rows[at]][0] == "Comment" and self.start <= rows[at + 1] < self.end
+        ]
+
+    @property
+    def dotted(self) -> tuple[str, ...]:
+        """The parts of `a` or `A.B.c`, and () for any other expression."""
+        if self.kind == "." and len(self.children) == 2:
+            left, right = self.children[0].dotted, self.children[1].name
+            return (*left, right) if left and right else ()
+        return (self.name,) if self.name else ()
+
+
+def word_of(name: str) -> bytes:
+    """What a file must hold to mention a name. `@m` may be written `@A.m`."""
+    return name.removeprefix("@").encode()
+
+
+class Parser:
+    """One Julia process, started by the first source that is not in the cache."""
+
+    def __init__(self) -> None:
+        julia = os.path.realpath(shutil.which("julia") or os.devnull)
+        self._salt = _SCRIPT.read_bytes() + os.fsencode(julia)
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(BrokenPipeError):
+            self._stack.close()
+
+    def parse(self, path: str, data: bytes) -> Source:
+        if len(data) > SOURCE_BYTES:
+            raise DoesNotParse(path, 1, f"past the limit of {SOURCE_BYTES // limits.MIB} MiB")
+        kept = places.cache() / "syntax" / hashlib.sha256(self._salt + data).hexdigest()
+        try:
+            answer = kept.read_bytes()
+        except FileNotFoundError:
+            files.write(kept, answer := self._ask(path, data))
+        return Source(path, data, answer)
+
+    def _ask(self, path: str, data: bytes) -> bytes:
+        process, complaints = self._julia
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError, ValueError):
+            process.stdin.write(b"%d\n%s" % (len(data), data))
+            process.stdin.flush()
+            size = int(process.stdout.readline())
+            if len(answer := process.stdout.read(size)) == size:
+                return bytes(answer)
+        complaints.seek(0)
+        said = " ".join(complaints.read(300).decode(errors="replace").split())
+        raise Unavailable(f"Julia stopped while parsing {path}: {said}", "Try another Julia.")
+
+    @cached_property
+    def _julia(self) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+        series = default_julia()
+        julia = find_julia(series if series in SERIES else DEFAULT)
+        complaints = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        process = subprocess.Popen(
+            [julia.executable, "--startup-file=no", "--optimize=1", _SCRIPT],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+        )
+        self._stack.enter_context(process)
+        self._stack.callback(process.kill)
+        return process, complaints
