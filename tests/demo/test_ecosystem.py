@@ -6,12 +6,12 @@ import subprocess
 import pytest
 
 from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, Ecosystem
+from lockstep.job.document import Job
 from lockstep.job.kernels import compile as compiling
+from lockstep.job.kernels.launch import launchable
 from lockstep.judge.kernels import compare_kernels
 from lockstep.julia.toolchain import find_julia
 from lockstep.plan.manifest import read_manifest
-
-TARGETS = {CUDA: ["sm_75", "sm_90"], ROCM: ["gfx1030", "gfx90a"]}
 
 
 @pytest.fixture
@@ -38,6 +38,11 @@ def run_julia(toys, code, version="1.12"):
     }
     subprocess.run([julia.executable, "-e", code], env=os.environ | env, check=True)
     return julia
+
+
+def run_tests(toys, folders, version="1.12"):
+    paths = (f'raw"{toys.path(each)}/test/runtests.jl"' for each in folders)
+    run_julia(toys, "; ".join(f"Base.include(Module(), {path})" for path in paths), version)
 
 
 def kernels_of(toys, repo, folder, version="1.12"):
@@ -67,11 +72,11 @@ def test_a_subpackage_is_released_by_its_own_tree(toys):
 @pytest.mark.parametrize("version", ["1.10", "1.12"])
 def test_every_package_passes_its_tests(toys, version):
     folders = [JLL, COMPILER, f"{CUDA}/{CUDA_CORE}", CUDA, ROCM, APP]
-    tests = (f'include(Module(), raw"{toys.path(each)}/test/runtests.jl")' for each in folders)
-    run_julia(toys, "; ".join(f"Base.{test}" for test in tests), version)
-    for repo in TARGETS:
+    run_tests(toys, folders, version)
+    for repo in (CUDA, ROCM):
         kernels, failures = kernels_of(toys, repo, repo, version)
         assert (len(kernels), failures) == (6, ())
+        assert len(Job(key="0" * 8, label=repo, kernels=launchable(kernels)).packed()) < 65_535
 
 
 @pytest.mark.julia
@@ -82,7 +87,7 @@ def test_the_minor_breaks_amd_and_its_fix_gives_shorter_kernels(toys):
 
     adopt(toys, "tuning", COMPILER)
     kernels, failures = kernels_of(toys, ROCM, "broken")
-    assert (kernels, {failure.testset[0] for failure in failures}) == ((), set(TARGETS[ROCM]))
+    assert (kernels, {failure.testset[0] for failure in failures}) == ((), {"gfx1030", "gfx90a"})
 
     adopt(toys, "pass-target", ROCM)
     after, _ = kernels_of(toys, ROCM, "after")
@@ -95,10 +100,9 @@ def test_the_minor_breaks_amd_and_its_fix_gives_shorter_kernels(toys):
 def test_the_miscompile_passes_on_the_cpu_and_its_adaptation_restores_the_code(toys):
     before, _ = kernels_of(toys, CUDA, "before")
     adopt(toys, "cheap-atomics", COMPILER)
-    tests = (f'raw"{toys.path(each)}/test/runtests.jl"' for each in (COMPILER, CUDA))
-    run_julia(toys, "; ".join(f"Base.include(Module(), {path})" for path in tests))
+    run_tests(toys, [COMPILER, CUDA])
     wrong, failures = kernels_of(toys, CUDA, "wrong")
     assert (changed(before, wrong), failures) == ({"histogram"}, ())
 
     adopt(toys, "declare-atomics", CUDA)
-    assert changed(before, kernels_of(toys, CUDA, "mended")[0]) == set()
+    assert launchable(kernels_of(toys, CUDA, "mended")[0]) == launchable(before)

@@ -20,6 +20,11 @@ SAMPLES = 20
 GUARD = b"\xa5" * 256
 
 _TOO_OLD = ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "CUDA_ERROR_NO_BINARY_FOR_GPU")
+_MACHINE_TROUBLE = (
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "CUDA_ERROR_ECC_UNCORRECTABLE",
+    "CUDA_ERROR_JIT_COMPILER_NOT_FOUND",
+)
 
 
 class DriverError(Exception):
@@ -92,6 +97,8 @@ def examine(kernel: Kernel) -> Report:
             if mistake := loaded.mistake():
                 return Report(outcome="wrong", message=mistake)
     except DriverError as error:
+        if str(error) in _MACHINE_TROUBLE:
+            raise
         outcome: Outcome = "unsupported" if str(error) in _TOO_OLD else "faulted"
         return Report(outcome=outcome, message=f"The driver reports {error}.")
     return Report(outcome="passed", seconds=tuple(seconds[1:]))  # the first one warms up
