@@ -123,6 +123,11 @@ class GitHub:
             return Checks("pending")
         return Checks("passed" if own else "none")
 
+    def awaits_approval(self, repo: str, sha: str) -> bool:
+        """A workflow that a writer must first approve has no check run for `checks` to see."""
+        waiting = self.api.get(repo, "/actions/runs", head_sha=sha, status="action_required")
+        return bool(waiting["total_count"])
+
     def status(self, repo: str, sha: str, context: str) -> Status | None:
         for each in self._statuses(repo, sha):
             if each["context"].casefold() == context.casefold():

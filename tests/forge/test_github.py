@@ -52,6 +52,7 @@ def test_each_step_in_the_life_of_a_pull_request_is_one_request(github, forge, r
 
 
 @pytest.mark.parametrize(("method", "commits"), [("merge", 5), ("squash", 3), ("rebase", 4)])
+@pytest.mark.slow
 def test_merge_methods(forge, repo, method, commits):
     repo.commit({"b": "2"}, branch="lockstep/core-2")
     repo.commit({"c": "3"})
@@ -148,6 +149,12 @@ def test_a_failure_on_the_second_page_of_checks_is_seen(forge, repo):
     assert forge.checks(repo.url, repo.head) == Checks("failed", ("job 100",))
 
 
+def test_a_workflow_that_awaits_approval_is_found(forge, repo):
+    assert not forge.awaits_approval(repo.url, repo.head)
+    repo.unapproved.add(repo.head)
+    assert forge.awaits_approval(repo.url, repo.head)
+
+
 def test_a_long_status_reads_back_as_the_one_wanted(forge, repo):
     assert forge.status(repo.url, repo.head, "lockstep") is None
     forge.set_status(repo.url, repo.head, "lockstep", "pending", "Testing")
@@ -209,6 +216,7 @@ def test_pull_requests_follow_pushes(forge, repo):
 # Tokens
 
 
+@pytest.mark.slow
 def test_the_owners_token_beats_the_apps_which_beats_the_general_one(github, monkeypatch):
     repos = [
         github.create("A.jl", owner=owner, private=True) for owner in ("Julia-GPU", "Two", "Three")
@@ -327,6 +335,7 @@ def test_a_write_that_got_no_reply_is_not_sent_again(github, forge, repo, landed
 
 
 @pytest.mark.parametrize("landed", [False, True])
+@pytest.mark.slow
 def test_a_push_can_be_interrupted(github, forge, repo, landed):
     saved = github.save()
     github.faults.fail_write(landed=landed, stay_down=True)

@@ -1,14 +1,19 @@
 """The stand-in is only worth testing against if it refuses, and notices, what it should."""
 
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import requests
 
 from lockstep.errors import Unavailable
 from lockstep.forge.github import GitHub
-from tests.support.github import rest
+from tests.conftest import KEPT
+from tests.support import workflows
+from tests.support.github import rest, shapes
 from tests.support.world import package
 
 
@@ -49,7 +54,8 @@ def test_a_world_repository_is_hosted_and_stays_in_step(github, world):
 
 
 @pytest.mark.slow
-def test_it_starts_by_hand(world):
+def test_it_starts_by_hand(world, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_TEST_CACHE", str(KEPT))
     world.add("Mid")
     command = [sys.executable, "-m", "tests.support.github", world.path("Mid.jl")]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -58,4 +64,39 @@ def test_it_starts_by_hand(world):
             api = lines[3].removeprefix("export GITHUB_API_URL=")
             assert requests.get(f"{api}/repos/JuliaToy/Mid.jl").json()["default_branch"] == "main"
         finally:
-            process.send_signal(2)
+            process.send_signal(signal.SIGINT)
+
+
+ANSWERING = """\
+on: issue_comment
+jobs:
+  answer:
+    runs-on: ubuntu-latest
+    steps:
+      - env:
+          GITHUB_TOKEN: ${{ github.token }}
+          REPO: ${{ github.server_url }}/${{ github.event.repository.full_name }}
+          SAID: ${{ github.event.comment.body }}
+        shell: python3 {0}
+        run: |
+          import os
+          from lockstep.forge.github import GitHub
+          GitHub.from_environment().comment(os.environ["REPO"], 1, os.environ["SAID"].upper())
+"""
+
+
+@pytest.mark.slow
+def test_a_workflow_under_act_reaches_it(github, tmp_path):
+    repo = github.create("Mid.jl")
+    issue = repo.open_issue("Hello")
+    (tmp_path / "answer.yml").write_text(ANSWERING)
+    acted = workflows.act(
+        tmp_path / "answer.yml",
+        "issue_comment",
+        shapes.event("created", issue, issue.comment("hello")),
+        tmp_path,
+        env={"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        secrets={"GITHUB_TOKEN": github.actions_token(repo)},
+    )
+    answer = issue.comments[-1]
+    assert (answer.author, answer.body) == ("github-actions[bot]", "HELLO"), acted.output

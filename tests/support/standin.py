@@ -217,16 +217,20 @@ class Run:
 
     def execute(self):
         """Runs it through `lockstep job run`, with none of the dispatcher's tokens."""
-        secret = ("LOCKSTEP_", "GITHUB_", "GH_", "BUILDKITE")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(secret)}
+        env = without_tokens() | {"LOCKSTEP_JOB": self.packed}
         options = ["--from-env", "LOCKSTEP_JOB", "--result", "result.json", "--log", "job.log"]
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-m", "lockstep", "job", "run", *options]
-            done = subprocess.run(command, cwd=folder, env=env | {"LOCKSTEP_JOB": self.packed})
+            done = subprocess.run(command, cwd=folder, env=env)
             files = {
                 path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()
             }
         self.end("failure" if done.returncode else "success", files)
+
+
+def without_tokens():
+    services = ("LOCKSTEP_", "GITHUB_", "GH_", "BUILDKITE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(services)}
 
 
 class _Server(ThreadingHTTPServer):

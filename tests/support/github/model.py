@@ -144,7 +144,7 @@ class WorkflowRun(Run):
 
 
 class Repository:
-    RECORDS = ("rights", "numbered", "statuses", "check_runs", "commit_comments")
+    RECORDS = ("rights", "numbered", "statuses", "check_runs", "unapproved", "commit_comments")
 
     def __init__(self, github, owner, name, *, default_branch="main", private=False, parent=None):
         self.github, self.owner, self.name, self.parent = github, owner, name, parent
@@ -158,6 +158,7 @@ class Repository:
         self.numbered = []  # issues and pull requests
         self.statuses = {}  # by commit: every status set, oldest first
         self.check_runs = {}  # by commit and name: the conclusion
+        self.unapproved = set()  # commits whose workflows wait for approval, with no check run
         self.commit_comments = {}  # by commit
 
     def __repr__(self):

@@ -331,6 +331,13 @@ def list_runs(call):
     return call.counted("workflow_runs", listed, shapes.workflow_run)
 
 
+@serves("actions/list-workflow-runs-for-repo")
+def list_unapproved_runs(call):
+    assert call.query["status"] == "action_required"
+    run = {"head_sha": call.query["head_sha"], "conclusion": "action_required"}
+    return call.counted("workflow_runs", [run] if run["head_sha"] in call.repo.unapproved else [])
+
+
 @serves("actions/get-workflow-run")
 def get_run(call):
     return shapes.workflow_run(call.run())

@@ -1,0 +1,39 @@
+"""From a manifest's `actions` or `buildkite` runner to something that runs jobs."""
+
+from pathlib import Path
+
+from lockstep.errors import BadInput
+from lockstep.forge.address import is_url, locate
+from lockstep.forge.github import GitHub
+from lockstep.plan.manifest import Manifest
+from lockstep.plan.manifest import Runner as Settings
+from lockstep.runners.actions import ActionsRunner
+from lockstep.runners.runner import Runner
+
+
+def remote_runner(settings: Settings, manifest: Manifest, github: GitHub) -> Runner:
+    """Sends no request."""
+    if settings.kind == "actions":
+        return ActionsRunner(settings, manifest.install, _repo(settings, manifest, github), github)
+    if not settings.organization:
+        raise BadInput(
+            "A `buildkite` runner has no `organization`.",
+            "Add the name that follows buildkite.com/ in the pipeline's address.",
+        )
+    from lockstep.runners.buildkite import BuildkiteRunner  # requests is slow to import
+
+    return BuildkiteRunner(settings, manifest.install)
+
+
+def _repo(settings: Settings, manifest: Manifest, github: GitHub) -> str:
+    if named := settings.repo:
+        repo = locate(named if is_url(named) else f"{github.api.server}/{named}", Path())
+    else:
+        repo = manifest.control.url if manifest.control else ""
+    if not github.hosts(repo):
+        raise BadInput(
+            f"An `actions` runner needs a repository on {github.api.server}"
+            + (f", which {repo} is not." if repo else "."),
+            f"Give it `repo: OWNER/NAME`: the one that holds {settings.workflow}.",
+        )
+    return repo
