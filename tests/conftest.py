@@ -7,6 +7,8 @@ from hypothesis import settings
 from lockstep import places
 from tests.support.world import World
 
+pytest_plugins = ["tests.support.fixtures", "tests.support.pretend"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 # Julia, its depot and other tools are too slow to install for each test.
 KEPT = Path(os.environ.get("LOCKSTEP_TEST_CACHE", places.cache().with_name("lockstep-tests")))

@@ -9,9 +9,8 @@ from importlib import import_module
 import click
 
 from lockstep import __version__
+from lockstep.cli.options import BAD_INPUT, INTERRUPTED, UNPROVEN
 from lockstep.errors import BadInput, LockstepError
-
-BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
 
 # Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
 COMMANDS = (
@@ -55,12 +54,16 @@ def lockstep(context: click.Context) -> None:
         context.color = False
 
 
-def main() -> None:
+def prepare_process() -> None:
     progress = logging.getLogger("lockstep")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
     # A CI service cancels with SIGTERM; jobs must be killed then, as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def main() -> None:
+    prepare_process()
     try:
         sys.exit(lockstep.main(prog_name="lockstep", standalone_mode=False))
     except click.ClickException as error:

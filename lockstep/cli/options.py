@@ -2,23 +2,41 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from lockstep.errors import BadInput
+from lockstep.errors import BadInput, LockstepError
 
 if TYPE_CHECKING:
     from lockstep.julia.registry import Registries
     from lockstep.plan.manifest import Manifest
+    from lockstep.reconcile.context import Context
 
+BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
 JSON_SCHEMA = 1
 DEFAULT_MANIFEST = "lockstep.yaml"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bumps_argument = click.argument("bumps", metavar="BUMP...", nargs=-1, required=True)
+checkout_option = click.option(
+    "--in",
+    "folder",
+    metavar="DIR",
+    default=".",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The checkout.  [default: the current folder]",
+)
+pair_option = click.option(
+    "--pair",
+    "pairs",
+    metavar="REPO=CODE",
+    multiple=True,
+    help="Adapted code for a dependent: a branch, URL#REV, a pull request or a patch file.",
+)
+retry_option = click.option("--retry", is_flag=True, help="Run again the jobs that did not pass.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps; change nothing.")
 
 
@@ -42,12 +60,36 @@ class Scope(NamedTuple):
             return manifest_of_folder(self.repos)
         return read_manifest(manifest_path(self.manifest_name or DEFAULT_MANIFEST))
 
-    def registries(self) -> "Registries":
+    def registries(self, *, refresh: bool = False) -> "Registries":
         from lockstep.julia.registry import Registries
 
-        if self.registry_paths:
-            return Registries.open(self.registry_paths)
-        return Registries.open(self.manifest().registries if self.has_ecosystem else None)
+        locations: Sequence[str] | None = self.registry_paths or None
+        if not locations and self.has_ecosystem:
+            manifest = self.manifest()
+            # A manifest of external packages alone has no use for General.
+            locations = manifest.registries if manifest.repos or manifest.registries else ()
+        return Registries.open(locations, refresh=refresh)
+
+    def bare_context(self, folder: Path, *, default_registries: bool = False) -> "Context":
+        """For work on one checkout, with no ecosystem around it."""
+        from lockstep.julia.registry import Registries
+        from lockstep.plan.manifest import Manifest
+        from lockstep.reconcile.context import Context
+
+        registries = (
+            self.registries() if default_registries else Registries.open(self.registry_paths)
+        )
+        return Context(Manifest(), registries, str(folder))
+
+    def context(self, *, refresh: bool = False) -> "Context":
+        from lockstep.plan.manifest import manifest_path
+        from lockstep.reconcile.context import Context
+
+        manifest = self.manifest()
+        home = self.repos or manifest_path(self.manifest_name or DEFAULT_MANIFEST)
+        shipped = not self.repos and not Path(self.manifest_name or DEFAULT_MANIFEST).is_file()
+        name = manifest.name if shipped else str(home.resolve())
+        return Context(manifest, self.registries(refresh=refresh), name)
 
 
 def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -77,3 +119,9 @@ def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def echo_json(document: Mapping[str, Any]) -> None:
     click.echo(json.dumps({"schema": JSON_SCHEMA, **document}, indent=2, ensure_ascii=False))
+
+
+def exit_code(errors: Iterable[LockstepError], otherwise: int = 0) -> int:
+    """One broken repository does not stop the others, but it shows here. A break comes first."""
+    codes = {BAD_INPUT if isinstance(error, BadInput) else UNPROVEN for error in errors}
+    return min((codes | {otherwise}) - {0}, default=0)

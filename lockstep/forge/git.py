@@ -131,7 +131,9 @@ class Store:
     def refs(self, url: str) -> tuple[dict[str, str], dict[str, str]]:
         """Branches, tags and remote heads of `url`: where each points, and which are symbolic."""
         patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
-        listing = self._line("ls-remote", "--symref", "--", url, *patterns, env=self._env(url))
+        listing = self._line(
+            "ls-remote", "--symref", "--", url, *patterns, env=self._credentials(url)
+        )
         targets, symbolic = {}, {}
         for line in listing.splitlines():
             target, ref = line.split("\t")
@@ -154,6 +156,9 @@ class Store:
                 "master",
                 *candidates,
             ]
+            if "HEAD" in targets and not branches.keys() & {default_branch, *candidates}:
+                # Checked out at a commit and no more, as CI services do it.
+                return Remote(url, "HEAD", {**branches, "HEAD": targets["HEAD"]}, tags)
         for name in [default_branch] if default_branch else candidates:
             if name in branches:
                 return Remote(url, name, branches, tags)
@@ -169,7 +174,7 @@ class Store:
     def _fetch(self, url: str, refspecs: Sequence[str]) -> None:
         flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow")
         with FileLock(self.path / "fetch.lock"):
-            self.git("fetch", *flags, "--", url, *refspecs, env=self._env(url))
+            self.git("fetch", *flags, "--", url, *refspecs, env=self._credentials(url))
 
     def find(self, remote: Remote, rev: str) -> str:
         """The commit that a branch, a tag or a full or short hash names, fetched."""
@@ -200,14 +205,19 @@ class Store:
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{expected or ''}"
         try:
-            self.git("push", "--quiet", lease, "--", url, f"{sha or ''}:{ref}", env=self._env(url))
+            self.git(
+                "push",
+                "--quiet",
+                lease,
+                "--",
+                url,
+                f"{sha or ''}:{ref}",
+                env=self._credentials(url),
+            )
         except GitFailed as error:
             if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
                 raise PushRejected(f"{branch} moved in {url}.", "Run again.") from error
             raise
-
-    def _env(self, url: str) -> Mapping[str, str]:
-        return self._credentials(url)
 
     # Reading
 
@@ -247,11 +257,26 @@ class Store:
             Commit(sha, by, email, int(time), text.strip()) for sha, by, email, time, text in rows
         ]
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self._maybe("merge-base", one, other)
+    def merge_base(self, one: str, *others: str) -> str | None:
+        return self._maybe("merge-base", one, *others)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return self.merge_base(ancestor, descendant) == ancestor
+
+    def contains(self, treeish: str, base: str, commit: str) -> bool:
+        """Whether the changes from `base` to `commit` are in `treeish`, however they got there."""
+        patch = self.diff(base, commit)
+        with self._index(treeish) as env:
+            try:
+                self.git("apply", "--cached", "--check", "--reverse", "-C1", stdin=patch, env=env)
+            except GitFailed:
+                return False
+        return True
+
+    def trees(self, commits: Sequence[str], subdir: str) -> set[str]:
+        """What `subdir` was in each of `commits`."""
+        request = os.fsencode("".join(f"{commit}:{subdir}\n" for commit in commits))
+        return set(self._line("cat-file", "--batch-check=%(objectname)", stdin=request).split("\n"))
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-p", "--binary", "--full-index", *options, old, new)

@@ -57,6 +57,7 @@ class Repo(Section):
     julia: Texts = ()
     suites: dict[Text, Suite] = Field(default={})
     merge: Literal["merge", "squash", "rebase"] | None = None
+    checks: bool = True  # False for a repository that has no CI of its own to wait for
     registers: bool = Field(False, alias="register")
     words: dict[str, str] = Field(default={})
 

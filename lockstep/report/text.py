@@ -20,7 +20,7 @@ def bold(text: str) -> str:
 
 
 def dim(text: str) -> str:
-    return click.style(text, dim=True)
+    return text and click.style(text, dim=True)
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
@@ -36,3 +36,9 @@ def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
         ).rstrip()
         for row in rows
     ]
+
+
+def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
+    if len(lines) <= most + 1:
+        return list(lines)
+    return [*lines[:most], f"{len(lines) - most:,} more"]

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    checkout_option,
+    dry_run_option,
+    echo_json,
+    json_option,
+    scope_options,
+)
+
+
+@click.command()
+@bumps_argument
+@checkout_option
+@click.option(
+    "--pair", metavar="CODE", help="A branch, URL#REV, pull request or patch to start from."
+)
+@click.option(
+    "--port", metavar="PATH#BRANCH", help="A sibling's adaptation, to port by the word map."
+)
+@dry_run_option
+@scope_options
+@json_option
+def adapt(
+    scope: Scope,
+    bumps: tuple[str, ...],
+    folder: Path,
+    pair: str | None,
+    port: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> int:
+    """Edit the bounds and adapt the code in one checkout, and show the diff. Runs no tests.
+
+    \b
+    Example:
+      lockstep adapt GPUCompiler=../GPUCompiler.jl --in CUDA.jl --dry-run
+    """
+    from lockstep.reconcile.checkout import adapt_checkout, write_tree
+    from lockstep.report.findings import change_notes
+    from lockstep.report.plan import use_json
+
+    if scope.has_ecosystem:
+        context = scope.context()
+    else:
+        # Only a registry can say where the source of a release is.
+        names_release = any("=" not in bump and "@" in bump for bump in bumps)
+        context = scope.bare_context(folder, default_registries=names_release)
+    outcome = adapt_checkout(context, folder, bumps, pair, port)
+    old, new = outcome.change.main.tree, outcome.change.final.tree
+    if not dry_run:
+        write_tree(context.store, folder, old, new)
+    diff = context.store.diff(old, new).decode(errors="replace")
+    if as_json:
+        origins = [each.origin for each in outcome.change.adaptations]
+        echo_json(
+            {"diff": diff, "adapted_from": origins, "uses": list(map(use_json, outcome.uses))}
+        )
+    else:
+        click.echo(diff + ("\n".join(change_notes(outcome)) or "Nothing to change."))
+    return 0

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    checkout_option,
+    echo_json,
+    json_option,
+    scope_options,
+)
+
+
+@click.command()
+@bumps_argument
+@checkout_option
+@click.option(
+    "--strategy",
+    type=click.Choice(["widen", "replace"]),
+    default="widen",
+    show_default=True,
+    help='For 5.2.1, "4" becomes "4, 5" or "5.2.1".',
+)
+@scope_options
+@json_option
+def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_json: bool) -> int:
+    """Edit the bounds in one checkout, and change no other byte. Needs no registry.
+
+    \b
+    Example:
+      lockstep edit GPUCompiler@3.0.0 --in CUDA.jl
+    """
+    from lockstep.plan.plan import STRATEGIES
+    from lockstep.reconcile.checkout import bounds_in, read_checkout, write_bounds
+    from lockstep.report import plan as views
+    from lockstep.report.text import table
+
+    context = scope.bare_context(folder)
+    repo, moves = read_checkout(context, folder, bumps)
+    bounds = bounds_in(repo, moves, STRATEGIES[strategy])
+    write_bounds(folder, bounds)
+    if as_json:
+        echo_json({"bounds": list(map(views.bound_json, bounds))})
+    else:
+        click.echo("\n".join(table(views.bound_rows(bounds))) or "No project file names it.")
+    return 0

@@ -1,0 +1,36 @@
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    echo_json,
+    exit_code,
+    json_option,
+    scope_options,
+)
+
+
+@click.command()
+@bumps_argument
+@scope_options
+@json_option
+def plan(scope: Scope, bumps: tuple[str, ...], as_json: bool) -> int:
+    """Show who is affected, each edit, and the order. Changes nothing.
+
+    \b
+    Example:
+      lockstep plan GPUCompiler@3.0.0 AMDGPU_LLVM_Backend_jll@23.1.3 --manifest juliagpu
+    """
+    from lockstep.plan.plan import make_plan
+    from lockstep.plan.proof import prove
+    from lockstep.reconcile.offers import uses_in
+    from lockstep.report import plan as views
+
+    context = scope.context()
+    made = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
+    facts = made, prove(made, context.registries), uses_in(context, made)
+    if as_json:
+        echo_json(views.as_json(*facts))
+    else:
+        click.echo(views.terminal(*facts))
+    return exit_code(problem.error for problem in made.problems)

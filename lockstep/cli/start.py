@@ -1,0 +1,51 @@
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    dry_run_option,
+    json_option,
+    pair_option,
+    scope_options,
+)
+from lockstep.cli.passes import show, wait_option
+
+
+@click.command()
+@bumps_argument
+@click.option("--name", metavar="ROLLOUT", help="Its branches are lockstep/ROLLOUT.")
+@click.option(
+    "--only", metavar="REPO", multiple=True, help="Move just this repository. Repeatable."
+)
+@pair_option
+@wait_option
+@dry_run_option
+@scope_options
+@json_option
+def start(
+    scope: Scope,
+    bumps: tuple[str, ...],
+    name: str | None,
+    only: tuple[str, ...],
+    pairs: tuple[str, ...],
+    wait: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> int:
+    """Begin a rollout and make its first pass. Given again, it adds pairs to the open one.
+
+    \b
+    Example:
+      lockstep start GPUCompiler@3.0.0 --pair AMDGPU.jl=gpucompiler-3
+    """
+    from lockstep.reconcile.observe import Effort
+    from lockstep.reconcile.offers import read_pairs
+    from lockstep.reconcile.rollouts import Pass, pairings, propose_rollout
+
+    context = scope.context()
+    started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])
+    entries = [started, *pairings(context, started, read_pairs(context, pairs))]
+    for entry in () if dry_run else entries:
+        context.journal.add(entry)
+    status = Pass(context, Effort(wait=wait), dry_run).advance(started)
+    return show([status], as_json=as_json, dry_run=dry_run)

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    echo_json,
+    exit_code,
+    json_option,
+    pair_option,
+    retry_option,
+    scope_options,
+)
+
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@bumps_argument
+@click.option(
+    "--only", metavar="REPO", multiple=True, help="Test just this repository. Repeatable."
+)
+@pair_option
+@retry_option
+@click.option("--junit", metavar="FILE", type=_OUTPUT, help="Write the test results as JUnit XML.")
+@click.option(
+    "--lcov",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write each repository's coverage as LCOV.",
+)
+@scope_options
+@json_option
+def test(
+    scope: Scope,
+    bumps: tuple[str, ...],
+    only: tuple[str, ...],
+    pairs: tuple[str, ...],
+    retry: bool,
+    junit: Path | None,
+    lcov: Path | None,
+    as_json: bool,
+) -> int:
+    """Run reverse CI: each dependent, with and without the bump. Changes no repository.
+
+    Exits 0 if all pass, 1 if the bump breaks one, and 3 if that could not be shown either way.
+
+    \b
+    Example:
+      lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl
+    """
+    from lockstep.plan.plan import make_plan
+    from lockstep.reconcile.ledger import Ledger
+    from lockstep.reconcile.offers import read_pairs
+    from lockstep.reconcile.reverse_ci import Choices, ReverseCI
+    from lockstep.reconcile.scheduler import Scheduler
+    from lockstep.report import exports, findings
+
+    context = scope.context()
+    plan = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
+    repos = [context.ecosystem.repo_named(name) for name in only]
+    ledger = Ledger(context, journaled=False, retry=retry)
+    ci = ReverseCI(context, plan, ledger, Choices(read_pairs(context, pairs), only=repos or None))
+    scheduler = Scheduler(context, ledger)
+    scheduler.drive(ci.run(), wait=True)
+    report = ci.report(scheduler.remote.errors)
+    if junit:
+        exports.write_junit(junit, report.findings)
+    if lcov:
+        exports.write_lcov(lcov, report.findings)
+    if as_json:
+        echo_json(findings.as_json(report))
+    else:
+        click.echo(findings.terminal(report))
+    return exit_code((error for _, error in report.errors), int(report.standing))

@@ -1,0 +1,84 @@
+"""The answer for one package, suite and Julia version, and what a set of answers adds up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from lockstep.job.document import Failure, Result
+from lockstep.judge.benchmarks import Comparison
+from lockstep.judge.coverage import CoverageChange
+from lockstep.judge.kernels import KernelChange
+from lockstep.judge.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Finding:
+    repo: str
+    package: str
+    suite: str
+    julia: str
+    optional: bool = False
+    on_gpu: bool = False
+    verdict: Verdict | None = None  # None until it is known
+    reason: str = ""
+    failures: tuple[Failure, ...] = ()
+    blockers: tuple[str, ...] = ()
+    awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
+    skipped: bool = False  # no job was spent on it
+    baseline: Result | None = None
+    candidate: Result | None = None
+    reproduce: str = ""
+    timings: tuple[Comparison, ...] = ()
+    kernels: tuple[KernelChange, ...] = ()
+    coverage: CoverageChange | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.package} {self.suite} (Julia {self.julia})"
+
+    @property
+    def breaks(self) -> bool:
+        return bool(self.verdict and self.verdict.breaks and not self.optional)
+
+    @property
+    def passes(self) -> bool:
+        return bool(self.verdict and self.verdict.passes)
+
+
+class Standing(IntEnum):
+    """The values are the exit codes."""
+
+    PASSED = 0
+    BROKEN = 1
+    UNPROVEN = 3
+
+
+def standing(findings: Sequence[Finding]) -> Standing:
+    if any(each.breaks for each in findings):
+        return Standing.BROKEN
+    tested = any(each.passes and not each.optional for each in findings)
+    return Standing.PASSED if tested and not unproven(findings) else Standing.UNPROVEN
+
+
+def unproven(findings: Sequence[Finding]) -> list[Finding]:
+    """Those that count, and neither pass nor break."""
+    counted = [each for each in findings if not each.optional]
+    covered = {(each.repo, each.package, each.suite) for each in counted if each.passes}
+    return [
+        each
+        for each in counted
+        if not (each.passes or each.breaks)
+        and not (
+            each.verdict is Verdict.NOT_APPLICABLE
+            and (each.repo, each.package, each.suite) in covered
+        )
+    ]
+
+
+def shared_causes(findings: Sequence[Finding]) -> Mapping[str, list[Finding]]:
+    """Failures by the package that did not load, where that took other packages with it."""
+    causes: dict[str, list[Finding]] = {}
+    for each in findings:
+        if each.verdict is Verdict.REGRESSED and each.candidate and each.candidate.unloadable:
+            causes.setdefault(each.candidate.unloadable, []).append(each)
+    return {name: hit for name, hit in causes.items() if any(f.package != name for f in hit)}

@@ -1,0 +1,203 @@
+"""What moves: from the text that names a bump to a version, its code, and what came before it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from lockstep.errors import BadInput, did_you_mean
+from lockstep.forge.address import PullAddress, locate, pull_address
+from lockstep.forge.git import Store
+from lockstep.forge.pulls import Pull
+from lockstep.julia.project import Project
+from lockstep.julia.registry import Registries
+from lockstep.julia.release import Release
+from lockstep.julia.version import Version
+from lockstep.plan.candidate import (
+    Candidate,
+    Proposal,
+    propose_path,
+    propose_pull,
+    propose_rev,
+    stack,
+)
+from lockstep.plan.ecosystem import Ecosystem
+from lockstep.plan.repository import Repository
+
+_SPEC = re.compile(r"([\w.+-]+?)(?:\.jl)?\s*([@=])\s*(.+)")
+_FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV or a pull request's URL."
+_HISTORY_SEARCHED = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Bump:
+    name: str
+    uuid: str
+    version: Version
+    release: Release | None = None  # None for a version that does not exist yet
+    source: Repository | None = None  # where the code is, while no registry has it
+    proposals: tuple[Proposal, ...] = ()
+    previous: "Bump | None" = None  # what the baseline runs with
+
+    @classmethod
+    def of_release(cls, release: Release) -> Self:
+        return cls(release.name, release.uuid, release.version, release)
+
+    @classmethod
+    def of_source(cls, source: Repository, project: Project) -> Self:
+        release = project.as_release()
+        return cls(release.name, release.uuid, release.version, release, source)
+
+    @property
+    def project(self) -> Project:
+        assert self.source
+        return next(each for each in self.source.packages if each.uuid == self.uuid)
+
+    @property
+    def is_external(self) -> bool:
+        return self.uuid == external_id(self.name)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+def external_id(name: str) -> str:
+    """Stands in for the UUID of a package that is not Julia's."""
+    return f"external:{name}"
+
+
+def absolute_spec(spec: str) -> str:
+    """`spec`, meaning the same from any folder."""
+    match = _SPEC.fullmatch(spec.strip())
+    if not match or match[2] == "@":
+        return spec.strip()
+    location, mark, rev = _split_rev(match[3])
+    return f"{match[1]}={locate(location, Path.cwd())}{mark}{rev}"
+
+
+def _split_rev(text: str) -> tuple[str, str, str]:
+    return (text, "", "") if "#" not in text or Path(text).exists() else text.rpartition("#")
+
+
+@dataclass(frozen=True)
+class BumpReader:
+    ecosystem: Ecosystem
+    registries: Registries
+    store: Store
+    pull: Callable[[PullAddress], Pull]
+
+    def read(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        bumps: list[Bump] = []
+        proposals: list[Proposal] = []
+        for spec in dict.fromkeys(map(absolute_spec, specs)):
+            if (match := _SPEC.fullmatch(spec)) and match[2] == "@":
+                bumps.append(self._versioned(match[1], match[3]))
+            else:
+                proposals.append(self.proposal(spec))
+        bumps += [
+            self._proposed(candidate, project)
+            for candidate in stack(self.store, self.ecosystem, proposals)
+            for project in candidate.moved
+        ]
+        for bump in bumps:
+            if sum(other.uuid == bump.uuid for other in bumps) > 1:
+                raise BadInput(f"{bump.name} is bumped twice.", "Give one version of it.")
+        return tuple(bumps)
+
+    def proposal(self, spec: str) -> Proposal:
+        if address := pull_address(spec):
+            return propose_pull(self.store, spec, self.pull(address))
+        if not (match := _SPEC.fullmatch(spec)):
+            raise BadInput(f"{spec!r} is not a bump.", _FORMS)
+        location, _, rev = _split_rev(match[3])
+        if rev or not Path(location).is_dir() or Path(location, "HEAD").is_file():
+            return propose_rev(self.store, spec, match[1], location, rev)
+        return propose_path(self.store, spec, match[1], Path(location))
+
+    def released(self, release: Release) -> Bump:
+        return replace(Bump.of_release(release), previous=self._release_before(release))
+
+    def _versioned(self, name: str, text: str) -> Bump:
+        try:
+            version = Version.parse(text)
+        except ValueError as error:
+            raise BadInput(f"{name}@{text}: {error}.", f"Write it as {name}@1.2.3.") from None
+        if name in self.ecosystem.manifest.external:
+            return Bump(name, external_id(name), version)
+        uuid = self._uuid(name)
+        package, home = self.registries.package(uuid), self.ecosystem.homes.get(uuid)
+        if package and (release := package.release(version)):
+            return self.released(release)
+        if home and home.project.version == version:
+            return self._proposed(Candidate(home.repo, (), home.repo.commit, ()), home.project)
+        return Bump(name, uuid, version)
+
+    def _uuid(self, name: str) -> str:
+        uuids = self.ecosystem.uuids.get(name) or {
+            each.uuid for each in self.registries.named(name)
+        }
+        if len(uuids) > 1:
+            uuids = uuids & self.ecosystem.homes.keys() or uuids
+        if len(uuids) == 1:
+            return next(iter(uuids))
+        if uuids:
+            raise BadInput(
+                f"{name} is the name of {len(uuids)} packages: {', '.join(sorted(uuids))}.",
+                f"Name the one that you mean by its code, as {name}=URL#REV.",
+            )
+        known = [*self.ecosystem.uuids, *self.ecosystem.manifest.external]
+        unread = "".join(f"\n  {each.error}" for each in self.ecosystem.problems)
+        raise BadInput(
+            f"No project file or registry knows a package {name}.",
+            (
+                did_you_mean(name, known)
+                or did_you_mean(name, self.registries.names())
+                or "Check the name."
+            )
+            + (unread and f"\nThese could not be read:{unread}"),
+        )
+
+    def _proposed(self, candidate: Candidate, project: Project) -> Bump:
+        bump = replace(Bump.of_source(candidate.repo, project), proposals=candidate.proposals)
+        return replace(bump, previous=self._before(bump, candidate.base))
+
+    def _before(self, bump: Bump, base: str | None) -> Bump | None:
+        """The merge base. A candidate that is on the default branch already would be its own
+        baseline, and every break would read `already-red`; then it is the last release."""
+        assert bump.source and bump.release
+        source = bump.source
+        if base and self.store.tree(base) != source.tree:
+            return self._at_commit(bump, base) or self._release_before(bump.release)
+        own_tree = self.store.tree(source.tree, bump.project.folder)
+        if released := self._release_before(bump.release._replace(tree=own_tree), or_same=True):
+            return released
+        if not base:
+            return None
+        # Never released: the last commit of an earlier version, or else the commit before.
+        options = ("--first-parent", f"-{_HISTORY_SEARCHED}", base)
+        for change in self.store.log(*options, paths=[bump.project.path]):
+            parents = self.store.log("--first-parent", "-2", change.sha)[1:]
+            older = self._at_commit(bump, parents[0].sha) if parents else None
+            if older and older.version < bump.version:
+                return older
+        parents = self.store.log("--first-parent", "-2", base)[1:]
+        return self._at_commit(bump, parents[0].sha) if parents else None
+
+    def _at_commit(self, bump: Bump, commit: str) -> Bump | None:
+        assert bump.source
+        source = bump.source.at_commit(self.store, commit)
+        return next(
+            (Bump.of_source(source, p) for p in source.packages if p.uuid == bump.uuid), None
+        )
+
+    def _release_before(self, release: Release, *, or_same: bool = False) -> Bump | None:
+        package = self.registries.package(release.uuid)
+        earlier = [
+            each
+            for each in (package.releases if package else ())
+            if not each.yanked
+            and each.tree != release.tree
+            and (each.version < release.version or (or_same and each.version == release.version))
+        ]
+        return Bump.of_release(earlier[-1]) if earlier else None

@@ -1,0 +1,270 @@
+"""What a set of bumps does to an ecosystem: who is affected, each edit, and the order."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from lockstep.julia import bounds
+from lockstep.julia.compat import ANY, Compat
+from lockstep.julia.registry import Registries
+from lockstep.julia.version import Version
+from lockstep.plan.bump import Bump, external_id
+from lockstep.plan.ecosystem import Ecosystem, Home
+from lockstep.plan.footprint import Footprint, Lift, Surveyor
+from lockstep.plan.graph import Edge, Graph
+from lockstep.plan.order import Cycle, Link, order
+from lockstep.plan.repository import Problem
+
+Strategy = Callable[[str, Version], str]
+STRATEGIES: Mapping[str, Strategy] = {"widen": bounds.widen, "replace": bounds.replace}
+
+
+class Bound(NamedTuple):
+    path: str
+    dependency: str
+    version: Version
+    compat: str | None
+    admits: bool
+    new: str | None  # None where there is nothing to edit, or a floor forbids it
+    because: str = ""  # for a bound on something other than a bump
+
+
+class NextRelease(NamedTuple):
+    name: str
+    uuid: str
+    folder: str
+    version: Version
+    is_registered: bool = True  # an earlier version of it is
+
+
+@dataclass(frozen=True)
+class RepoPlan:
+    name: str
+    wave: int
+    bounds: tuple[Bound, ...]  # on the bumps
+    forced: tuple[Bound, ...]  # on what the bumps and the releases before this wave bring along
+    subjects: tuple[Footprint, ...]  # its packages that meet a bump
+    releases: tuple[NextRelease, ...]  # those whose registered versions are in the way
+    after: tuple[str, ...]  # the repositories that it needs
+
+    @property
+    def edits(self) -> list[Bound]:
+        return [bound for bound in self.bounds + self.forced if bound.new]
+
+    @property
+    def entries(self) -> dict[str, dict[str, str]]:
+        return entries_of(self.edits)
+
+
+@dataclass(frozen=True)
+class Plan:
+    ecosystem: Ecosystem  # with the candidates in place of their default branches
+    bumps: tuple[Bump, ...]
+    repos: tuple[RepoPlan, ...]  # by wave
+    waves: Mapping[str, int]  # the bumps' own repositories too
+    links: tuple[Link, ...]
+    cycles: tuple[Cycle, ...]
+    problems: tuple[Problem, ...]
+
+    def repo(self, name: str) -> RepoPlan | None:
+        return next((each for each in self.repos if each.name == name), None)
+
+    def owner(self, bump: Bump) -> str | None:
+        """The repository, or external package, that it comes from."""
+        home = self.ecosystem.homes.get(bump.uuid)
+        return bump.name if bump.is_external else home.repo.name if home else None
+
+    @property
+    def title(self) -> str:
+        return title_of(self.bumps)
+
+
+def title_of(bumps: Sequence[Bump]) -> str:
+    *most, last = (f"{bump.name} {bump.version.short}" for bump in bumps)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def entries_of(edits: Sequence[Bound]) -> dict[str, dict[str, str]]:
+    """New `[compat]` entries by project file and dependency."""
+    entries: dict[str, dict[str, str]] = {}
+    for bound in edits:
+        if bound.new:
+            entries.setdefault(bound.path, {})[bound.dependency] = bound.new
+    return entries
+
+
+def bounds_on(graph: Graph, bumps: Sequence[Bump], strategy: Strategy) -> dict[str, list[Bound]]:
+    """By repository: one for each project file and bump that it names."""
+    found: dict[str, list[Bound]] = {}
+    for bump in bumps:
+        for edge in graph.edges_to(bump.uuid):
+            compat = edge.compat
+            admits = compat is None or bump.version in Compat.parse(compat)
+            new = compat and strategy(compat, bump.version)
+            bound = Bound(edge.path, edge.dependency, bump.version, compat, admits, new)
+            found.setdefault(edge.repo, []).append(
+                bound._replace(new=None) if new == compat else bound
+            )
+    return {repo: sorted(each, key=_by_file) for repo, each in found.items()}
+
+
+def make_plan(
+    ecosystem: Ecosystem,
+    registries: Registries,
+    bumps: Sequence[Bump],
+    strategy: Strategy = bounds.widen,
+) -> Plan:
+    ecosystem = ecosystem.with_repos(bump.source for bump in bumps if bump.source)
+    graph, surveyor = Graph(ecosystem), Surveyor(ecosystem, registries, bumps)
+    bumped = {bump.uuid for bump in bumps}
+    surveyed = (
+        surveyor.survey(home)
+        for uuid, home in sorted(ecosystem.homes.items(), key=lambda item: _place(item[1]))
+        if uuid not in bumped
+        and home.repo.name in ecosystem.manifest.repos
+        and not _is_fixture(home)
+    )
+    footprints = [each for each in surveyed if each.bumps]
+    direct = bounds_on(graph, bumps, strategy)
+    lifts = [lift for each in footprints for lift in each.lifts if lift.because]
+    releases = _next_releases(surveyor, footprints, direct, lifts)
+    forced = _forced([*lifts, *_lifts_for(releases, ecosystem, footprints)], strategy)
+
+    owners = {uuid: home.repo.name for uuid, home in ecosystem.homes.items()}
+    owners |= {external_id(name): name for name in ecosystem.manifest.external}
+    moving = bumped | {str(each.subject.project.uuid) for each in footprints}
+    moving |= {
+        node for uuid in moving for node in graph.dependents(uuid) if node.startswith("external:")
+    }
+    affected = {*direct, *forced, *(owners[uuid] for uuid in moving - bumped)}
+    links = {*_links(footprints, owners), *_edge_links(graph.edges, moving, bumped, owners)}
+    names = affected | {owners[uuid] for uuid in bumped & owners.keys()}
+    links = {link for link in links if {link.source, link.target} <= names}
+    waves, cycles = order(names, links)
+
+    repos = [
+        RepoPlan(
+            name=name,
+            wave=waves[name],
+            bounds=tuple(direct.get(name, ())),
+            forced=tuple(forced.get(name, ())),
+            subjects=tuple(each for each in footprints if each.subject.repo.name == name),
+            releases=tuple(each for each in releases if owners[each.uuid] == name),
+            after=tuple(sorted({link.target for link in links if link.source == name} - {name})),
+        )
+        for name in sorted(affected, key=lambda name: (waves[name], name.casefold()))
+    ]
+    in_question = {b.name for b in bumps} | {str(f.subject.project.name) for f in footprints}
+    problems = tuple(each for each in ecosystem.problems if each.concerns(in_question))
+    return Plan(
+        ecosystem, tuple(bumps), tuple(repos), waves, tuple(sorted(links)), cycles, problems
+    )
+
+
+def edited(home: Home, plan: Plan) -> Home:
+    """A package as it will be once the plan's edits are made."""
+    repo = plan.repo(home.repo.name)
+    entries = repo.entries.get(home.project.path, {}) if repo else {}
+    return Home(home.repo, replace(home.project, compat={**home.project.compat, **entries}))
+
+
+def _place(home: Home) -> tuple[str, int, str]:
+    return home.repo.name, home.project.path.count("/"), home.project.path
+
+
+def _by_file(bound: Bound) -> tuple[int, str, str]:
+    return bound.path.count("/"), bound.path, bound.dependency
+
+
+def _is_fixture(home: Home) -> bool:
+    return "test" in home.project.folder.split("/")
+
+
+def _next_releases(
+    surveyor: Surveyor,
+    footprints: Sequence[Footprint],
+    direct: Mapping[str, Sequence[Bound]],
+    lifts: Sequence[Lift],
+) -> list[NextRelease]:
+    """A package needs one if its own bounds change, or if its last release refuses a bump."""
+    changed = {(repo, b.path, b.dependency) for repo, each in direct.items() for b in each if b.new}
+    changed |= {(lift.repo, lift.project.path, lift.dependency) for lift in lifts}
+    homes = {uuid: home for each in footprints for uuid, home in each.checkouts.items()}
+    versions = {bump.uuid: bump.version for bump in surveyor.bumps}
+    found = []
+    for uuid, (repo, project) in sorted(homes.items(), key=lambda item: _place(item[1])):
+        latest = surveyor.newest(uuid, ANY)
+        needs = latest.requires if latest else ()
+        refuses = any(n.uuid in versions and versions[n.uuid] not in n.compat for n in needs)
+        own = (*project.deps, *project.weakdeps)
+        changes = any((repo.name, project.path, name) in changed for name in own)
+        # A checkout that is behind the registry says nothing about the next release.
+        is_behind = latest is not None and project.version.plain < latest.version.plain
+        if uuid not in versions and (refuses or (changes and not is_behind)):
+            version = (
+                next_version(project.version, latest.version) if latest else project.version.plain
+            )
+            found.append(
+                NextRelease(str(project.name), uuid, project.folder, version, bool(latest))
+            )
+    return found
+
+
+def next_version(on_branch: Version, released: Version) -> Version:
+    """The version that the branch already announces, or else the next patch."""
+    if on_branch.plain > released.plain:
+        return on_branch.plain
+    return Version(released.major, released.minor, released.patch + 1)
+
+
+def _lifts_for(
+    releases: Sequence[NextRelease], ecosystem: Ecosystem, footprints: Sequence[Footprint]
+) -> Iterator[Lift]:
+    """Bounds that would refuse those releases. Siblings' `=` pins move with the release itself."""
+    for release in releases:
+        owner = ecosystem.homes[release.uuid].repo
+        for footprint in footprints:
+            repo, package = footprint.subject
+            if repo is owner or release.uuid not in footprint.checkouts:
+                continue
+            for project in (package, repo.test_project(package)):
+                if project and project.listed.get(release.name) == release.uuid:
+                    because = f"{release.name} {release.version} will be the release that follows"
+                    yield Lift(repo.name, project, release.name, release.version, because)
+
+
+def _forced(lifts: Sequence[Lift], strategy: Strategy) -> dict[str, list[Bound]]:
+    found: dict[tuple[str, str, str], Bound] = {}
+    for repo, project, name, version, because in sorted(lifts, key=lambda lift: lift.version):
+        if name not in project.compat:
+            continue
+        earlier = found.get((repo, project.path, name))
+        entry = earlier.new if earlier and earlier.new else project.compat[name]
+        if (new := strategy(entry, version)) != entry:
+            bound = Bound(project.path, name, version, project.compat[name], False, new, because)
+            found[repo, project.path, name] = bound
+    by_repo: dict[str, list[Bound]] = {}
+    for (repo, _, _), bound in sorted(found.items(), key=lambda item: _by_file(item[1])):
+        by_repo.setdefault(repo, []).append(bound)
+    return by_repo
+
+
+def _links(footprints: Sequence[Footprint], owners: Mapping[str, str]) -> Iterator[Link]:
+    for footprint in footprints:
+        lifted = {lift.repo for lift in footprint.lifts}
+        met = footprint.carriers | {bump.uuid for bump in footprint.bumps}
+        for target in lifted | {owners[uuid] for uuid in met & owners.keys()}:
+            if target != footprint.subject.repo.name:
+                yield Link(footprint.subject.repo.name, target)
+
+
+def _edge_links(
+    edges: Sequence[Edge], moving: set[str], bumped: set[str], owners: Mapping[str, str]
+) -> Iterator[Link]:
+    """What no footprint covers: external packages, and bounds that bumps put on each other."""
+    for edge in edges:
+        is_external = edge.path.startswith("external.")
+        if edge.target not in owners or edge.target not in (moving if is_external else bumped):
+            continue
+        if is_external or (edge.repo != owners[edge.target] and edge.kind in ("run", "weak")):
+            yield Link(edge.repo, owners[edge.target], edge.kind == "build", edge.optional)

@@ -1,0 +1,106 @@
+"""`edit` and `adapt`: the changes of a bump, made in someone's own checkout."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lockstep import files
+from lockstep.adapt.adaptation import Adaptation
+from lockstep.adapt.uses import uses_of_changes
+from lockstep.errors import BadInput
+from lockstep.forge.address import locate
+from lockstep.forge.git import Store
+from lockstep.julia import bounds
+from lockstep.julia.editing import with_compat
+from lockstep.plan.bump import Bump, BumpReader
+from lockstep.plan.candidate import working_tree
+from lockstep.plan.ecosystem import Ecosystem
+from lockstep.plan.graph import Graph
+from lockstep.plan.manifest import Manifest
+from lockstep.plan.plan import Bound, Strategy, bounds_on, entries_of
+from lockstep.plan.repository import Repository, read_repository
+from lockstep.reconcile.context import Context
+from lockstep.reconcile.offers import Offers
+from lockstep.rollout.change import Change
+from lockstep.rollout.outcome import Outcome
+
+
+def read_checkout(
+    context: Context, folder: Path, specs: Sequence[str]
+) -> tuple[Repository, tuple[Bump, ...]]:
+    """Refuses one in which a project file that may matter is broken, so as not to half edit it."""
+    repo = working_tree(context.store, folder.name, folder)
+    ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
+    bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
+    for problem in repo.problems:
+        if problem.concerns({bump.name for bump in bumps}):
+            raise problem.error
+    return repo, bumps
+
+
+def bounds_in(repo: Repository, bumps: Sequence[Bump], strategy: Strategy) -> list[Bound]:
+    graph = Graph(Ecosystem(Manifest(), {repo.name: repo}))
+    return bounds_on(graph, bumps, strategy).get(repo.name, [])
+
+
+def write_bounds(folder: Path, edits: Sequence[Bound]) -> None:
+    # From the files themselves: git may hold them with other line endings.
+    edited = {
+        path: with_compat(files.read_bytes(folder / path), entries)
+        for path, entries in entries_of(edits).items()
+    }
+    for path, data in edited.items():
+        files.write(folder / path, data)
+
+
+def write_tree(store: Store, folder: Path, old: str, new: str) -> None:
+    """Git applies all of a patch or none of it."""
+    if patch := store.diff(old, new):
+        env: Mapping[str, str] = {"GIT_WORK_TREE": os.fspath(folder)}
+        store.git("apply", "--whitespace=nowarn", stdin=patch, env=env, cwd=folder)
+
+
+def adapt_checkout(
+    context: Context, folder: Path, specs: Sequence[str], pair: str | None, port: str | None
+) -> Outcome:
+    """With no tests to choose by: a person's work if there is some, and otherwise all the rest."""
+    store = context.store
+    repo, bumps = read_checkout(context, folder, specs)
+    if port:
+        repo = replace(repo, name=_name_in(context, repo))
+    offers = Offers(context, bumps, repo, pair, strict=True)
+    is_committed = repo.tree == store.tree(repo.commit)
+    chain = offers.named() or next(iter(offers.paired() if is_committed else ()), ())
+    if not chain and port:
+        chain = offers.by_porting(_sibling(context, port))
+    if not chain:
+        *_, chain = (), *offers.by_rules(())
+        chain = offers.by_command("") or chain
+    change = Change.of(store, repo, bounds_in(repo, bumps, bounds.widen), chain)
+    uses = uses_of_changes(store, {repo.name: change.final.tree}, offers.crossings)
+    return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())))
+
+
+def _sibling(context: Context, port: str) -> Change:
+    location, _, rev = port.rpartition("#")
+    if not location:
+        raise BadInput(f"--port {port} names no branch.", "Write it as PATH#BRANCH or URL#BRANCH.")
+    store = context.store
+    main = read_repository(store, "sibling", locate(location, Path.cwd()))
+    commit = store.find(store.remote(main.url), rev)
+    base = store.merge_base(main.commit, commit)
+    if not base or base == commit:
+        base = store.log("--first-parent", "-2", commit)[-1].sha
+    before = replace(main, name=_name_in(context, main)).at_commit(store, base)
+    return Change.of(store, before, (), (Adaptation(port, store.tree(commit)),))
+
+
+def _name_in(context: Context, repo: Repository) -> str:
+    homes = (context.ecosystem.homes.get(str(package.uuid)) for package in repo.packages)
+    name = next((home.repo.name for home in homes if home), None)
+    if not (name and context.manifest.repos[name].words):
+        raise BadInput(
+            f"The manifest has no `words` for {repo.url}.", "Porting needs both word maps."
+        )
+    return name

@@ -1,0 +1,208 @@
+"""One cell of reverse CI: the baseline, the candidate, and a rerun where they disagree."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from lockstep.errors import Unavailable
+from lockstep.job.benchmarks import Timing
+from lockstep.job.document import Result
+from lockstep.job.kernels.launch import launchable
+from lockstep.judge.benchmarks import compare_timings
+from lockstep.judge.coverage import compare_coverage
+from lockstep.judge.finding import Finding
+from lockstep.judge.kernels import compare_kernels
+from lockstep.judge.verdict import Judgement, Verdict, is_clean, judge, rejudge
+from lockstep.plan.bump import Bump
+from lockstep.plan.ecosystem import Ecosystem
+from lockstep.plan.plan import Plan
+from lockstep.plan.repository import Repository
+from lockstep.reconcile.cells import Cell
+from lockstep.reconcile.context import Context
+from lockstep.reconcile.environments import Blocked, Environments, Setup
+from lockstep.reconcile.ledger import Ledger, reproduce_command
+from lockstep.reconcile.trial import Trial, Wanted, together
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """The code that a candidate run is given."""
+
+    ecosystem: Ecosystem  # with bounds lifted, and adapted code in place
+    adapted: Mapping[str, bytes]  # the repositories that hold some, each with its diff
+    unreleased: Collection[str] = ()  # repositories whose releases are not to be used
+
+
+class Comparer:
+    def __init__(self, context: Context, plan: Plan, ledger: Ledger) -> None:
+        self._context, self._plan, self._ledger = context, plan, ledger
+        self._environments = Environments(context)
+        self._baselines: dict[Cell, Setup | None] = {}
+
+    def finding(self, cell: Cell, arrangement: Arrangement) -> Trial[Finding]:
+        finding = cell.pending()
+        try:
+            if unsupported := self._unsupported(cell):
+                return replace(
+                    finding, verdict=Verdict.NOT_APPLICABLE, reason=unsupported, skipped=True
+                )
+            candidate, baseline = self._candidate(cell, arrangement), self._baseline(cell)
+        except Unavailable as error:
+            return replace(finding, verdict=Verdict.INFRA, reason=str(error), skipped=True)
+        if isinstance(candidate, Blocked):
+            reason = "" if baseline else "It cannot be installed without the candidate either."
+            blocked = replace(finding, verdict=Verdict.BLOCKED, reason=reason, skipped=True)
+            return replace(blocked, blockers=candidate.reasons)
+        task = cell.task(self._context.manifest)
+        if task.device and not task.probe:
+            reason = f"The manifest has no probe for {task.device}, so no GPU can be proved."
+            return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
+
+        before = self._wanted(cell, "baseline", baseline) if baseline else None
+        after = self._wanted(
+            cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
+        )
+        if cell.launches:
+            finding = yield from self._launch(cell, before, after)
+        else:
+            finding = yield from self._compare(finding, None if task.benchmarks else before, after)
+            finding = _with_measures(finding, cell, arrangement)
+        awaits = tuple(str(home.project.uuid) for home in candidate.footprint.awaited)
+        return _qualified(replace(finding, awaits=awaits), cell, candidate, arrangement)
+
+    def still_works_with_old(self, cell: Cell, final: Repository) -> Trial[bool]:
+        """Whether adapted code passes against the upstream that its baseline ran with."""
+        baseline, old = self._baseline(cell), self._old_setup(cell, [final])
+        if not (baseline and old):
+            return False
+        sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
+        before, after = yield from together(map(self._ledger.result, sides))
+        return is_clean(after) or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
+
+    def _unsupported(self, cell: Cell) -> str | None:
+        julia = self._environments.julia(cell)
+        releases = [bump.release for bump in cell.footprint.bumps if bump.release]
+        for release in [*releases, cell.footprint.subject.project.as_release()]:
+            if julia not in release.julia:
+                return f"{release.name} {release.version} needs Julia {release.julia}."
+        return None
+
+    def _candidate(self, cell: Cell, arrangement: Arrangement) -> Setup | Blocked:
+        homes = arrangement.ecosystem.homes
+        adapted = {
+            uuid
+            for uuid in cell.footprint.carriers & homes.keys()
+            if homes[uuid].repo.name in {*arrangement.adapted, *arrangement.unreleased}
+        }
+        from_branch = adapted | cell.footprint.checkouts.keys()
+        return self._environments.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
+
+    def _baseline(self, cell: Cell) -> Setup | None:
+        if cell not in self._baselines:
+            self._baselines[cell] = self._old_setup(cell, [])
+        return self._baselines[cell]
+
+    def _old_setup(self, cell: Cell, changed: Sequence[Repository]) -> Setup | None:
+        """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
+        previous: list[Bump] = [bump.previous for bump in self._plan.bumps if bump.previous]
+        between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
+        for from_branch in (between, set()):
+            for bumps in (previous, []):
+                sources = [bump.source for bump in bumps if bump.source]
+                ecosystem = self._context.ecosystem.with_repos([*sources, *changed])
+                setup = self._environments.set_up(cell, ecosystem, bumps, from_branch)
+                if isinstance(setup, Setup):
+                    return setup
+        return None
+
+    def _wanted(self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None) -> Wanted:
+        task, runner = cell.task(self._context.manifest), cell.suite.runner
+        label = f"{replace(cell, launches=False).pending().label}, {side}"
+        job = self._environments.job(
+            label, task, runner, setup, baseline if task.benchmarks else None
+        )
+        return Wanted(job, runner, is_baseline=side == "baseline")
+
+    def _compare(self, finding: Finding, before: Wanted | None, after: Wanted) -> Trial[Finding]:
+        *baselines, candidate = yield from together(
+            map(self._ledger.result, filter(None, (before, after)))
+        )
+        baseline = baselines[0] if baselines else None
+        judgement = judge(after.job, baseline, candidate)
+        if judgement.verdict is Verdict.REGRESSED:
+            again = yield from self._ledger.result(after, run=1)
+            judgement = rejudge(judgement, judge(after.job, baseline, again))
+        elif judgement.verdict is Verdict.FIXED and before and baseline:
+            again = yield from self._ledger.result(before, run=1)
+            if is_clean(again):
+                reason = "The baseline failed, then passed when run again."
+                judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
+        return replace(
+            finding,
+            verdict=judgement.verdict,
+            reason=judgement.reason,
+            failures=judgement.failures,
+            baseline=baseline,
+            candidate=candidate,
+            reproduce="" if judgement.verdict.passes else reproduce_command(after.job, candidate),
+        )
+
+    def _launch(self, cell: Cell, before: Wanted | None, after: Wanted) -> Trial[Finding]:
+        finding, runner = cell.pending(), cell.suite.launch_on or cell.suite.runner
+
+        def launch(compiling: Wanted | None) -> Trial[Wanted | None]:
+            compiled = (yield from self._ledger.result(compiling)) if compiling else None
+            if not (compiling and compiled and (kernels := launchable(compiled.kernels))):
+                return None
+            label = f"{finding.label}, {compiling.job.label.rpartition(', ')[2]}"
+            job = self._environments.launch(label, cell.suite.timeout, runner, kernels)
+            return Wanted(job, runner, compiling.is_baseline)
+
+        old, new = yield from together([launch(before), launch(after)])
+        compiled = judge(after.job, None, (yield from self._ledger.result(after)))
+        if not (new and compiled.verdict.passes):
+            reason = "The suite compiled no PTX kernel that can be launched."
+            return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
+        finding = yield from self._compare(finding, old, new)
+        timings = _kernel_timings(finding.baseline, finding.candidate)
+        return replace(finding, timings=tuple(compare_timings(timings)))
+
+
+def _with_measures(finding: Finding, cell: Cell, arrangement: Arrangement) -> Finding:
+    before, after = finding.baseline, finding.candidate
+    assert after
+    adaptation = arrangement.adapted.get(cell.repo, b"")
+    finding = replace(
+        finding,
+        timings=tuple(compare_timings(after.timings)),
+        kernels=tuple(compare_kernels(before.kernels if before else (), after.kernels)),
+        coverage=compare_coverage(before.coverage if before else {}, after.coverage, adaptation),
+    )
+    slower = [each.name for each in finding.timings if each.verdict == "slower"]
+    if slower and finding.passes and cell.suite.benchmarks == "block":
+        return replace(finding, verdict=Verdict.REGRESSED, reason=f"Slower: {', '.join(slower)}.")
+    return finding
+
+
+def _kernel_timings(before: Result | None, after: Result | None) -> list[Timing]:
+    if not (before and after and before.device == after.device):
+        return []
+    old = {(each.name, each.target): each.seconds for each in before.launches}
+    return [
+        Timing(name=each.name, unit="s", baseline=seconds, candidate=each.seconds)
+        for each in after.launches
+        if each.seconds and (seconds := old.get((each.name, each.target)))
+    ]
+
+
+def _qualified(finding: Finding, cell: Cell, setup: Setup, arrangement: Arrangement) -> Finding:
+    """A pass says what it took."""
+    if not finding.passes:
+        return finding
+    if arrangement.adapted.keys() & setup.environment.checkouts.keys():
+        return replace(finding, verdict=Verdict.ADAPTED)
+    if cell.footprint.lifts:
+        return replace(finding, verdict=Verdict.NEEDS_BUMP)
+    if waits := setup.footprint.awaited:
+        reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."
+        return replace(finding, verdict=Verdict.NEEDS_BUMP, reason=reason)
+    return finding

@@ -1,0 +1,75 @@
+"""What every pass works with."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from lockstep import places
+from lockstep.errors import BadInput
+from lockstep.forge.address import PullAddress
+from lockstep.forge.git import Store
+from lockstep.forge.github import GitHub
+from lockstep.forge.pulls import Pull
+from lockstep.julia.registry import Registries
+from lockstep.plan.bump import Bump, BumpReader
+from lockstep.plan.ecosystem import Ecosystem, observe_ecosystem
+from lockstep.plan.manifest import Control, Manifest
+from lockstep.rollout.journal import Journal
+
+
+@dataclass
+class Context:
+    """One look at the world: the ecosystem and the journal are read once, when first needed."""
+
+    manifest: Manifest
+    registries: Registries
+    home: str  # the manifest's file or folder, which tells local journals apart
+    github: GitHub = field(default_factory=GitHub.from_environment)
+    clock: Callable[[], float] = time.time
+
+    _pulls: dict[str, list[Pull]] = field(default_factory=dict, init=False)
+    _pull: dict[PullAddress, Pull] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(credentials=self.github.git_environment)
+
+    @cached_property
+    def ecosystem(self) -> Ecosystem:
+        return observe_ecosystem(self.manifest, self.store)
+
+    @cached_property
+    def journal(self) -> Journal:
+        name = hashlib.sha256(self.home.encode()).hexdigest()[:16]
+        control = self.manifest.control or Control(url=str(places.state() / f"journal-{name}.git"))
+        return Journal(self.store, control.url, control.branch)
+
+    def pulls(self, repo: str) -> list[Pull]:
+        """The open ones."""
+        if repo not in self._pulls:
+            self._pulls[repo] = self.github.pulls(repo)
+        return self._pulls[repo]
+
+    def pull(self, address: PullAddress) -> Pull:
+        if address not in self._pull:
+            if not self.github.hosts(address.repo):
+                raise BadInput(
+                    f"{address} is not on the GitHub server in use.",
+                    "Set GITHUB_API_URL and GITHUB_SERVER_URL.",
+                )
+            self._pull[address] = self.github.pull(*address)
+        return self._pull[address]
+
+    def again(self) -> Self:
+        """For a second look, after something was changed."""
+        return replace(self)
+
+    @property
+    def reader(self) -> BumpReader:
+        return BumpReader(self.ecosystem, self.registries, self.store, self.pull)
+
+    def bumps(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        return self.reader.read(specs)

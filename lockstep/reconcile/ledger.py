@@ -1,0 +1,102 @@
+"""The results that are known, by job: from the cache and, where it is in use, the journal."""
+
+import shlex
+from pathlib import Path
+
+from lockstep import files, places
+from lockstep.job.document import Job, Result
+from lockstep.judge.verdict import is_clean
+from lockstep.reconcile.context import Context
+from lockstep.reconcile.trial import Trial, Wanted
+from lockstep.rollout.runs import Recorded, Withdrawal
+
+INFRA_ATTEMPTS = 3
+
+
+class Ledger:
+    def __init__(self, context: Context, *, journaled: bool, retry: bool = False) -> None:
+        """Unless `journaled`, only remote runs use the journal. `retry` sets aside every
+        earlier result that was not clean. What else is not `finished` is never cached."""
+        self._context, self._journaled, self._retry = context, journaled, retry
+        self._results: dict[str, Result] = {}
+        self._retried: set[str] = set()
+        self.used: dict[str, tuple[Wanted, Result]] = {}
+        self.fresh: set[str] = set()  # ids of the results that arrived in this pass
+
+    def result(self, wanted: Wanted, run: int = 0) -> Trial[Result]:
+        """That of the first run, or of a rerun. Runs that the runner lost do not count."""
+        shared = self._is_shared(wanted)
+        if self._retry and wanted.job.key not in self._retried:
+            self._retried.add(wanted.job.key)
+            self._set_aside(wanted.job.key, shared)
+        attempt = lost = 0
+        while True:
+            job = wanted.job.model_copy(update={"attempt": attempt})
+            if shared and self._context.journal.has(Withdrawal, job.id):
+                attempt += 1
+            elif (result := self.find(job.id, shared)) is None:
+                yield [wanted._replace(job=job)]
+            else:
+                self.used[job.id] = (wanted, result)
+                lost += result.status == "infra"
+                if lost == INFRA_ATTEMPTS or (result.status != "infra" and not run):
+                    return result
+                run -= result.status != "infra"
+                attempt += 1
+
+    def find(self, job_id: str, shared: bool = False) -> Result | None:
+        if shared and (recorded := self._context.journal.get(Recorded, job_id)):
+            return recorded.result
+        path = folder_of(job_id) / "result.json"
+        if job_id not in self._results and path.exists():
+            result = Result.read(path.read_bytes(), job_id)
+            if result.status == "finished":
+                self._results[job_id] = result
+        return self._results.get(job_id)
+
+    def record(self, result: Result, *, remote: bool) -> None:
+        self.fresh.add(result.job)
+        self._results[result.job] = result
+        if result.status == "finished":
+            files.write(folder_of(result.job) / "result.json", result.model_dump_json())
+        if remote or self._journaled:
+            self._write_down(result)
+
+    def write_down_used(self) -> None:
+        """Evidence that a rollout rests on must outlive the cache."""
+        for _, result in self.used.values():
+            self._write_down(result)
+
+    def _write_down(self, result: Result) -> None:
+        self._context.journal.add(
+            Recorded(time=self._context.clock(), job=result.job, result=result)
+        )
+
+    def _is_shared(self, wanted: Wanted) -> bool:
+        return self._journaled or self._context.manifest.runner(wanted.runner).kind != "local"
+
+    def _set_aside(self, key: str, shared: bool) -> None:
+        journal, attempt, earlier = self._context.journal if shared else None, 0, []
+        while True:
+            job_id = f"{key}-{attempt}"
+            if not (journal and journal.has(Withdrawal, job_id)):
+                if (result := self.find(job_id, shared)) is None:
+                    break
+                earlier.append(result)
+            attempt += 1
+        for result in [] if all(map(is_clean, earlier)) else earlier:
+            if journal:
+                journal.add(Withdrawal(time=self._context.clock(), job=result.job))
+            (folder_of(result.job) / "result.json").unlink(missing_ok=True)
+            self._results.pop(result.job, None)
+
+
+def folder_of(job_id: str) -> Path:
+    return places.cache() / "jobs" / job_id
+
+
+def reproduce_command(job: Job, result: Result) -> str:
+    path = folder_of(result.job) / "job.json"
+    if not path.exists():
+        files.write(path, job.model_dump_json())
+    return shlex.join(["lockstep", "job", "run", str(path)])

@@ -1,0 +1,198 @@
+"""The pass that the command line, the schedule and the bot all make: observe, decide, apply."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from lockstep import files, limits
+from lockstep.errors import BadInput, LockstepError, did_you_mean
+from lockstep.forge.git import PushRejected
+from lockstep.plan.plan import title_of
+from lockstep.reconcile import tracking
+from lockstep.reconcile.apply import apply
+from lockstep.reconcile.context import Context
+from lockstep.reconcile.ledger import Ledger
+from lockstep.reconcile.observe import Effort, Look, observe
+from lockstep.reconcile.offers import Offers
+from lockstep.reconcile.proposals import leftovers
+from lockstep.reconcile.scheduler import Scheduler
+from lockstep.reconcile.upstreams import track
+from lockstep.report import pull_text
+from lockstep.rollout.assess import assess
+from lockstep.rollout.decide import cancellation, decide
+from lockstep.rollout.entries import Ended, Paired, Started, Tracking
+from lockstep.rollout.journal import Entry
+from lockstep.rollout.status import RolloutStatus
+from lockstep.rollout.steps import Note, OpenPull, Reserve, Step
+
+_NAME = re.compile(r"[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*(?<!\.lock)")
+_ROUNDS = 12  # a merge lets the next wave go on, so one pass may look several times
+
+
+def propose_rollout(
+    context: Context,
+    specs: Sequence[str],
+    name: str | None = None,
+    only: Sequence[str] | None = None,
+) -> Started:
+    """The open rollout of these bumps, or a new one that is not in the journal yet."""
+    journal, bumps = context.journal, context.bumps(specs)
+    upstreams = track(context, bumps)
+    if name and not _NAME.fullmatch(name):
+        raise BadInput(f"{name!r} cannot name a branch.", "Use letters, digits, dots and hyphens.")
+    for started in open_rollouts(context):
+        if set(started.upstreams) == set(upstreams) and name in (None, started.rollout):
+            return started
+    if name and journal.has(Started, name):
+        raise BadInput(f"There is a rollout {name} already.", "Choose another --name.")
+    if not name:
+        stem = "-".join(f"{bump.name}-{bump.version.short}" for bump in bumps[:3]).lower()
+        stem = re.sub(r"[^a-z0-9._-]", "x", stem)
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        name = next(each for each in names if not journal.has(Started, each))
+    repos = tuple(only) if only else None
+    return Started(
+        time=context.clock(), rollout=name, title=title_of(bumps), upstreams=upstreams, only=repos
+    )
+
+
+def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> list[Entry]:
+    """Checked now, while the person who named them is there. A patch goes into the journal."""
+    entries: list[Entry] = []
+    for repo, code in pairs.items():
+        if repo in context.ecosystem.repos:
+            Offers(context, (), context.ecosystem.repos[repo], code).named()
+        patch = files.read_bytes(Path(code), limits.PATCH_BYTES) if Path(code).is_file() else None
+        code = code if patch is None else Path(code).name
+        entries.append(
+            Paired(time=context.clock(), rollout=started.rollout, repo=repo, code=code, patch=patch)
+        )
+    return entries
+
+
+def open_rollouts(context: Context) -> list[Started]:
+    return [
+        each
+        for each in context.journal.all(Started)
+        if not context.journal.has(Ended, each.rollout)
+    ]
+
+
+def rollouts_named(context: Context, names: Iterable[str]) -> list[Started]:
+    known = {each.rollout: each for each in context.journal.all(Started)}
+    for name in names:
+        if name not in known:
+            raise BadInput(
+                f"There is no rollout {name}.",
+                did_you_mean(name, known) or "See `lockstep status`.",
+            )
+    return [known[name] for name in names]
+
+
+@dataclass
+class Pass:
+    context: Context
+    effort: Effort = field(default_factory=Effort)
+    dry_run: bool = False
+    _opened: int = 0
+
+    def advance(self, started: Started) -> RolloutStatus:
+        """What goes wrong with one rollout is in its status, and does not stop the next."""
+        status = RolloutStatus(started)
+        try:
+            if ended := self.context.journal.get(Ended, started.rollout):
+                status = replace(status, rows=ended.rows, ended=ended.how)
+            else:
+                status = self._settle(started)
+                if all(row.state.is_final for row in status.rows) and not status.errors:
+                    status = replace(status, ended="confirmed")
+                status = self._publish(status)
+        except LockstepError as error:
+            status = replace(status, ended=None, errors=(*status.errors, (started.rollout, error)))
+        issue = self.context.journal.get(Tracking, started.rollout)
+        return replace(status, issue=issue.url if issue else None)
+
+    def cancel(self, started: Started) -> RolloutStatus:
+        context = self.context
+        if ended := context.journal.get(Ended, started.rollout):
+            return RolloutStatus(started, ended.rows, ended.how)
+        steps = list(cancellation(started, leftovers(context, started)))
+        if self.dry_run:
+            return RolloutStatus(started, steps=tuple(steps))
+        Scheduler(context, Ledger(context, journaled=True), started.rollout).remote.cancel_all_but(
+            []
+        )
+        taken, errors = self._take(started, steps)
+        status = RolloutStatus(started, steps=tuple(taken), errors=tuple(errors.items()))
+        return self._publish(replace(status, ended="cancelled")) if taken == steps else status
+
+    def _settle(self, started: Started) -> RolloutStatus:
+        effort = replace(self.effort, run_jobs=False) if self.dry_run else self.effort
+        taken: list[Step] = []
+        errors: dict[str, LockstepError] = {}
+        for _ in range(_ROUNDS):
+            look = observe(self.context, started, effort)
+            rows = assess(look.snapshot)
+            texts = pull_text.pull_texts(look.snapshot, rows, look.plan)
+            steps = decide(
+                look.snapshot, rows, texts, self.context.manifest.max_pulls - self._opened
+            )
+            if self.dry_run:
+                taken = steps
+                break
+            for note in look.upstreams.notes:
+                self.context.journal.add(note)
+            done, failed = self._take(started, [step for step in steps if step.repo not in errors])
+            taken += done
+            # A branch that moved is no fault: the next look sees who moved it.
+            errors |= {repo: e for repo, e in failed.items() if not isinstance(e, PushRejected)}
+            if not failed and all(isinstance(step, Note) and step.is_quiet for step in done):
+                break
+            self.context, effort = self.context.again(), replace(effort, retry=False)
+        return RolloutStatus(
+            started,
+            tuple(rows),
+            upstreams=look.snapshot.upstreams,
+            steps=tuple(step for step in taken if not isinstance(step, Note | Reserve)),
+            errors=tuple((_errors(look) | errors).items()),
+            plan=look.plan,
+            report=look.report,
+        )
+
+    def _take(
+        self, started: Started, steps: Sequence[Step]
+    ) -> tuple[list[Step], dict[str, LockstepError]]:
+        """A repository's steps build on each other, so they stop at the first that is not done."""
+        done, failed, stopped = [], {}, set()
+        for step in steps:
+            if step.repo in stopped:
+                continue
+            try:
+                if apply(self.context, started, step):
+                    done.append(step)
+                    self._opened += isinstance(step, OpenPull)
+                    continue
+            except LockstepError as error:
+                failed[step.repo] = error
+            stopped.add(step.repo)
+        return done, failed
+
+    def _publish(self, status: RolloutStatus) -> RolloutStatus:
+        """The issue first: nothing looks at a rollout again once its end is in the journal."""
+        if self.dry_run:
+            return replace(status, ended=None)
+        if not tracking.show(self.context, status):
+            return replace(status, ended=None)
+        if status.ended:
+            now = self.context.clock()
+            self.context.journal.add(
+                Ended(time=now, rollout=status.name, how=status.ended, rows=status.rows)
+            )
+        return status
+
+
+def _errors(look: Look) -> dict[str, LockstepError]:
+    of_repos = {repo.name: repo.error for repo in look.snapshot.repos if repo.error}
+    return dict(look.report.errors if look.report else ()) | of_repos

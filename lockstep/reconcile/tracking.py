@@ -1,0 +1,48 @@
+"""The one issue that shows a rollout, edited in place."""
+
+from lockstep.forge.pulls import Issue
+from lockstep.reconcile.apply import take_turn
+from lockstep.reconcile.context import Context
+from lockstep.report import pull_text
+from lockstep.rollout.entries import Shown, Tracking, digest
+from lockstep.rollout.status import RolloutStatus
+
+
+def show(context: Context, status: RolloutStatus) -> bool:
+    """Whether the issue now says what it should. Without a control repository there is none."""
+    github, journal, control = context.github, context.journal, context.manifest.control
+    if not (control and github.hosts(control.url)):
+        return True
+    name, body = status.name, pull_text.tracking_body(status)
+    shown = journal.all(Shown, name)
+    if shown and max(shown, key=lambda each: each.edition).digest == digest(body):
+        return True
+    if tracking := journal.get(Tracking, name):
+        issue = github.issue(tracking.repo, tracking.number)
+    elif found := _find(context, control.url, name):
+        issue = found
+    elif not any(row.pull or not row.state.is_final for row in status.rows):
+        return True  # it is over, and nobody had anything to do
+    elif take_turn(context, f"track {name}"):
+        issue = github.open_issue(control.url, f"Roll out {status.title}", body)
+    else:
+        return False
+    now = context.clock()
+    journal.add(
+        Tracking(time=now, rollout=name, repo=issue.repo, number=issue.number, url=issue.url)
+    )
+    wanted = pull_text.spliced(issue.body, body)
+    if issue.body != wanted or (issue.open and status.ended):
+        github.edit_issue(issue, wanted, issue.open and not status.ended)
+    journal.add(Shown(time=now, rollout=name, edition=len(shown), digest=digest(body)))
+    return True
+
+
+def _find(context: Context, repo: str, name: str) -> Issue | None:
+    """Anyone can write the marker, so its author must be lockstep or have write access."""
+    github = context.github
+    marked = (each for each in github.issues(repo) if pull_text.rollout_marker(name) in each.body)
+    return next(
+        (e for e in marked if e.author == github.login(repo) or github.can_write(repo, e.author)),
+        None,
+    )

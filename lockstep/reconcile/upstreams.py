@@ -1,0 +1,238 @@
+"""How far a rollout's own bumps have come: proposed, merged or released."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from lockstep.errors import BadInput
+from lockstep.forge.address import pull_address
+from lockstep.julia.bounds import is_below_floor
+from lockstep.julia.pins import Pin
+from lockstep.julia.release import Release
+from lockstep.plan.bump import Bump
+from lockstep.plan.candidate import Proposal
+from lockstep.plan.repository import Repository, read_repository
+from lockstep.reconcile.context import Context
+from lockstep.rollout.entries import Landed, Seen, Started, Tracked, digest
+from lockstep.rollout.journal import Entry
+from lockstep.rollout.snapshot import Stage, Upstream
+
+
+@dataclass(frozen=True)
+class Upstreams:
+    bumps: tuple[Bump, ...]  # as they are to be tested now
+    stages: tuple[Upstream, ...]  # one for each bump
+    pins: tuple[Pin, ...]
+    notes: tuple[Entry, ...]  # what the journal should keep of this look
+
+
+@dataclass(frozen=True)
+class _Progress:
+    tracked: Tracked
+    spec: str  # names the code as it is now
+    proposal: Proposal | None = None
+    main: Repository | None = None
+    landed: str | None = None
+    is_abandoned: bool = False
+
+
+def track(context: Context, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
+    """Names each bump so that a later pass, on any machine, can follow it."""
+    packages: dict[str, list[str]] = {}
+    for bump in bumps:
+        if bump.is_external:
+            raise BadInput(
+                f"{bump.name} is not a Julia package, so it has no rollout.", "Use `plan`."
+            )
+        own = [
+            _lasting_spec(context, bump, each)
+            for each in bump.proposals
+            if each.package in (None, bump.name)
+        ]
+        for spec in own or [f"{bump.name}@{bump.version}"]:
+            packages.setdefault(spec, []).append(bump.name)
+    return tuple(Tracked(spec=spec, packages=tuple(names)) for spec, names in packages.items())
+
+
+def _lasting_spec(context: Context, bump: Bump, proposal: Proposal) -> str:
+    code, home = proposal.code, context.ecosystem.homes.get(bump.uuid)
+    if proposal.pull:
+        return proposal.pull.url
+    if not code.remote or code.tree != context.store.tree(code.commit):
+        raise BadInput(
+            f"{proposal.spec} holds code that is not committed, which a rollout cannot follow.",
+            "Commit it, or try it with `lockstep test`.",
+        )
+    url = code.url
+    if (
+        home
+        and home.repo.remote
+        and (
+            home.repo.remote.branches.get(proposal.branch or "") == code.commit
+            or context.store.is_ancestor(code.commit, home.repo.commit)
+        )
+    ):
+        url = home.repo.url
+    return f"{bump.name}={url}#{proposal.branch or code.commit}"
+
+
+def observe_upstreams(context: Context, started: Started) -> Upstreams:
+    notes: list[Entry] = []
+    progress = [_follow(context, started, tracked, notes) for tracked in started.upstreams]
+    released: dict[str, Bump] = {}
+    specs: list[str] = []
+    for name in dict.fromkeys(name for each in progress for name in each.tracked.packages):
+        own = [each for each in progress if name in each.tracked.packages]
+        if release := _release_with(context, name, own):
+            released[name] = context.reader.released(release)
+        else:
+            merged = [f"{name}={p.main.url}#{p.main.commit}" for p in own if p.landed and p.main]
+            specs += merged[:1] + [each.spec for each in own if not each.landed]
+    unreleased = {bump.name: bump for bump in context.bumps(specs)}
+
+    bumps, stages, pins = [], [], []
+    for name, bump in (unreleased | released).items():
+        own = [each for each in progress if name in each.tracked.packages]
+        if not bump.source and bump.release:
+            bump = _within_floors(context, bump)
+        # Branches stay paired by name after the upstream's own is merged.
+        proposals = tuple(each.proposal for each in own if each.proposal) or bump.proposals
+        bumps.append(replace(bump, proposals=proposals))
+        stages.append(_stage(context, bump, own))
+        if bump.source and stages[-1].stage != "released":
+            pins.append(_pin(bump, own))
+    order = sorted(range(len(bumps)), key=lambda index: bumps[index].name)
+    return Upstreams(
+        tuple(bumps[i] for i in order), tuple(stages[i] for i in order), tuple(pins), tuple(notes)
+    )
+
+
+def _follow(context: Context, started: Started, tracked: Tracked, notes: list[Entry]) -> _Progress:
+    journal, store, spec = context.journal, context.store, tracked.spec
+    about = {"time": context.clock(), "rollout": started.rollout, "spec": spec}
+    if pull_address(spec):
+        proposal = context.reader.proposal(spec)
+        pull = proposal.pull
+        assert pull
+        main = _main(context, proposal)
+        landed = (
+            pull.merge_sha
+            if pull.base_branch == (main.remote and main.remote.default_branch)
+            else None
+        )
+        return _Progress(tracked, spec, proposal, main, landed, pull.state == "closed")
+    if "=" not in spec:
+        return _Progress(tracked, spec)
+
+    name, _, where = spec.partition("=")
+    url, _, rev = where.rpartition("#")
+    seen = journal.all(Seen, started.rollout, digest(spec))
+    known = journal.get(Landed, started.rollout, digest(spec))
+    is_gone = bool(seen) and rev not in store.remote(url).branches
+    if is_gone:
+        spec = f"{name}={url}#{known.commit if known else seen[-1].commit}"
+    proposal = context.reader.proposal(spec)
+    if proposal.branch and not journal.has(
+        Seen, started.rollout, digest(tracked.spec), proposal.code.commit
+    ):
+        notes.append(Seen.model_validate(about | {"commit": proposal.code.commit}))
+    main = _main(context, proposal)
+    landed = known.commit if known else _landing(context, proposal, main, name)
+    if landed and not known:
+        notes.append(Landed.model_validate(about | {"commit": landed}))
+    proposal = replace(proposal, branch=rev) if is_gone else proposal
+    return _Progress(tracked, spec, proposal, main, landed, is_gone and not landed)
+
+
+def _main(context: Context, proposal: Proposal) -> Repository:
+    homes = (context.ecosystem.homes.get(str(each.uuid)) for each in proposal.code.packages)
+    home = next((each.repo for each in homes if each and each.repo.remote), None)
+    return home or read_repository(context.store, proposal.code.name, proposal.code.url)
+
+
+def _landing(context: Context, proposal: Proposal, main: Repository, name: str) -> str | None:
+    """The first commit that has the change, whether it was merged, rebased or squashed."""
+    store, commit = context.store, proposal.code.commit
+    base = store.merge_base(main.commit, commit)
+    if base in (commit, None):
+        return base
+    later = [each.sha for each in store.log("--first-parent", f"{base}..{main.commit}")]
+    # Setting the version is often the one thing that is done differently at the merge.
+    projects = store.read(str(base), [each.path for each in proposal.code.projects])
+    code = store.with_files(commit, projects)
+    change = code if code != store.tree(str(base)) else commit
+    holding = list(takewhile(lambda each: store.contains(each, str(base), change), later))
+    return holding[-1] if holding else None
+
+
+def _release_with(context: Context, name: str, progress: Sequence[_Progress]) -> Release | None:
+    """The first release whose tree is one that the default branch had after the change landed."""
+    store, trees = context.store, None
+    for each in progress:
+        project = each.proposal and next(
+            (p for p in each.proposal.code.packages if p.name == name), None
+        )
+        package = project and context.registries.package(str(project.uuid))
+        if not (each.proposal and project and package and each.main):
+            return None
+        commits = [each.proposal.code.commit]
+        if each.landed:
+            since = store.log("--ancestry-path", f"{each.landed}..{each.main.commit}")
+            commits += [each.landed, *(commit.sha for commit in since)]
+        own = store.trees(commits, project.folder)
+        trees = own if trees is None else trees & own
+    releases = package.releases if package and trees else ()
+    return next((r for r in releases if trees and r.tree in trees and not r.yanked), None)
+
+
+def _within_floors(context: Context, bump: Bump) -> Bump:
+    """Where a dependent has gone on to a later patch or minor, that release is the one to test."""
+    package = context.registries.package(bump.uuid)
+    bounds = [
+        project.bound(bump.name)
+        for repo in context.ecosystem.repos.values()
+        for project in repo.packages
+        if project.listed.get(bump.name) == bump.uuid
+    ]
+    later = [
+        each
+        for each in (package.releases if package else ())
+        if each.version > bump.version
+        and each.version.series == bump.version.series
+        and not each.yanked
+    ]
+    for release in later:
+        if any(is_below_floor(bump.version, each) and release.version in each for each in bounds):
+            bump = replace(Bump.of_release(release), previous=bump.previous)
+    return bump
+
+
+def _stage(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Upstream:
+    stage: Stage = "merged"
+    unmerged = [each for each in progress if each.proposal and not each.landed]
+    if bump.release and not bump.source:
+        stage = "released"
+    elif unmerged:
+        stage = "abandoned" if any(each.is_abandoned for each in unmerged) else "proposed"
+    elif bump.source and not context.registries.package(bump.uuid):
+        stage = "released"  # no registry lists it, so its default branch is all that there is
+    where = ", ".join(_place(each) for each in unmerged)
+    return Upstream(bump.name, str(bump.version), stage, where)
+
+
+def _place(progress: _Progress) -> str:
+    assert progress.proposal
+    if progress.proposal.pull or not progress.main:
+        return progress.tracked.spec
+    return f"{progress.tracked.spec.rpartition('#')[2]} of {progress.main.name}"
+
+
+def _pin(bump: Bump, progress: Sequence[_Progress]) -> Pin:
+    """Of several stacked changes, Pkg can be pointed only at the last."""
+    assert bump.source
+    url, commit = bump.source.url, bump.source.commit
+    for each in progress:
+        if each.proposal and not each.landed:
+            pull, code = each.proposal.pull, each.proposal.code
+            url, commit = (pull and pull.head_repo) or code.url, code.commit
+    return Pin(bump.name, bump.uuid, url, commit, bump.project.folder)

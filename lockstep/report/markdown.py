@@ -1,0 +1,85 @@
+"""Markdown for GitHub, in which other people's text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from lockstep.forge.pulls import BODY_CHARACTERS
+
+_JOINER = "\N{WORD JOINER}"
+_URL = re.compile(r"https?://[\w.:-]+/[\w./-]*\w")
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_ROOM = BODY_CHARACTERS - 5_000  # for markers, and what a person adds around them
+
+
+def defused(text: str) -> str:
+    """Bots read the raw text, where code fences mean nothing: no mention, Registrator phrase,
+    marker, command or `Depends-On:` line may survive."""
+    text = re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f]", "", text)
+    return re.sub(r"(?i)(@|<(?=!--)|/(?=lockstep\s)|depends(?=[- ]on:))", rf"\1{_JOINER}", text)
+
+
+def code(text: str) -> str:
+    """One line, safe in a table."""
+    text = " ".join(defused(text).split())[:300].replace("|", "\\|")
+    fence = "`" * (_longest_run(text) + 1)
+    padding = " " * ("`" in text)
+    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+
+
+def plain(text: str) -> str:
+    text = " ".join(defused(text).split())[:1000]
+    escaped = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", text)
+    # `#12`, `GH-12` and bare addresses would become links, and ping whoever is there.
+    return re.sub(
+        r"(#|GH-|://|www\.)", lambda found: f"{found[0][0]}{_JOINER}{found[0][1:]}", escaped
+    )
+
+
+def sentence(text: str, links: Iterable[str] = ()) -> str:
+    """One of lockstep's own sentences, which may quote others: `code` stays code, and of the
+    addresses in it only `links` stay links."""
+    known, parts = set(links), []
+    for piece in re.split(rf"({_CODE_SPAN.pattern.replace('(', '(?:')}|{_URL.pattern})", text):
+        is_code = _CODE_SPAN.fullmatch(piece)
+        rendered = piece if piece in known else code(is_code[1]) if is_code else plain(piece)
+        parts.append(
+            " " * piece.startswith(" ") + rendered + " " * (piece.endswith(" ") and bool(rendered))
+        )
+    return "".join(parts).strip()
+
+
+def block(text: str, most_lines: int = 25) -> str:
+    lines = [line[:300] for line in defused(text).strip().split("\n")]
+    shown = "\n".join(lines[:most_lines] + ["…"] * (len(lines) > most_lines))
+    fence = "`" * max(3, _longest_run(shown) + 1)
+    return f"{fence}text\n{shown}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Of cells that are Markdown already."""
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def folded(summary: str, content: str) -> str:
+    """`summary` is lockstep's own words."""
+    return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>" if content else ""
+
+
+def page(sections: Iterable[str]) -> str:
+    """Whole sections are left out to fit GitHub's limit, so that no fence or fold is cut open."""
+    kept, room, is_cut = [], _ROOM, False
+    for section in filter(None, sections):
+        if len(section) + 2 <= room:
+            kept.append(section)
+            room -= len(section) + 2
+        else:
+            is_cut = True
+    return "\n\n".join(kept + ["_Some of this is left out, to fit GitHub's limit._"] * is_cut)
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)

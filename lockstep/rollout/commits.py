@@ -1,0 +1,139 @@
+"""The commits that lockstep proposes: the bounds, each adaptation, the pins, a new version."""
+
+import re
+from collections.abc import Sequence
+
+from lockstep.adapt.adaptation import Adaptation
+from lockstep.errors import BadInput
+from lockstep.forge.git import Commit, PatchDoesNotApply, Store
+from lockstep.julia import bounds
+from lockstep.julia.editing import with_version
+from lockstep.julia.pins import Pin, with_pins
+from lockstep.julia.project import Project
+from lockstep.julia.version import Version
+from lockstep.plan.plan import next_version
+from lockstep.plan.repository import Repository
+from lockstep.rollout.change import Change, Entry
+from lockstep.rollout.snapshot import Branch
+
+PIN, UNPIN = "Pin unreleased upstreams (temporary)", "Drop the temporary pins"
+_ORIGIN = re.compile(r"^Adapted-from: (.+)$", re.MULTILINE)
+_AUTHOR = re.compile(r"^Co-authored-by: (.+)$", re.MULTILINE)
+
+
+def fresh_branch(store: Store, change: Change, title: str, pins: Sequence[Pin]) -> str:
+    """On top of the default branch."""
+    main, tip = change.main, change.main.commit
+    if entries := change.entries:
+        tip = store.commit(_with(store, main, entries).tree, _bounds_message(entries), tip)
+    for adaptation in change.adaptations:
+        adapted = main.at(store, adaptation.tree)
+        is_last = adaptation is change.adaptations[-1]
+        tree = change.final.tree if is_last else _with(store, adapted, entries).tree
+        if tree != store.tree(tip):
+            trailers = [f"Adapted-from: {adaptation.origin}"]
+            trailers += [f"Co-authored-by: {author}" for author in adaptation.authors]
+            tip = store.commit(tree, "\n".join([f"Adapt to {title}", "", *trailers]), tip)
+    return _pinned(store, main, tip, pins)
+
+
+def extended_branch(store: Store, change: Change, branch: Branch, pins: Sequence[Pin]) -> str:
+    """A person has committed to it, so commits are only added; none that they have undone."""
+    main, tip = change.main, branch.tip
+    message = _bounds_message(change.lacking)
+    if change.lacking and not any(each.message == message for each in branch.commits):
+        tip = _commit(
+            store, _with(store, main.at_commit(store, tip), change.lacking).tree, message, tip
+        )
+    last = next((c for c in branch.commits if c.is_ours and c.subject in (PIN, UNPIN)), None)
+    if last and last.subject == PIN:
+        if last.message == _pin_message(pins):
+            return tip
+        tip = _commit(store, _without(store, tip, last), UNPIN, tip)
+    return _pinned(store, main, tip, pins)
+
+
+def kept_adaptations(store: Store, main: Repository, branch: Branch) -> tuple[Adaptation, ...]:
+    """Those on lockstep's own branch, moved onto the default branch as it is now."""
+    kept: list[Adaptation] = []
+    for commit in reversed(branch.commits):
+        if origin := _ORIGIN.search(commit.message):
+            patch, tree = (
+                store.diff(f"{commit.sha}^", commit.sha),
+                kept[-1].tree if kept else main.tree,
+            )
+            try:
+                tree = store.with_patch(tree, patch, origin[1])
+            except PatchDoesNotApply:
+                return ()
+            kept.append(Adaptation(origin[1], tree, tuple(_AUTHOR.findall(commit.message))))
+    return tuple(kept)
+
+
+def announce(
+    store: Store, main: Repository, versions: dict[str, Version], released: dict[str, Version]
+) -> tuple[dict[str, Version], str | None]:
+    """Sets new versions, by package name. A sibling that pins one with `=` has to be released
+    too, so the versions come back complete, with the commit if any file changes."""
+    versions, entries = dict(versions), dict[str, dict[str, str]]()
+    pending = list(versions)
+    while pending:
+        name = pending.pop()
+        for project in main.projects:
+            old = project.compat.get(name)
+            if old and (new := bounds.replace(old, versions[name])) != old:
+                entries.setdefault(project.path, {})[name] = new
+                if project.name in released and project.name not in versions:
+                    versions[project.name] = next_version(project.version, released[project.name])
+                    pending.append(project.name)
+    edited = main.with_bounds(store, entries)
+    stale = {p.path: p for p in main.packages if versions.get(str(p.name), p.version) != p.version}
+    files = store.read(edited.tree, stale)
+    changes = {
+        path: with_version(data, str(versions[str(stale[path].name)]))
+        for path, data in files.items()
+    }
+    tree = store.with_files(edited.tree, changes)
+    subject = "Release " + ", ".join(f"{name} {version}" for name, version in versions.items())
+    return versions, None if tree == main.tree else store.commit(tree, subject, main.commit)
+
+
+def _with(store: Store, repo: Repository, entries: Sequence[Entry]) -> Repository:
+    present = {(project.path, name) for project in repo.projects for name in project.compat}
+    by_file: dict[str, dict[str, str]] = {}
+    for entry in entries:
+        if entry[:2] in present:
+            by_file.setdefault(entry.path, {})[entry.dependency] = entry.new
+    return repo.with_bounds(store, by_file)
+
+
+def _bounds_message(entries: Sequence[Entry]) -> str:
+    names = ", ".join(dict.fromkeys(entry.dependency for entry in entries))
+    lines = (f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in entries)
+    return "\n".join([f"Bump compat for {names}", "", *lines])
+
+
+def _pin_message(pins: Sequence[Pin]) -> str:
+    return "\n".join([PIN, "", *(f"{pin.name}: {pin.url}#{pin.rev}" for pin in pins)])
+
+
+def _pinned(store: Store, main: Repository, tip: str, pins: Sequence[Pin]) -> str:
+    if not pins:
+        return tip
+    projects: dict[str, Project] = {each.path: each for each in main.at_commit(store, tip).projects}
+    files = store.read(tip, projects)
+    changes = {path: with_pins(data, projects[path], pins) for path, data in files.items()}
+    changed = {path: data for path, data in changes.items() if data != files[path]}
+    return _commit(store, store.with_files(tip, changed), _pin_message(pins), tip)
+
+
+def _without(store: Store, tip: str, pin: Commit) -> str:
+    try:
+        return store.with_patch(tip, store.diff(pin.sha, f"{pin.sha}^"), "The removal of the pins")
+    except PatchDoesNotApply as error:
+        problem = f"The pins of {pin.sha[:7]} were edited, so lockstep cannot move them."
+        raise BadInput(problem, f"Revert {pin.sha[:7]} by hand.") from error
+
+
+def _commit(store: Store, tree: str, message: str, parent: str) -> str:
+    return parent if tree == store.tree(parent) else store.commit(tree, message, parent)

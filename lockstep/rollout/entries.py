@@ -1,0 +1,187 @@
+"""The journal's entries about rollouts."""
+
+import hashlib
+from typing import Literal
+
+from lockstep.document import Document
+from lockstep.rollout.journal import Entry
+from lockstep.rollout.state import Row
+
+BRANCH_PREFIX = "lockstep/"
+
+
+class Tracked(Document):
+    spec: str  # a bump, as the command line takes it, that means the same on any machine
+    packages: tuple[str, ...]
+
+
+class _OfRollout(Entry):
+    rollout: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.rollout,)
+
+
+class Started(_OfRollout):
+    folder = "rollouts"
+    title: str
+    upstreams: tuple[Tracked, ...]
+    only: tuple[str, ...] | None = None  # repositories
+
+    @property
+    def branch(self) -> str:
+        return BRANCH_PREFIX + self.rollout
+
+
+class Ended(_OfRollout):
+    folder = "ends"
+    how: Literal["confirmed", "cancelled"]
+    rows: tuple[Row, ...]
+
+
+class Tracking(_OfRollout):
+    folder = "tracking"
+    repo: str  # a URL
+    number: int
+    url: str
+
+
+class Shown(_OfRollout):
+    """What the tracking issue was last made to say, so that a quiet pass need not read it."""
+
+    folder = "shown"
+    edition: int
+    digest: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, str(self.edition)
+
+
+class Seen(_OfRollout):
+    """Where an upstream's branch was. Branches are often deleted as they are merged."""
+
+    folder = "seen"
+    spec: str
+    commit: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, digest(self.spec), self.commit
+
+
+class Landed(_OfRollout):
+    """The commit with which an upstream's change reached its default branch."""
+
+    folder = "landed"
+    spec: str
+    commit: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, digest(self.spec)
+
+
+class _OfRepo(_OfRollout):
+    repo: str  # its name in the manifest
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, self.repo
+
+
+class Paired(_OfRepo):
+    folder = "pairs"
+    code: str  # a branch, URL#REV or pull request; or the name of the patch
+    patch: bytes | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, self.repo, repr(self.time)
+
+
+class Opened(_OfRepo):
+    """Where the branch goes. Made before the first push, so that two tokens agree on one fork."""
+
+    folder = "opened"
+    head_repo: str
+    changed: dict[str, str]  # the packages that the change touches, each with its last release
+
+
+class Pushed(_OfRepo):
+    """On a forge with no pull requests, this is how a deleted branch is known for an answer."""
+
+    folder = "pushed"
+    commit: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, self.repo, self.commit
+
+
+class Adopted(_OfRepo):
+    folder = "adopted"
+    number: int
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, self.repo, str(self.number)
+
+
+class Readied(Pushed):
+    """lockstep took this commit out of draft. If it is a draft again, a person wants it so."""
+
+    folder = "readied"
+
+
+class Releasing(_OfRepo):
+    folder = "releasing"
+    package: str
+    version: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.rollout, self.repo, self.package
+
+
+class Registered(Releasing):
+    """Registrator was asked, on this commit."""
+
+    folder = "registered"
+    commit: str
+
+
+class Confirmed(_OfRepo):
+    folder = "confirmed"
+    commit: str
+    row: Row
+
+
+class Approval(Entry):
+    """Someone with write access let this very commit of a fork be run."""
+
+    folder = "approvals"
+    commit: str
+    by: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.commit,)
+
+
+class Turn(Entry):
+    """The right to make one write that GitHub would gladly repeat, such as a comment."""
+
+    folder = "turns"
+    what: str
+    turn: int
+    by: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return digest(self.what), str(self.turn)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

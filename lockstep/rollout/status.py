@@ -1,0 +1,33 @@
+"""A rollout as it is shown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lockstep.errors import LockstepError
+from lockstep.plan.plan import Plan
+from lockstep.rollout.entries import Started
+from lockstep.rollout.outcome import Report
+from lockstep.rollout.snapshot import Upstream
+from lockstep.rollout.state import Row
+from lockstep.rollout.steps import Step
+
+
+@dataclass(frozen=True)
+class RolloutStatus:
+    started: Started
+    rows: tuple[Row, ...] = ()
+    ended: Literal["confirmed", "cancelled"] | None = None
+    upstreams: tuple[Upstream, ...] = ()
+    steps: tuple[Step, ...] = ()  # taken in this pass or, in a dry run, to be taken
+    errors: tuple[tuple[str, LockstepError], ...] = ()  # each with the repository or runner
+    issue: str | None = None  # a URL
+    plan: Plan | None = None  # these two only while it is open
+    report: Report | None = None
+
+    @property
+    def name(self) -> str:
+        return self.started.rollout
+
+    @property
+    def title(self) -> str:
+        return self.started.title

@@ -1,0 +1,143 @@
+"""The things that a pass can do. Each names what it expects to find, and can be done twice."""
+
+from dataclasses import dataclass
+
+from lockstep.forge.pulls import MergeMethod, Pull
+from lockstep.plan.plan import NextRelease
+from lockstep.rollout.journal import Entry
+
+
+@dataclass(frozen=True)
+class Text:
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Writes to the journal alone."""
+
+    repo: str
+    entry: Entry
+    is_quiet: bool = True  # nothing else follows from it
+
+    def __str__(self) -> str:
+        return f"note in the journal: {self.entry.folder}"
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """Settles where the branch goes, forking if there is no right to push."""
+
+    repo: str
+    changed: dict[str, str]
+
+    def __str__(self) -> str:
+        return "choose where to push"
+
+
+@dataclass(frozen=True)
+class Push:
+    repo: str
+    branch: str
+    commit: str | None  # None deletes the branch
+    expected: str | None
+    why: str
+
+    def __str__(self) -> str:
+        return (
+            f"push {self.commit[:7]} to {self.branch}: {self.why}"
+            if self.commit
+            else f"delete {self.branch}: {self.why}"
+        )
+
+
+@dataclass(frozen=True)
+class OpenPull:
+    repo: str
+    base: str
+    text: Text
+    draft: bool
+
+    def __str__(self) -> str:
+        return f'open a {"draft " * self.draft}pull request, "{self.text.title}"'
+
+
+@dataclass(frozen=True)
+class EditPull:
+    repo: str
+    pull: Pull
+    text: Text
+
+    def __str__(self) -> str:
+        return f"update the description of {self.pull.url}"
+
+
+@dataclass(frozen=True)
+class SetDraft:
+    repo: str
+    pull: Pull
+    draft: bool
+
+    def __str__(self) -> str:
+        return f"mark {self.pull.url} as {'a draft' if self.draft else 'ready'}"
+
+
+@dataclass(frozen=True)
+class ClosePull:
+    repo: str
+    pull: Pull
+    why: str  # becomes a comment
+
+    def __str__(self) -> str:
+        return f"close {self.pull.url}: {self.why}"
+
+
+@dataclass(frozen=True)
+class MergePull:
+    repo: str
+    pull: Pull
+    method: MergeMethod
+
+    def __str__(self) -> str:
+        return f"merge {self.pull.url} at {self.pull.head_sha[:7]}"
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Moves the default branch forward, where the repository opted in."""
+
+    repo: str
+    branch: str
+    commit: str
+    expected: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"move {self.branch} to {self.commit[:7]}: {self.why}"
+
+
+@dataclass(frozen=True)
+class Register:
+    repo: str
+    release: NextRelease
+    commit: str
+
+    def __str__(self) -> str:
+        return (
+            f"ask Registrator for {self.release.name} {self.release.version} at {self.commit[:7]}"
+        )
+
+
+Step = (
+    Note
+    | Reserve
+    | Push
+    | OpenPull
+    | EditPull
+    | SetDraft
+    | ClosePull
+    | MergePull
+    | Advance
+    | Register
+)

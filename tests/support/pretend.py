@@ -1,0 +1,130 @@
+"""Runs lockstep in this process with a stand-in for Julia, for tests that make many passes.
+
+The stand-in reads the same toy packages that real Julia runs: a job fails when the code that it
+would load calls `Package.name(` and that package does not define `name`.
+"""
+
+import re
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from lockstep import Version
+from lockstep.cli.main import main
+from lockstep.forge.address import locate
+from lockstep.forge.git import Store
+from lockstep.job.document import Device, Failure, Loaded, Result
+from lockstep.julia import toolchain
+from lockstep.julia.project import parse_project
+from lockstep.julia.registry import Registries
+from lockstep.julia.release import Requirement
+from lockstep.julia.stdlibs import assumed_version
+from lockstep.plan.proof import exactly
+from lockstep.plan.resolver import Resolver
+from lockstep.reconcile import scheduler
+from lockstep.reconcile.context import Context
+from tests.support.world import Run
+
+
+def pretend_result(job):
+    store, environment = Store(), job.environment
+    registries = Registries.open(environment.registries)
+    trees, fixed = {}, {}
+    for each in (environment.subject, *environment.developed):
+        trees[each.uuid] = store.tree(environment.checkouts[each.checkout].tree, each.subdir)
+        data = store.read(trees[each.uuid], ["Project.toml"])["Project.toml"]
+        fixed[each.uuid] = parse_project(data, "Project.toml").as_release()
+    for each in environment.pinned:
+        fixed[each.uuid] = registries.package(each.uuid).release(Version.parse(each.version))
+    wanted = [Requirement(each.name, each.uuid) for each in environment.needed]
+    resolver = Resolver(registries, assumed_version(environment.julia), list(fixed.values()))
+    releases = resolver.solve([*wanted, *map(exactly, fixed.values())]).releases
+    for uuid, release in releases.items():
+        if uuid not in trees and not store.has(release.tree):
+            remote = store.remote(locate(registries.package(uuid).repo, Path()))
+            store.fetch(remote.url, *remote.branches.values())
+        trees.setdefault(uuid, release.tree)
+
+    def text(uuid, path):
+        return store.read(trees[uuid], [path]).get(path, b"").decode()
+
+    code = {each.name: text(uuid, f"src/{each.name}.jl") for uuid, each in releases.items()}
+    suite = job.task.script or text(environment.subject.uuid, "test/runtests.jl")
+    calls = re.findall(r"\b([A-Z]\w*)\.(\w+)\(", "\n".join([*code.values(), suite]))
+    missing = [
+        f"{a}.{b}" for a, b in calls if a in code and not re.search(rf"^{b}\(", code[a], re.M)
+    ]
+    missing += re.findall(r"@test false", suite)
+    vendor = job.task.device
+    return Result(
+        job=job.id,
+        status="finished",
+        exit_code=1 if missing else 0,
+        tests=1,
+        failures=[Failure(testset=("suite",), expression=each) for each in missing],
+        loaded=[
+            Loaded(
+                name=each.name,
+                uuid=uuid,
+                version=str(each.version),
+                tree=trees[uuid],
+                path="",
+                expected=True,
+            )
+            for uuid, each in releases.items()
+            if uuid in environment.watched
+        ],
+        versions={each.name: str(each.version) for each in releases.values()},
+        device=Device(vendor=vendor, name="A pretend GPU", driver="1") if vendor else None,
+        seconds=60,
+    )
+
+
+class Pretend:
+    """`jobs` lists what was run. Replace `answer` to script results; add to `later` for time."""
+
+    def __init__(self, capsys, monkeypatch):
+        self._capsys, self._monkeypatch = capsys, monkeypatch
+        self.jobs, self.answer, self.later = [], pretend_result, 0
+
+    def run(self, world, *args):
+        self._monkeypatch.setattr(sys, "argv", ["lockstep", *map(str, args)])
+        self._monkeypatch.chdir(world.save().parent)
+        self._capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Run(exit.value.code or 0, *self._capsys.readouterr())
+
+    def states(self, world, *command):
+        """Each repository's state in the last rollout, after a command that must succeed."""
+        done = self.run(world, *command or ["sync"], "--json")
+        assert done.code == 0, done.out + done.err
+        return {row["repo"]: row["state"] for row in done.json["rollouts"][-1]["repos"]}
+
+    # What the scheduler needs of a local runner.
+
+    def submit(self, job):
+        self.jobs.append(job)
+        return job.id
+
+    def result(self, handle, job_id):
+        return self.answer(next(job for job in reversed(self.jobs) if job.id == job_id))
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def pretend(capsys, monkeypatch):
+    runner = Pretend(capsys, monkeypatch)
+    monkeypatch.setattr(scheduler, "LocalRunner", lambda: runner)
+    monkeypatch.setattr(scheduler, "_LOCAL_POLL", 0)
+    monkeypatch.setattr(Context, "clock", lambda self: time.time() + runner.later)
+    monkeypatch.setattr("lockstep.cli.main.prepare_process", lambda: None)
+    monkeypatch.setattr(
+        toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
+    )
+    monkeypatch.setattr("lockstep.reconcile.reverse_ci.uses_of_changes", lambda *_: {})
+    return runner
