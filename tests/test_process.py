@@ -8,12 +8,12 @@ import pytest
 from lockstep import limits, process
 from tests.support.jobs import is_running
 
-# One descendant leaves the session and is orphaned; the other also drops its environment.
+# One descendant leaves the session and is orphaned; the other drops its environment.
 SCATTER = """
 import subprocess, sys, time
 sleeper = "subprocess.Popen(['sleep', '60'], start_new_session=True)"
 subprocess.run([sys.executable, "-c", f"import subprocess; print({sleeper}.pid)"])
-print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"], env={}).pid, flush=True)
+print(subprocess.Popen(["/bin/sleep", "60"], env={}).pid, flush=True)
 time.sleep(float(sys.argv[1]))
 """
 

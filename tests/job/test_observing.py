@@ -86,3 +86,107 @@ def test_each_kind_of_failure_is_listed_once(suite):
     assert "Evaluated: 1 == 2" in result.error
     assert result.failures[1].message.startswith("DomainError")
     assert result.loaded == ()
+
+
+def test_a_failure_before_exit_0_is_kept(suite):
+    result = suite('@testset "a" begin\n@test 1 == 2\nexit(0)\nend')
+    assert (result.exit_code, failed(result), result.is_clean) == (0, [("a", "1 == 2")], False)
+
+
+def test_a_failure_outside_any_testset_is_itemised(suite):
+    result = suite("@test true\n@test 1 == 2")
+    assert (result.tests, failed(result), result.itemised) == (2, [("1 == 2",)], True)
+
+
+def test_a_custom_testset_cannot_swallow_a_failure(suite):
+    result = suite(
+        """
+        struct Lenient <: Test.AbstractTestSet
+            description::String
+        end
+        Test.record(::Lenient, result) = result
+        Test.finish(testset::Lenient) = testset
+        @testset Lenient "mine" begin
+            @test true
+            @test 1 == 2
+            @test_logs (:info, "hi") 3
+            error("boom")
+        end
+        """
+    )
+    assert failed(result) == [
+        ("mine", "1 == 2"),
+        ("mine", "3"),
+        ("mine", "threw ErrorException: boom"),
+    ]
+    assert (result.exit_code, result.tests) == (0, 4)
+
+
+def test_distributed_workers_are_observed(suite):
+    result = suite(
+        """
+        using Distributed
+        addprocs(1)
+        @everywhere using Test
+        remotecall_wait(Core.eval, 2, Main, :(using Up))
+        @everywhere function handed_back()
+            testset = Test.DefaultTestSet("remote")
+            Test.push_testset(testset)
+            @test true
+            @test 1 == 2
+            return Test.pop_testset()
+        end
+        @everywhere swallowed() = try @test 3 == 4 catch end
+        remotecall_wait(swallowed, 2)
+        @testset "all" begin
+            Test.record(Test.get_testset(), remotecall_fetch(handed_back, 2))
+        end
+        """
+    )
+    assert failed(result) == [("all", "remote", "1 == 2"), ("3 == 4",)]
+    assert (result.tests, result.itemised) == (3, True)
+    assert [(each.name, each.expected) for each in result.loaded] == [("Up", True)]
+
+
+def test_testsets_handed_back_by_child_processes_are_read(suite):
+    result = suite(
+        """
+        Serialization = Test.Serialization
+        code(name, test) = \"\"\"
+            using Test, Up
+            testset = Test.DefaultTestSet("$name")
+            Test.push_testset(testset)
+            @test true
+            @test $test
+            Test.Serialization.serialize("$name.bin", testset)
+            \"\"\"
+        run(`$(Base.julia_cmd()) -e $(code("observed", "1 == 2"))`)
+        run(`julia -e $(code("unobserved", "3 == 4"))`)
+        overall = Test.DefaultTestSet("Overall")
+        for name in ("observed", "unobserved")
+            Test.record(overall, Serialization.deserialize("$name.bin"))
+        end
+        throw(Test.FallbackTestSetException("Test run finished with errors"))
+        """
+    )
+    assert failed(result) == [
+        ("Overall", "observed", "1 == 2"),
+        ("Overall", "unobserved", "3 == 4"),
+    ]
+    assert (result.tests, result.itemised) == (4, True)
+    assert [(each.name, each.expected) for each in result.loaded] == [("Up", True)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "error"),
+    [
+        ('throw(DomainError(1, "too late"))', 1, "DomainError with 1:\ntoo late"),
+        ("exit(3)", 3, "exited with code 3, which no recorded failure explains"),
+        ("ccall(:raise, Cint, (Cint,), 9)", 1, "ended by SIGKILL"),
+    ],
+)
+def test_an_ending_that_failures_do_not_explain_is_not_itemised(suite, ending, code, error):
+    result = suite(f"try @test 1 == 2 catch end\n{ending}")
+    assert (result.status, result.exit_code, result.itemised) == ("finished", code, False)
+    assert error in result.error
+    assert (failed(result), result.unloadable) == ([("1 == 2",)], None)

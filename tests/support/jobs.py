@@ -3,6 +3,8 @@
 import hashlib
 import tomllib
 
+import psutil
+
 from lockstep.job import worker
 from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
 from tests.support.world import git, uuid_of
@@ -53,3 +55,10 @@ def run(environment, baseline=None, **task):
 
 def failed(result):
     return [(*failure.testset, failure.expression) for failure in result.failures]
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
