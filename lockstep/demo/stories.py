@@ -82,6 +82,7 @@ class Stories:
         self.terminal.say("The back-ends merge and release. Every main is tested once more.")
         self.toys.merge(CUDA, "lockstep/llvm-2")
         self.toys.release(CUDA, "1.1.0", CUDA_CORE)
+        self.toys.release(CUDA, "1.1.0")
         self.toys.merge(ROCM, "lockstep/llvm-2")
         self.toys.release(ROCM, "1.1.0")
         self._finish("llvm-2")

@@ -3,13 +3,13 @@ registries: [registry]
 julia: ["1.12"]
 control: control.git        # holds the journal, so that this folder is all the state there is
 
+# To keep the demo short, the back-ends run only their kernels. Add `test: {}` for Pkg.test too.
 repos:
   ToyLLVM_jll.jl: repos/ToyLLVM_jll.jl
   ToyCompiler.jl: repos/ToyCompiler.jl
   ToyCUDA.jl:
     url: repos/ToyCUDA.jl
     suites:
-      test: {packages: ToyCUDA}
       kernels:
         packages: ToyCUDA
         script: using ToyCUDA; include(pkgdir(ToyCUDA, "test", "kernels.jl"))
@@ -18,7 +18,6 @@ repos:
   ToyROCm.jl:
     url: repos/ToyROCm.jl
     suites:
-      test: {}
       kernels:
         script: using ToyROCm; include(pkgdir(ToyROCm, "test", "kernels.jl"))
         targets: [gfx1030, gfx90a]
