@@ -1,6 +1,7 @@
 """How an upstream's definitions differ between two versions. Internals count, since back-ends use
 them."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -44,6 +45,8 @@ def changes(package: str, old: Code, new: Code) -> list[Change]:
             found.append(Change(name, "is no longer exported", lambda _, used: used.is_exported))
         if current := now.get(meaning.name):
             found += _signature_changes(name, definitions, current)
+            if all(map(_is_retired, current)) and not any(map(_is_retired, definitions)):
+                found.append(Change(name, f"is deprecated, in {current[0].source.path}"))
     return found
 
 
@@ -53,6 +56,12 @@ def _definitions(package: str, code: Code) -> Definitions:
         for name, statement in module.definitions() if module.name[0] == package else ():
             found[*module.name, name].append(statement)
     return found
+
+
+def _is_retired(definition: Node) -> bool:
+    """The ways to deprecate without `@deprecate`: a warning, or a file kept for the purpose."""
+    is_filed = posixpath.basename(definition.source.path).startswith("deprecat")
+    return not is_deprecation(definition) and (is_filed or any(definition.named("depwarn")))
 
 
 def _shape(name: FullName, definitions: list[Node]) -> bytes:
@@ -108,10 +117,11 @@ def _methods(definitions: list[Node]) -> set[Method]:
     for struct in (each for each in definitions if each.kind == "struct"):
         fields = _fields([struct])
         if not _heads([struct]):
-            methods.add(Method((ANY,) * len(fields), len(fields), False, none, none, False))
+            types = (ANY,) * len(fields)
+            methods.add(Method(types, tuple(fields), len(fields), False, none, none, False))
         if struct.parent and macro_name(struct.parent) == "@kwdef":
             required = frozenset(name for name, field in fields.items() if field.kind != "=")
-            methods.add(Method((), 0, False, frozenset(fields), required, False))
+            methods.add(Method((), (), 0, False, frozenset(fields), required, False))
     return set() if all(map(is_deprecation, definitions)) else methods
 
 

@@ -13,7 +13,7 @@ from lockstep.forge.git import Store
 # From a package down: ("Compiler", "Runtime", "link"). A script's module is named by its file.
 FullName = tuple[str, ...]
 
-_STRUCTURE = re.compile(rb"include|module|using|import|export")
+_STRUCTURE = re.compile(rb"include(?=\()|module(?=\s)|using(?=\s)|import(?=\s)|export(?=\s)")
 # Test runners load the other files of their folder in ways that cannot be followed.
 _TEST_PRELUDES = ("runtests.jl", "setup.jl")
 
@@ -95,7 +95,9 @@ class Code:
         return self._homes[inner or node.source.path]
 
     def _structure(self, path: str) -> list[Node]:
-        offsets = [word.start() for word in _STRUCTURE.finditer(self.files[path])]
+        data = self.files[path]
+        words = (word.start() for word in _STRUCTURE.finditer(data))
+        offsets = [at for at in words if not _is_commented_out(data, at)]
         if not offsets or not (source := self.source(path)):
             return []
         nodes = (source.root.at(offset) for offset in offsets)
@@ -113,7 +115,7 @@ class Code:
         for node in self._statements[path]:
             module = self.module_of(node)
             if node.kind == "module":
-                name = node.children[0].name
+                name = node.children[0].text.decode(errors="replace")
                 is_package = not module.parent and f"/{path}".endswith(f"/src/{name}.jl")
                 full = (name,) if is_package else (*module.name, name)
                 self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
@@ -134,6 +136,12 @@ class Code:
                 if module.block and module.block.source.path == f"{path}/{module.name[0]}.jl":
                     yield module
                     break
+
+
+def _is_commented_out(data: bytes, offset: int) -> bool:
+    """Spares the parsing of many files whose comments say "using"."""
+    before = data[data.rfind(b"\n", 0, offset) + 1 : offset]
+    return before.lstrip().startswith(b"#") and b"=#" not in before
 
 
 def _record_imports(statement: Node, module: Module) -> None:

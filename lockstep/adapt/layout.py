@@ -1,6 +1,7 @@
 """Putting text together so that commas, line breaks, comments and precedence come out right."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _SEPARATOR = re.compile(_COMMENT + rb"|([,;])", re.DOTALL)
 _CLOSED = {"name", ".", "call", "dotcall", "curly", "ref", "parens", "vect", "braces", "string"}
 _CLOSED |= {"char", "comprehension", "quote", "Bool", "true", "false", "vcat", "hcat"}
 _STATEMENTS = ("block", "toplevel", "parens", "return", "function")
+_OPERATIONS = ("infix", "comparison", "?", "&&", "||")
 _LISTS = ("call", "dotcall", "curly", "ref", "parameters", "tuple", "vect", "braces")
 
 
@@ -40,6 +42,8 @@ def needs_parentheses(node: Node, place: Node) -> bool:
         return node.kind != "parens"
     if _is_closed(node):
         return False
+    if b"\n" in node.text and node.kind in _OPERATIONS and holder.kind not in (*_LISTS, "parens"):
+        return True  # outside brackets, a line break may end the expression
     is_first = holder.children[0] is place
     is_greedy = node.kind in ("macrocall", "generator", "tuple", "=")
     if holder.kind in _STATEMENTS:
@@ -55,7 +59,8 @@ def needs_parentheses(node: Node, place: Node) -> bool:
         is_first and holder.kind == "="
     ):
         return is_greedy
-    return node.kind not in ("Integer", "Float") or node.text.startswith(b"-") or is_first
+    is_number = node.kind in ("Integer", "Float") and not node.text.startswith(b"-")
+    return not is_number or holder.kind not in ("infix", "comparison")
 
 
 def _is_closed(node: Node) -> bool:
@@ -100,13 +105,10 @@ def separators(gap: bytes) -> bytes:
 
 def with_comments(text: bytes, of: Node) -> bytes:
     """Adds the comments whose place in `of` is gone, in the form that may stand anywhere."""
-    for comment in of.comments():
-        if comment not in text:
-            inline = b"#= %s =#" % comment.lstrip(b"# ").replace(b"=#", b"= #").replace(
-                b"#=", b"# ="
-            )
-            if comment.startswith(b"#=") or inline not in text:
-                text += b" " + (comment if comment.startswith(b"#=") else inline)
+    for comment, count in Counter(of.comments()).items():
+        words = comment.lstrip(b"# ").replace(b"=#", b"= #").replace(b"#=", b"# =")
+        inline = comment if comment.startswith(b"#=") else b"#= %s =#" % words
+        text += (b" " + inline) * (count - sum(map(text.count, {comment, inline})))
     return text
 
 

@@ -10,6 +10,7 @@ ANY = "Any"
 
 class Method(NamedTuple):
     types: tuple[str, ...]  # of the positional parameters, as written but for blanks
+    names: tuple[str, ...]
     required: int
     is_variadic: bool
     keywords: frozenset[str]
@@ -24,6 +25,7 @@ class Method(NamedTuple):
         named = [_plain(each) for each in keywords]
         return cls(
             tuple(map(_type, positional)),
+            tuple(map(_name, positional)),
             len(positional) - optional,
             any(slurps),
             frozenset(map(keyword_name, named)) - {""},
@@ -41,9 +43,17 @@ class Method(NamedTuple):
         return self.takes_any_keyword or keywords <= self.keywords
 
     def covers(self, old: "Method", count: int) -> bool:
-        """Whether this takes `count` positional arguments of the types that `old` took."""
+        """Whether this takes the `count` positional arguments that `old` took, in their order.
+
+        A type that was only added or taken off rarely matters to a caller.
+        """
         pairs = zip(self.types[:count], old.types, strict=False)
-        return self.takes(count) and all(new in (ANY, was) for new, was in pairs)
+        has_moved = any(
+            name and name in self.names and self.names.index(name) != at
+            for at, name in enumerate(old.names[:count])
+        )
+        is_alike = all(new == was or ANY in (new, was) for new, was in pairs)
+        return self.takes(count) and is_alike and not has_moved
 
 
 def parameters(signature: Node) -> tuple[list[Node], list[Node]]:
@@ -66,6 +76,14 @@ def _plain(parameter: Node) -> Node:
     while parameter.kind == "macrocall" and len(parameter.children) > 1:
         parameter = parameter.children[-1]
     return parameter
+
+
+def _name(parameter: Node) -> str:
+    parameter = _plain(parameter)
+    if parameter.kind in ("=", "...", "::"):
+        is_unnamed = parameter.kind == "::" and len(parameter.children) == 1
+        return "" if is_unnamed else _name(parameter.children[0])
+    return parameter.name.strip("_")
 
 
 def _type(parameter: Node) -> str:

@@ -57,40 +57,42 @@ class Migration(NamedTuple):
 
 def crossed_migrations(store: Store, crossing: Crossing) -> list[Migration]:
     """Oldest first."""
-    before = _shipped(store, crossing.old_tree)
-    shipped = _shipped(store, crossing.new_tree)
-    found = list(_held(crossing))
-    added = []
-    for path, data in [*shipped.items(), *_shipped(store, crossing.new_root).items()]:
-        origin = f"{crossing.name}'s {path}"
+    old, new = crossing.old_version and crossing.old_version.plain, crossing.new_version.plain
+    shipped = _shipped(store, crossing.name, crossing.new_tree)
+    if old == new:
+        # A candidate that has not changed its version yet crosses the rules that it adds.
+        before = _shipped(store, crossing.name, crossing.old_tree or crossing.new_tree)
+        known = [(each.version, rule) for each in before for rule in each.rules]
+        found = [
+            each._replace(rules=tuple(r for r in each.rules if (each.version, r) not in known))
+            for each in shipped
+            if each.version >= new
+        ]
+    else:
+        found = [
+            each
+            for each in (
+                *_held(crossing),
+                *shipped,
+                *_shipped(store, crossing.name, crossing.new_root),
+            )
+            if each.version <= new
+            and (each.version > old if old else each.version.series == new.series)
+        ]
+    distinct = {(each.version, each.rules): each for each in found if each.rules}
+    return sorted(distinct.values(), key=lambda each: each.version)
+
+
+def _shipped(store: Store, package: str, tree: str | None) -> list[Migration]:
+    if tree is None:
+        return []
+    paths = (path for path in store.listing(tree) if path.startswith(f"{FOLDER}/"))
+    found = []
+    for path, data in store.read(tree, (p for p in paths if p.endswith((".yaml", ".yml")))).items():
+        origin = f"{package}'s {path}"
         text = files.decode(files.within(limits.TEXT_FILE_BYTES, data, origin), origin)
         found.append(_parse(text, origin))
-        if crossing.old_tree and path in shipped and path not in before:
-            added.append(found[-1])
-    crossed = {
-        (each.version, repr(each.rules)): each
-        for each in found
-        if _crosses(crossing, each.version, is_added=each in added)
-    }
-    return sorted(crossed.values(), key=lambda each: each.version)
-
-
-def _crosses(crossing: Crossing, version: Version, *, is_added: bool) -> bool:
-    new = crossing.new_version.plain
-    if crossing.old_version is None:
-        return version.series == new.series and version <= new
-    old = crossing.old_version.plain
-    if old == new:
-        # A candidate that has not changed its version yet crosses the files that it adds.
-        return is_added and version >= old
-    return old < version <= new
-
-
-def _shipped(store: Store, tree: str | None) -> dict[str, bytes]:
-    if tree is None:
-        return {}
-    paths = (path for path in store.listing(tree) if path.startswith(f"{FOLDER}/"))
-    return store.read(tree, (path for path in paths if path.endswith((".yaml", ".yml"))))
+    return found
 
 
 def _held(crossing: Crossing) -> Iterator[Migration]:

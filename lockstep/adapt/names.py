@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.code import Code, FullName, Import, Module
-from lockstep.adapt.scopes import is_local, reference
+from lockstep.adapt.scopes import TYPES, is_local, reference, signature
 from lockstep.adapt.syntax import Node
 
 
@@ -14,6 +14,7 @@ class Meaning(NamedTuple):
     imports: tuple[Import, ...] = ()  # those that brought it here by name, the nearest first
     is_aliased: bool = False
     is_exported: bool = False  # found only because a `using` brought it
+    is_constructor: bool = False  # has only methods here, so may be one of Base's types
 
 
 class Names:
@@ -26,9 +27,15 @@ class Names:
             self.modules[module.name].append(module)
         self._exported = exported
         self._known: dict[tuple[Module, str], Meaning | None] = {}
+        self._resolved: dict[Node, Meaning | None] = {}
 
     def resolve(self, node: Node, code: Code) -> Meaning | None:
         """None for a local, and for what comes from Base or from a package that is not here."""
+        if node not in self._resolved:
+            self._resolved[node] = self._resolve(node, code)
+        return self._resolved[node]
+
+    def _resolve(self, node: Node, code: Code) -> Meaning | None:
         if not node.dotted or is_local(node.dotted[0], _leftmost(node)):
             return None
         first, *rest = node.dotted
@@ -67,16 +74,27 @@ class Names:
                 return Meaning(meaning.name, (found, *meaning.imports), is_aliased)
         if module.block and name == module.name[-1]:
             return Meaning(module.name)
+        own, has_methods = Meaning((*module.name, name)), False
         for _, statement in module.definitions(name):
             if is_alias(statement) and (to := self.resolve(statement.children[1], module.code)):
                 return Meaning(to.name, is_aliased=True)
-            return Meaning((*module.name, name))
+            # `UInt(x::Mine) = ...` adds a constructor to a type in scope, without an import.
+            if not (name[0].isupper() and signature(statement)):
+                return own
+            has_methods = True
         for using in module.usings:
             if self.exports(used := self.imported(using, using.parts).name, name):
-                return self._descend(Meaning(used), [name])._replace(is_exported=True)
-        if name in module.exports and module.block:  # defined by a macro
-            return Meaning((*module.name, name))
+                theirs = self._descend(Meaning(used), [name])._replace(is_exported=True)
+                return own if has_methods and not self._is_type(theirs.name) else theirs
+        if name in module.exports and module.block:  # perhaps defined by a macro
+            return own
+        if has_methods:
+            return own._replace(is_constructor=True)
         return next(filter(None, (self.lookup(host, name) for host in module.hosts)), None)
+
+    def _is_type(self, name: FullName) -> bool:
+        modules = self.modules.get(name[:-1], ())
+        return any(node.kind in TYPES for each in modules for _, node in each.definitions(name[-1]))
 
     def imported(self, found: Import, parts: tuple[str, ...]) -> Meaning:
         """What `parts`, a leading piece of an import's path, refers to."""

@@ -108,7 +108,7 @@ def _word(*words: str) -> re.Pattern[str]:
 
 
 def _translator(theirs: Mapping[str, str], ours: Mapping[str, str]) -> Translate:
-    words = {word: ours[concept] for concept, word in theirs.items() if word and concept in ours}
+    words = {word: ours.get(concept, word) for concept, word in theirs.items() if word}
     pattern = _word(*words)
     return lambda text: pattern.sub(lambda match: words.get(match[0], match[0]), text)
 

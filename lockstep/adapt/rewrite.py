@@ -41,7 +41,7 @@ class Rewrite:
         self._writing: set[Node] = set()
         self._still_needed: set[Import] = set()
 
-    def changed_files(self) -> dict[str, bytes]:
+    def edits(self) -> dict[str, list[Edit]]:
         for rule in self._rules:
             self._find(rule)
         for call in self._near_misses:
@@ -55,8 +55,7 @@ class Rewrite:
         self._update_imports()
         for path, edit in self._speller.edits():
             edits[path].append(edit)
-        written = {path: layout.splice(self._code.files[path], edits[path]) for path in edits}
-        return {path: data for path, data in written.items() if data != self._code.files[path]}
+        return edits
 
     # Finding
 
@@ -67,7 +66,9 @@ class Rewrite:
         words += [old[-1] for old in self._renames if self._renamed(old, None) == wanted]
         depth = sum(up in rule.old for up in key.ancestors())
         for mention in self._before.mentions(self._code, words):
-            if not rule.covers(mention.source.path):
+            # A monorepo may hold the upstream itself.
+            is_upstream = self._code.module_of(mention).name[0] == rule.home[0]
+            if is_upstream or not rule.covers(mention.source.path):
                 continue
             candidates = [mention] if rule.old.dotted else islice(mention.ancestors(), depth + 1)
             if not any(self._try(rule, node) for node in candidates):
@@ -140,7 +141,8 @@ class Rewrite:
         if (head := signature(rule.old)) and callee(head) is name:
             return True
         # Such as Base's Dict.
-        is_free = len(node.dotted) > 1 or not self._before.resolve(node, self._code)
+        meaning = self._before.resolve(node, self._code)
+        is_free = len(node.dotted) > 1 or not meaning or meaning.is_constructor
         return is_free and not self._before.defines(rule.full(name))
 
     def _anchor(self, match: Match) -> Node | None:
@@ -237,7 +239,8 @@ class Rewrite:
         for found, meaning in list(self._before.imports(self._code, named)):
             path = found.entry.source.path
             target = self._renamed(meaning.name, path)
-            if meaning.is_aliased or found in self._still_needed:
+            is_upstream = found.module.name[0] == named[meaning.name].home[0]
+            if is_upstream or meaning.is_aliased or found in self._still_needed:
                 continue
             if target != meaning.name:
                 self._rename_import(found, meaning, target)

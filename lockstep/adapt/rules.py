@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,11 +10,12 @@ from functools import cached_property
 from lockstep.adapt.adaptation import Adaptation, Crossing
 from lockstep.adapt.code import Code, julia_files
 from lockstep.adapt.deprecations import adds_deprecations, new_deprecations
+from lockstep.adapt.layout import Edit, splice
 from lockstep.adapt.migrations import crossed_migrations
 from lockstep.adapt.names import Names
 from lockstep.adapt.patterns import Rule, compile_rule, names_in
 from lockstep.adapt.rewrite import Rewrite
-from lockstep.adapt.syntax import DoesNotParse, Parser, word_of
+from lockstep.adapt.syntax import DoesNotParse, Node, Parser, Source, word_of
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 
@@ -110,21 +112,30 @@ class _Draft:
             code = Code(self.parser, self.files)
             before = Names(code, old, new if number else None, exported=() if old else heads)
             rewrite = Rewrite(code, step, before, Names(code, new), presumed)
-            changed = {
-                p: data for p, data in rewrite.changed_files().items() if self._parses(p, data)
-            }
+            changed = {}
+            for path, edits in rewrite.edits().items():
+                source, data = code.source(path), splice(code.files[path], edits)
+                if source and data != source.data and self._parses(source, edits):
+                    changed[path] = data
             self.changed |= changed
             self.applied += [title] * bool(changed)
             self.left |= rewrite.left
+            words = {word_of(w) for rule in step for w in (rule.home[0], rule.names[0].dotted[-1])}
             for path, error in code.unparsed.items():
-                if any(word_of(rule.names[0].dotted[-1]) in code.files[path] for rule in step):
+                if any(word in code.files[path] for word in words):
                     self.unparsed[f"{error}, so the file was left as it is"] = None
 
-    def _parses(self, path: str, data: bytes) -> bool:
+    def _parses(self, source: Source, edits: list[Edit]) -> bool:
+        """Tries only the statements that changed, which halves the parsing."""
+        statements: dict[Node, list[Edit]] = defaultdict(list)
+        for edit in edits:
+            statements[_top_statement(source.root.at(edit.start))].append(edit)
+        excerpts = (splice(source.data, own, at.start, at.end) for at, own in statements.items())
         try:
-            self.parser.parse(path, data)
+            self.parser.parse(source.path, b"\n".join(excerpts))
         except DoesNotParse as error:
-            self.left[f"{path}: left as it is, since with the rules applied, {error}"] = None
+            problem = f"what the rules would write does not parse ({error.reason})"
+            self.left[f"{source.path}: not rewritten, since {problem}"] = None
             return False
         return True
 
@@ -140,3 +151,11 @@ class _Draft:
         for note in self.left:
             log.warning("%s", note)
         return None
+
+
+def _top_statement(node: Node) -> Node:
+    while (up := node.parent) and up.parent:
+        if up.kind == "block" and up.parent.kind == "module":
+            break
+        node = up
+    return node

@@ -7,7 +7,7 @@ from lockstep.adapt.syntax import CALLS, Node
 
 _FUNCTIONS = ("function", "macro", "->", "do")
 _LOOPS = ("let", "for", "generator")
-_TYPES = ("struct", "abstract", "primitive")
+TYPES = ("struct", "abstract", "primitive")
 _OTHER_SCOPES = ("while", "try", "catch", "where", "module")
 _KEYWORD_HOLDERS = ("call", "dotcall", "parameters", "tuple", "ref", "curly")
 
@@ -148,7 +148,7 @@ def _defined_by(node: Node) -> list[str]:
         return [f"@{name}" if node.kind == "macro" else name]
     if node.kind in ("function", "module"):
         return [first.name]
-    if node.kind in _TYPES:
+    if node.kind in TYPES:
         head = type_head(node)
         return [(head.children[0] if head.kind == "curly" else head).name]
     if node.kind == "=" and not _is_keyword(node):
@@ -168,7 +168,7 @@ def _is_scope(node: Node) -> bool:
     if node.kind == "quote":
         return not any(macro_name(up) == "@eval" for up in node.ancestors())
     return (
-        node.kind in _FUNCTIONS + _LOOPS + _TYPES + _OTHER_SCOPES
+        node.kind in _FUNCTIONS + _LOOPS + TYPES + _OTHER_SCOPES
         or signature(node) is not None
         or macro_name(node) == "@testset"
     )
@@ -193,9 +193,9 @@ def _binds(scope: Node, name: str, site: Node) -> bool:
                 return False
             if any(each.name == name for each in _targets(header)):
                 return True
-    elif any(each.name == name for each in _parameters(scope, site)):
+    elif any(each.name == name for each in _parameters(scope, name, site)):
         return True
-    if scope.kind in _TYPES or scope.kind == "where":
+    if scope.kind in TYPES or scope.kind == "where":
         return False
     in_body = site in last or not (scope.kind in _FUNCTIONS or scope.kind == "=")
     return in_body and any(definitions(scope, name))
@@ -209,30 +209,38 @@ def _headers(group: Node) -> Iterator[Node]:
         yield group
 
 
-def _parameters(scope: Node, site: Node) -> Iterator[Node]:
-    """Those that are in force at `site`."""
+def _parameters(scope: Node, name: str, site: Node) -> Iterator[Node]:
+    """Those that are in force at `site`, less some that cannot be `name`."""
     head, listed = scope.children[0], []
     if scope.kind == "where":
         listed = scope.children[1:]
-    elif scope.kind in _TYPES:
+    elif scope.kind in TYPES:
         listed = type_head(scope).children[1:]
     elif scope.kind == "catch":
         listed = scope.children[:-1]
     elif scope.kind in _FUNCTIONS or scope.kind == "=":
-        listed = [node.children[-1] for node in head.walk() if node.kind == "where"]
+        listed = _type_variables(head)
         if call := signature(scope):
             if site in callee(call) and callee(call).dotted:
                 return
             listed += [each for each in call.children if each is not callee(call) or not each.name]
         elif len(scope.children) > 1:
             listed.append(head)
-    for parameter in listed:
+    for parameter in (each for each in listed if each.mentions(name)):
         # A parameter's type and default are worked out before it is bound.
         yield from (
             target
             for target in _targets(parameter)
             if target is site or not (target.parent and _is_beside(site, target.parent))
         )
+
+
+def _type_variables(head: Node) -> list[Node]:
+    if head.kind == "where":
+        return [*head.children[1:], *_type_variables(head.children[0])]
+    # In `f(x::T)::R where {T}`, the parser gives the `where` to R.
+    is_typed = head.kind == "::" and len(head.children) == 2
+    return _type_variables(head.children[1]) if is_typed else []
 
 
 def _is_beside(site: Node, declaration: Node) -> bool:

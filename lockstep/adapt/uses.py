@@ -68,5 +68,5 @@ def _uses(package: str, code: Code, old: Code, changed: Sequence[Change]) -> Ite
                 yield Use(node.source.path, line, package, name, change.description)
                 break
     for path, error in code.unparsed.items():
-        if any(word_of(word) in code.files[path] for word in words):
+        if any(word_of(word) in code.files[path] for word in (package, *words)):
             yield Use(path, error.line, package, "", "this file does not parse, so is not searched")

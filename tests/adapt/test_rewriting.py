@@ -87,7 +87,7 @@ def test_homonyms_strings_and_comments_stay(trees):
         "function f() g(old); old = 1 end",
         "function f() old(x) = x; old(1) end",
         "function f() a, old = g(); () -> old end",
-        "function f() (; old) = g(); old end",
+        "function f(); (; old) = g(); old end",
         "function f() local old; old end",
         "function f() if c; old = 1 end; old end",
         "old -> old; (a, old) -> old; function (old) old end",
@@ -191,6 +191,7 @@ def test_precedence_is_kept(trees):
         ("twice(twice(a))", "(a * 2) * 2"),
         ("1 / same(twice(a))", "1 / (a * 2)"),
         ("2same(a); 2same(3)", "2(a); 2(3)"),
+        ("y = same(a\n - b)", "y = (a\n - b)"),
         "twice.(a)",
         "Up.twice(x::T) = 1",
     ]
@@ -248,6 +249,16 @@ def test_definitions_are_dropped_and_replaced(trees):
         "@test Up.reset()",
     ]
     assert len(check(trees, crossing, cases, prelude="import Up\n")) == 2
+
+
+def test_a_constructor_added_without_an_import_is_not_a_homonym(trees):
+    crossing = trees.crossing(
+        "export Old, Make\nstruct Old end\nMake() = 1",
+        "export New, Build\nstruct New end\nBuild() = 1",
+        rules=[rename("Old", "New"), rename("Make", "Build")],
+    )
+    cases = [("Old(x::Mine) = Old()", "Up.New(x::Mine) = New()"), "Make(x::Mine) = Make(1)"]
+    check(trees, crossing, cases, prelude="using Up\n")
 
 
 def test_a_pattern_without_the_upstream_needs_paths(trees):

@@ -1,0 +1,91 @@
+import pytest
+
+from lockstep.adapt.uses import uses_of_changes
+
+OLD = """export gone, shy, swapped, Job
+gone(x) = 1
+shy(x) = 1
+internal(job, options) = (job, options, :long_enough)
+moved(x) = 1
+swapped(job, cache) = 1
+grown(x) = 1
+renamed_parameter(x) = 1
+trimmed(x; fast=true, safe=true) = 1
+trimmed(x, y) = 1
+hook(job::Job, x) = 1
+stale(x) = 1
+warned(x) = 1
+struct Job; source; target; end
+Base.@kwdef struct Config; a = 1; b = 2; end
+"""
+NEW = """export swapped, Job
+shy(x) = 1
+inner(job, options) = (job, options, :long_enough)
+module Sub
+moved(x) = 1
+end
+swapped(cache, job) = 1
+grown(x, y=1; z=2) = 1
+renamed_parameter(y) = 2
+trimmed(x; safe=true) = 1
+trimmed(x, y) = 1
+hook(job::Job) = 1
+@deprecate stale(x) grown(x)
+warned(x) = Base.depwarn("Stop.", :warned)
+struct Job; source; end
+Base.@kwdef struct Config; a = 1; end
+"""
+LINES = {
+    "using Up": None,
+    "using Up: gone": "was removed",
+    "gone(1)": "was removed",
+    'f(gone) = gone("gone") # gone': None,
+    "shy(1)": "is no longer exported",
+    "Up.shy(1)": None,
+    "Up.internal(1, 2)": "was renamed to inner",
+    "internal(1, 2)": None,
+    "Up.moved(1)": "moved to Up.Sub",
+    "swapped(1, 2)": "changed its signature, and is now `swapped(cache, job)`",
+    "Up.grown(1); Up.renamed_parameter(1)": None,
+    "Up.trimmed(1; safe=false); Up.trimmed(1, 2)": None,
+    "Up.trimmed(1; fast=false)": "changed its signature, and is now one of 2 methods",
+    "Up.hook(job::Mine, x) = 2": "changed its signature, and is now `hook(job::Job)`",
+    "Up.stale(1)": "is deprecated for `grown(x)`",
+    "Up.warned(1)": "is deprecated, in src/Up.jl",
+    "Job(1, 2)": "changed its fields",
+    "g(job::Job) = job.source": None,
+    "h(job::Job) = job.target": "lost the field target",
+    "Up.Config(a=1)": None,
+    "Up.Config(b=1)": "changed its fields",
+}
+
+
+@pytest.mark.julia
+@pytest.mark.usefixtures("each_julia")
+def test_each_use_of_a_change_is_listed_and_nothing_else(trees):
+    dependents = {
+        "User": trees.make({"a.jl": "\n".join(LINES), "b.jl": "\ngone(]"}),
+        "Other": trees.make({"a.jl": "gone(x) = 1\ngone(1)"}),
+    }
+    found = uses_of_changes(trees.store, dependents, [trees.crossing(OLD, NEW)])
+    *uses, unparsed = found["User"]
+    assert [(list(LINES)[use.line - 1], use.change) for use in uses] == [
+        (line, change) for line, change in LINES.items() if change
+    ]
+    assert uses[0] == ("a.jl", 2, "Up", "gone", "was removed")
+    assert unparsed[:4] == ("b.jl", 2, "Up", "")
+    assert found["Other"] == []
+
+
+@pytest.mark.julia
+def test_an_upstream_that_does_not_parse_is_not_taken_to_have_lost_everything(trees, caplog):
+    dependents = {"User": trees.make({"a.jl": "using Up\ngone(1)"})}
+    crossing = trees.crossing(OLD, OLD + "f(]")
+    assert uses_of_changes(trees.store, dependents, [crossing]) == {"User": []}
+    assert "Up is not compared: src/Up.jl:" in caplog.text
+
+
+@pytest.mark.usefixtures("no_julia")
+def test_julia_does_not_start_without_two_sources_to_compare(trees):
+    crossings = [trees.crossing(None, NEW), trees.crossing(NEW, NEW)]
+    assert uses_of_changes(trees.store, {"User": trees.make({})}, crossings) == {"User": []}
