@@ -40,7 +40,7 @@ class Range(NamedTuple):
 class Compat:
     """A set of versions. Membership ignores prerelease and build, as in Pkg."""
 
-    __slots__ = ("ranges",)
+    __slots__ = ("_hash", "ranges")
 
     def __init__(self, ranges: Iterable[Range]) -> None:
         merged: list[Range] = []
@@ -52,6 +52,7 @@ class Compat:
             else:
                 merged.append(Range(low, high))
         self.ranges = tuple(merged)
+        self._hash = hash(self.ranges)  # the resolver looks bounds up by the million
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -86,7 +87,7 @@ class Compat:
         return isinstance(other, Compat) and self.ranges == other.ranges
 
     def __hash__(self) -> int:
-        return hash(self.ranges)
+        return self._hash
 
     @property
     def floor(self) -> Version:

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -28,8 +28,6 @@ class Context:
     registries: Registries
     home: str  # the manifest's file or folder, which tells local journals apart
     github: GitHub = field(default_factory=GitHub.from_environment)
-    clock: Callable[[], float] = time.time
-
     _pulls: dict[str, list[Pull]] = field(default_factory=dict, init=False)
     _pull: dict[PullAddress, Pull] = field(default_factory=dict, init=False)
 
@@ -46,6 +44,9 @@ class Context:
         name = hashlib.sha256(self.home.encode()).hexdigest()[:16]
         control = self.manifest.control or Control(url=str(places.state() / f"journal-{name}.git"))
         return Journal(self.store, control.url, control.branch)
+
+    def clock(self) -> float:
+        return time.time()
 
     def pulls(self, repo: str) -> list[Pull]:
         """The open ones."""

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from lockstep import files, places
 from lockstep.errors import LockstepError
-from lockstep.julia.bounds import is_below_floor
+from lockstep.forge.pulls import Checks
+from lockstep.julia.bounds import cap, is_below_floor, widen
 from lockstep.julia.compat import Compat
 from lockstep.julia.pins import Pin
-from lockstep.plan.plan import Plan, RepoPlan, make_plan, next_version
+from lockstep.julia.version import Version
+from lockstep.plan.plan import Plan, RepoPlan, Strategy, make_plan, next_version
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.offers import Chain
@@ -43,7 +45,7 @@ class Look:
 
 def observe(context: Context, started: Started, effort: Effort) -> Look:
     upstreams = observe_upstreams(context, started)
-    plan = make_plan(context.ecosystem, context.registries, upstreams.bumps)
+    plan = make_plan(context.ecosystem, context.registries, upstreams.bumps, _strategy(started))
     observer = _Observer(context, started, plan, upstreams)
     observer.find_proposals()
     report = observer.test(effort)
@@ -54,6 +56,13 @@ def observe(context: Context, started: Started, effort: Effort) -> Look:
     return Look(
         Snapshot(started, context.clock(), upstreams.stages, tuple(repos)), plan, upstreams, report
     )
+
+
+def _strategy(started: Started) -> Strategy:
+    if not started.cap_below:
+        return widen
+    first_bad = Version.parse(started.cap_below)
+    return lambda entry, _: cap(entry, first_bad)
 
 
 class _Observer:
@@ -90,8 +99,8 @@ class _Observer:
                     name, RepoSnapshot(name, plan.waves.get(name, 0), settings[name], error=error)
                 )
         for repo in plan.repos:
-            if repo.name in settings.keys() - self.repos.keys() - sources and self._takes_part(
-                repo
+            if repo.name in settings.keys() - self.repos.keys() - sources and (
+                repo.subjects or repo.edits
             ):
                 is_hosted = context.github.hosts(settings[repo.name].url)
                 found = RepoSnapshot(
@@ -158,7 +167,7 @@ class _Observer:
         """In the order of the waves, since a pin points at the branch of an earlier one."""
         repo = replace(self.repos[plan.name], outcome=outcomes[plan.name])
         try:
-            repo = self._with_waits(repo, plan, outcomes)
+            repo = self._with_waits(repo, plan)
             if outcomes[plan.name].change.is_empty:
                 awaited = {
                     uuid for each in outcomes.values() for f in each.findings for uuid in f.awaits
@@ -171,50 +180,41 @@ class _Observer:
             repo = replace(repo, error=error)
         self.repos[plan.name] = repo
 
-    def _with_waits(
-        self, repo: RepoSnapshot, plan: RepoPlan, outcomes: Mapping[str, Outcome]
-    ) -> RepoSnapshot:
+    def _with_waits(self, repo: RepoSnapshot, plan: RepoPlan) -> RepoSnapshot:
         assert repo.outcome
+        homes, waves = self._plan.ecosystem.homes, self._plan.waves
         met = {bump.name for each in plan.subjects for bump in each.bumps}
         met |= {bound.dependency for bound in plan.bounds}
-        waits, peers = [each for each in repo.waits if each.name in met], []
+        waits = [each for each in repo.waits if each.name in met]
         pins = [pin for pin in self._upstreams.pins if pin.name in met]
-        watched = {bump.uuid for bump in self._plan.bumps}
-        for uuid in sorted({uuid for finding in repo.outcome.findings for uuid in finding.awaits}):
+        earlier = (self.repos.get(name) for name in plan.after if waves[name] < plan.wave)
+        behind = [each.name for each in earlier if each and _has_unmerged_change(each)]
+        awaited = {uuid for finding in repo.outcome.findings for uuid in finding.awaits}
+        # A package that no registry lists has no release to wait for, only its merge.
+        unreleased = {uuid for each in plan.subjects for uuid in each.checkouts}
+        awaited |= {uuid for uuid in unreleased if homes[uuid].repo.name in behind}
+        peers = []
+        for uuid in sorted(awaited):
             upstream, pin = self._between(uuid)
-            is_peer = self._plan.waves.get(self._plan.ecosystem.homes[uuid].repo.name) == plan.wave
-            (peers if is_peer else waits).append(upstream)
-            pins += [] if is_peer else [pin]
-            watched.add(uuid)
-        earlier = (
-            self.repos.get(name) for name in plan.after if self._plan.waves[name] < plan.wave
-        )
-        unmerged = [each for each in earlier if each and _has_unmerged_change(each)]
-        # One that no registry lists has no release to wait for, but its merge still comes first.
-        for other in unmerged:
-            if other.name not in {
-                self._plan.ecosystem.homes[u].repo.name
-                for u in watched & self._plan.ecosystem.homes.keys()
-            }:
-                if any(
-                    home.repo.name == other.name
-                    for each in plan.subjects
-                    for home in each.checkouts.values()
-                ):
-                    waits.append(Upstream(other.name, "", "proposed", self._where(other)))
+            if waves.get(homes[uuid].repo.name) == plan.wave:
+                peers.append(upstream)
+            else:
+                waits.append(upstream)
+                pins.append(pin)
+        moving = {bump.uuid for bump in self._plan.bumps}
+        moving |= {uuid for each in plan.subjects for uuid in each.carriers}
         leaks = [
             f"{name} in {project.path}"
             for project in repo.outcome.change.main.projects
             for name, source in project.sources.items()
-            if source.url
-            and project.listed.get(name) in watched | {u for f in plan.subjects for u in f.carriers}
+            if source.url and project.listed.get(name) in moving
         ]
         return replace(
             repo,
             waits=tuple(waits),
             peers=tuple(peers),
             pins=tuple(pins) if repo.is_hosted else (),
-            behind=tuple(each.name for each in unmerged),
+            behind=tuple(behind),
             leaks=tuple(leaks),
         )
 
@@ -223,17 +223,15 @@ class _Observer:
         name, other = str(project.name), self.repos.get(main.name)
         last = last_releases(self._context, main).get(name)
         version = str(next_version(project.version, last) if last else project.version)
-        url, commit = main.url, main.commit
+        pin = Pin(name, uuid, main.url, main.commit, project.folder)
         if not (other and _has_unmerged_change(other)):
-            return Upstream(name, version, "merged"), Pin(name, uuid, url, commit, project.folder)
+            return Upstream(name, version, "merged"), pin
         adopted, opened = other.proposals.adopted, other.proposals.opened
         if adopted and other.proposals.is_trusted:
-            url, commit = adopted.head_repo, adopted.head_sha
+            pin = pin._replace(url=adopted.head_repo, rev=adopted.head_sha)
         elif other.desired:
-            url, commit = opened.head_repo if opened else url, other.desired
-        return Upstream(name, version, "proposed", self._where(other)), Pin(
-            name, uuid, url, commit, project.folder
-        )
+            pin = pin._replace(url=opened.head_repo if opened else main.url, rev=other.desired)
+        return Upstream(name, version, "proposed", self._where(other)), pin
 
     def _where(self, repo: RepoSnapshot) -> str:
         pull = repo.proposals.open_pull
@@ -246,7 +244,7 @@ class _Observer:
             return repo
         if branch and not branch.is_ours:
             if repo.name not in self._given:
-                problem = f"{self._started.branch} was merged, holds a person's commits, and more is needed."
+                problem = f"{self._started.branch} holds a person's merged commits."
                 raise LockstepError(problem, "Delete the branch, and lockstep proposes the rest.")
             desired = commits.extended_branch(store, change, branch, repo.pins)
         else:
@@ -271,7 +269,13 @@ class _Observer:
             commit = pull.head_sha
         else:
             return repo
-        return replace(repo, checks=self._context.github.checks(repo.settings.url, commit))
+        github, url = self._context.github, repo.settings.url
+        checks = github.checks(url, commit)
+        # A workflow that waits for approval has no check run, so the others may all be green.
+        would_merge = pull and repo.settings.merge and not repo.behind and checks.state == "passed"
+        if would_merge and github.awaits_approval(url, commit):
+            checks = Checks("pending")
+        return replace(repo, checks=checks)
 
 
 def _has_unmerged_change(repo: RepoSnapshot) -> bool:

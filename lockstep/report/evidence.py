@@ -32,12 +32,14 @@ def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
     for name, hit in shared_causes(findings).items():
         others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
         first = next((each for each in hit if each.package == name), hit[0])
-        yield f"**{plain(name)} does not load**, and takes {plain(others)} with it.\n\n{_why(first)}"
+        cause = f"**{plain(name)} does not load**, and takes {plain(others)} with it."
+        yield f"{cause}\n\n{_why(first)}"
         explained += hit
     for finding in findings:
         is_news = not (finding.passes or (finding.skipped and not finding.blockers))
         if finding.verdict and is_news and finding not in explained:
-            yield f"**{plain(finding.label)}** is {finding.verdict}. {plain(finding.reason)}\n\n{_why(finding)}".strip()
+            said = f"**{plain(finding.label)}** is {finding.verdict}. {plain(finding.reason)}"
+            yield f"{said.strip()}\n\n{_why(finding)}".strip()
 
 
 def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:

@@ -54,7 +54,8 @@ def waves(plan: Plan) -> list[tuple[int, list[str]]]:
 
 def origin(bump: Bump) -> str:
     if bump.proposals:
-        return f"unreleased, from {listed(each.spec.partition('=')[2] or each.spec for each in bump.proposals)}"
+        places = (each.spec.partition("=")[2] or each.spec for each in bump.proposals)
+        return f"unreleased, from {listed(places)}"
     if bump.source:
         return f"unreleased, on the default branch of {bump.source.name}"
     if bump.is_external:
@@ -66,11 +67,12 @@ def summary(plan: Plan) -> str:
     moving = [repo for repo in plan.repos if repo.edits]
     if not plan.repos:
         return f"Nothing in {plan.ecosystem.manifest.name} depends on it."
+    repos = count(len(moving or plan.repos), "repository", "repositories")
     if not moving:
-        return f"No bound needs an edit; {count(len(plan.repos), 'repository', 'repositories')} to retest."
+        return f"No bound needs an edit; {repos} to retest."
     edits, others = sum(len(repo.edits) for repo in moving), len(plan.repos) - len(moving)
     retest = f"; {others} more to retest" if others else ""
-    return f"{count(edits, 'bound')} in the way, in {count(len(moving), 'repository', 'repositories')}{retest}."
+    return f"{count(edits, 'bound')} in the way, in {repos}{retest}."
 
 
 def cycle_sentence(cycle: Cycle) -> str:

@@ -27,7 +27,7 @@ from lockstep.rollout.steps import Text
 
 _BEGIN, _END = "<!-- lockstep: begin -->", "<!-- lockstep: end -->"
 CLOSING = "<!-- lockstep: closing -->"
-_TITLES = ("Adapt to ", "Bump compat for ")
+_TITLES = ("Adapt to ", "Bump compat for ", "Cap ")
 _STAGES = {"proposed": "not merged yet", "merged": "not released yet", "abandoned": "abandoned"}
 
 
@@ -53,15 +53,20 @@ def pull_texts(snapshot: Snapshot, rows: Sequence[Row], plan: Plan) -> dict[str,
                 if repo.proposals.pull and repo.proposals.pull.state == "open"
                 else None
             )
-            title = defused(_TITLES[not repo.outcome.change.adaptations] + plan.title)[
-                :TITLE_CHARACTERS
-            ]
+            title = defused(_title(snapshot, repo.outcome, plan))[:TITLE_CHARACTERS]
             body = _marked(page(_pull_sections(snapshot, repo, repo.outcome, rows, plan)))
             if pull:
                 title = title if pull.title.startswith(_TITLES) else pull.title
                 body = spliced(pull.body, body)
             texts[repo.name] = Text(title, body)
     return texts
+
+
+def _title(snapshot: Snapshot, outcome: Outcome, plan: Plan) -> str:
+    adapting, bumping, capping = _TITLES
+    if first_bad := snapshot.started.cap_below:
+        return f"{capping}{plan.bumps[0].name} below {first_bad}"
+    return (adapting if outcome.change.adaptations or outcome.breaks else bumping) + plan.title
 
 
 def tracking_body(status: RolloutStatus) -> str:
@@ -130,8 +135,14 @@ def _pull_sections(
     change, repo_plan = outcome.change, plan.repo(repo.name)
     because = {(b.path, b.dependency): b.because for b in (repo_plan.forced if repo_plan else ())}
     yield rollout_marker(snapshot.started.rollout)
-    if outcome.breaks:
-        yield f"This lets {plain(plan.title)} in, but **the code needs adapting**. Commits pushed here are tested, and never overwritten."
+    if first_bad := snapshot.started.cap_below:
+        culprit = plain(f"{plan.bumps[0].name} {first_bad}")
+        yield f"{culprit} breaks {plain(repo.name)}. This keeps it out until the code is adapted."
+    elif outcome.breaks:
+        yield (
+            f"This lets {plain(plan.title)} in, but **the code needs adapting**. "
+            "Commits pushed here are tested, and never overwritten."
+        )
     else:
         yield f"This moves {plain(repo.name)} to {plain(plan.title)}."
     yield bullets(
@@ -177,9 +188,10 @@ def _pins_note(pins: Sequence[Pin]) -> str:
         ", ".join(f"{key}={literal(value)}" for key, value in pin.entry.items()) for pin in pins
     )
     command = "using Pkg; Pkg.add([" + ", ".join(f"PackageSpec({spec})" for spec in specs) + "])"
+    pinned = plain(listed(pin.name for pin in pins))
     return (
-        f"**Do not merge yet.** A commit of its own pins {plain(listed(pin.name for pin in pins))} in "
-        "`[sources]`; lockstep drops it after the release.\n\n"
+        f"**Do not merge yet.** A commit of its own pins {pinned} in `[sources]`; "
+        "lockstep drops it after the release.\n\n"
         + folded(
             "Julia 1.10 ignores the pins. There, run this first",
             block(command.replace("), ", "),\n  ")),

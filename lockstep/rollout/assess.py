@@ -104,7 +104,7 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     if not outcome.done:
         return _Said(progress or State.TESTING, _progress(outcome))
     if outcome.breaks:
-        fix = f"Push a fix, or name one with `lockstep start … --name {snapshot.started.rollout} --pair`."
+        fix = f"Mend {outcome.change.main.name}, or give `lockstep start` the fix with `--pair`."
         return _Said(State.NEEDS_ADAPTATION, _broken(outcome), fix)
     if waiting := _waiting(repo.waits):
         return waiting._replace(state=progress or waiting.state)

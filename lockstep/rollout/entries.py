@@ -28,6 +28,8 @@ class Started(_OfRollout):
     title: str
     upstreams: tuple[Tracked, ...]
     only: tuple[str, ...] | None = None  # repositories
+    # Makes it a retreat: the bump is the last good release, and bounds are capped below this one.
+    cap_below: str | None = None
 
     @property
     def branch(self) -> str:

@@ -104,7 +104,7 @@ class Journal:
                     self._read[path] = kind.model_validate_json(data)
                 except ValidationError as error:
                     raise BadInput(
-                        f"{path} in the journal ({self._url}) is damaged: {error.errors()[0]['msg']}.",
+                        f"{path} in the journal ({self._url}) is damaged.",
                         f"Revert the commit on {self._branch} that changed it.",
                     ) from error
         return [entry for path in paths if isinstance(entry := self._read[path], kind)]
