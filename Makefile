@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test quick lint demo bench
+.PHONY: test quick lint demo bench schema
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -24,3 +24,7 @@ bench: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[test]"
 	touch $@
+
+schema: .venv/installed
+	$(BIN)/python -c 'import json; from lockstep.plan.manifest import Manifest; \
+		print(json.dumps(Manifest.model_json_schema(), indent=1))' > manifests/schema.json

@@ -64,7 +64,7 @@ Seconds = Annotated[float, BeforeValidator(_as_seconds, json_schema_input_type=s
 class _Loader(yaml.SafeLoader):
     """Leaves as text whatever YAML 1.1 would mangle: `1.10`, `010`, `no`, `1:30`, dates."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own hook)
+    yaml_implicit_resolvers: dict[Any, Any] = {}
     depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> yaml.Node:

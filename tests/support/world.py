@@ -153,7 +153,10 @@ class World:
                 path.write_text(tomlkit.dumps(known | {plain: table}))
 
     def save(self):
-        write(self.root, {"lockstep.yaml": yaml.safe_dump(self.manifest, allow_unicode=True)})
+        write(
+            self.root,
+            {"lockstep.yaml": yaml.safe_dump(self.manifest, allow_unicode=True, sort_keys=False)},
+        )
         return self.root / "lockstep.yaml"
 
     def run(self, *args):

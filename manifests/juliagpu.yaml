@@ -1,0 +1,136 @@
+# The JuliaGPU ecosystem: `lockstep plan GPUCompiler@3 --manifest juliagpu`.
+#
+# Planning works with this file as it is. To run its GPU suites, copy it and add `install:` and
+# `control:`; the Buildkite pipeline "lockstep" has to exist (see docs/runners.md).
+#
+# JLLs need no entry: the project files name them and General supplies them. Those that move
+# these repositories are AMDGPU_LLVM_Backend_jll, NVPTX_LLVM_Backend_jll, SPIRV_LLVM_Backend_jll,
+# LLVMDowngrader_jll, LLVMExtra_jll, ROCmDeviceLibs_jll, the CUDA_*_jll set, NEO_jll and pocl's.
+name: juliagpu
+registries: [General]
+julia: ["1.10", "1.12"]
+
+repos:
+  # The compiler stack and the shared libraries, whose tests need no GPU.
+  LLVM.jl: https://github.com/JuliaLLVM/LLVM.jl
+  GPUCompiler.jl: https://github.com/JuliaGPU/GPUCompiler.jl
+  Adapt.jl: https://github.com/JuliaGPU/Adapt.jl
+  GPUToolbox.jl: https://github.com/JuliaGPU/GPUToolbox.jl
+  GPUArrays.jl: https://github.com/JuliaGPU/GPUArrays.jl
+  KernelAbstractions.jl: https://github.com/JuliaGPU/KernelAbstractions.jl
+  AcceleratedKernels.jl: https://github.com/JuliaGPU/AcceleratedKernels.jl
+  AllocCheck.jl: https://github.com/JuliaLang/AllocCheck.jl
+  Enzyme.jl:
+    url: https://github.com/EnzymeAD/Enzyme.jl
+    suites:
+      test: {timeout: 3h}
+
+  # The back-ends. Each is loaded on a CPU first, without its test dependencies.
+  CUDA.jl:
+    url: https://github.com/JuliaGPU/CUDA.jl
+    words: {module: CUDA, array: CuArray, device_array: CuDeviceArray, launch: "@cuda"}
+    suites:
+      load: {script: using CUDA, packages: CUDA, project: ., timeout: 30m}
+      gpu:
+        packages: CUDA
+        runner: cuda
+        device: nvidia
+        env: {LD_LIBRARY_PATH: null}  # or the host's CUDA libraries shadow the JLLs
+        timeout: 2h
+  AMDGPU.jl:
+    url: https://github.com/JuliaGPU/AMDGPU.jl
+    words: {module: AMDGPU, array: ROCArray, device_array: ROCDeviceArray, launch: "@roc"}
+    suites:
+      load: {script: using AMDGPU, project: ., timeout: 30m}
+      gpu: {runner: rocm, device: amd, timeout: 2h}
+  Metal.jl:
+    url: https://github.com/JuliaGPU/Metal.jl
+    words: {module: Metal, array: MtlArray, device_array: MtlDeviceArray, launch: "@metal"}
+    suites:
+      load: {script: using Metal, project: ., timeout: 30m}
+      gpu: {runner: metal, device: apple, timeout: 2h}
+  oneAPI.jl:
+    url: https://github.com/JuliaGPU/oneAPI.jl
+    words: {module: oneAPI, array: oneArray, device_array: oneDeviceArray, launch: "@oneapi"}
+    suites:
+      load: {script: using oneAPI, project: ., timeout: 30m}
+      gpu:
+        runner: oneapi
+        device: intel
+        setup: include(joinpath(pwd(), "deps", "build_ci.jl"))  # builds its support library
+        timeout: 2h
+  OpenCL.jl:
+    url: https://github.com/JuliaGPU/OpenCL.jl
+    words: {module: OpenCL, array: CLArray, device_array: CLDeviceArray, launch: "@opencl"}
+    suites:
+      load: {script: using OpenCL, packages: OpenCL, project: ., timeout: 30m}
+      gpu:
+        packages: OpenCL
+        runner: cuda
+        device: nvidia
+        probe: opencl
+        env: {OCL_ICD_FILENAMES: libnvidia-opencl.so.1}
+        timeout: 2h
+  cuTile.jl:
+    url: https://github.com/JuliaGPU/cuTile.jl
+    suites:
+      load: {script: using cuTile, project: ., timeout: 30m}
+      gpu: {runner: cuda, device: nvidia, timeout: 2h}
+
+runners:
+  cuda: {kind: buildkite, organization: julialang, queue: cuda, max_jobs: 2}
+  rocm: {kind: buildkite, organization: julialang, queue: rocm, tags: {rocmgpu: "*"}, max_jobs: 2}
+  oneapi: {kind: buildkite, organization: julialang, queue: oneapi, max_jobs: 1}
+  metal: {kind: buildkite, organization: julialang, queue: metal, max_jobs: 2}
+
+watch:
+  cool_down: 1h  # package servers trail the registry
+
+# A probe's package must be a dependency of the package under test, or of its tests.
+probes:
+  nvidia: |
+    import CUDA
+    function device()
+        CUDA.functional() && !isempty(CUDA.devices()) || return nothing
+        (; vendor="nvidia", name=CUDA.name(CUDA.device()), driver=CUDA.driver_version(), gpu=true)
+    end
+    kernel(x) = Array(2 .* CUDA.CuArray(x) .+ 1)
+  amd: |
+    import AMDGPU
+    function device()
+        AMDGPU.has_rocm_gpu() || return nothing
+        gpu = AMDGPU.device()
+        name = "$(AMDGPU.HIP.name(gpu)) ($(AMDGPU.HIP.gcn_arch(gpu)))"
+        (; vendor="amd", name, driver="HIP $(AMDGPU.HIP.runtime_version())", gpu=true)
+    end
+    kernel(x) = Array(2 .* AMDGPU.ROCArray(x) .+ 1)
+  apple: |
+    import Metal
+    function device()
+        Metal.functional() || return nothing
+        name = String(Metal.device().name)
+        (; vendor="apple", name, driver="macOS $(Metal.macos_version())", gpu=true)
+    end
+    kernel(x) = Array(2 .* Metal.MtlArray(x) .+ 1)
+  intel: |
+    import oneAPI
+    using oneAPI: oneL0
+    function device()
+        oneAPI.functional() || return nothing
+        about = oneL0.properties(oneAPI.device())
+        vendor = about.vendorId == 0x8086 ? "intel" : repr(about.vendorId)
+        driver = oneL0.properties(oneAPI.driver()).driverVersion
+        (; vendor, about.name, driver, gpu=about.type == oneL0.ZE_DEVICE_TYPE_GPU)
+    end
+    kernel(x) = Array(2 .* oneAPI.oneArray(x) .+ 1)
+  # The default device, which is the one that a suite gets unless it chooses another.
+  opencl: |
+    using OpenCL: CLArray, cl
+    const VENDORS = Dict(0x10de => "nvidia", 0x1002 => "amd", 0x8086 => "intel", 0x1027f00 => "apple")
+    function device()
+        isempty(cl.platforms()) && return nothing
+        found = cl.device()
+        vendor = get(VENDORS, found.vendor_id, found.platform.vendor)
+        (; vendor, found.name, driver=found.driver_version, gpu=found.device_type == :gpu)
+    end
+    kernel(x) = Array(2 .* CLArray(x) .+ 1)

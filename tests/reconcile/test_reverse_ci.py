@@ -1,0 +1,169 @@
+"""`lockstep test` with a stand-in for Julia: which jobs are spent, and what is made of them."""
+
+import pytest
+
+from lockstep.job.document import Failure, Result
+from tests.support.pretend import pretend_result
+from tests.support.scenes import NEW, OLD, chain, mid, propose, release
+from tests.support.world import package, project
+
+
+def run_test(pretend, world, *args):
+    done = pretend.run(world, "test", *args, "--json")
+    return done.code, done.json["results"]
+
+
+def verdicts(results):
+    return [each["verdict"] for each in results]
+
+
+def lone(world, **suites):
+    world.add("Base1", code=OLD)
+    world.commit("Mid.jl", mid())
+    world.manifest["repos"]["Mid.jl"]["suites"] = suites
+    world.manifest["probes"] = {"nvidia": "device() = nothing"}
+
+
+def scripted(pretend, **by_side):
+    """Changes to the results of each side, run by run."""
+
+    def answer(job):
+        runs = by_side.get(job.label.rpartition(", ")[2], [{}])
+        return pretend_result(job).model_copy(update=runs[min(job.attempt, len(runs) - 1)])
+
+    pretend.answer = answer
+
+
+FAILS = {"exit_code": 1, "failures": (Failure(testset=("a",), expression="x"),)}
+FAILS_TWICE = FAILS | {"failures": FAILS["failures"] * 2}
+CRASHES = {"exit_code": 139, "itemised": False}
+LOST = Result.infra("", "The worker vanished.").model_dump(exclude={"job"}, by_alias=False)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "verdict", "code", "jobs"),
+    [
+        ([{}], [{}], "green", 0, 2),
+        ([{}], [FAILS, {}], "flaky", 3, 3),
+        ([FAILS, {}], [{}], "flaky", 3, 3),
+        ([FAILS], [FAILS], "already-red", 3, 2),
+        ([FAILS], [FAILS_TWICE], "regressed", 1, 3),
+        ([CRASHES], [CRASHES], "regressed", 1, 3),
+        ([{}], [FAILS | {"exit_code": 0}], "regressed", 1, 3),
+        ([{}], [LOST, {}], "green", 0, 3),
+        ([{}], [LOST], "infra", 3, 4),
+        ([LOST], [FAILS], "infra", 3, 4),
+        ([{}], [{"loaded": ()}], "not-exercised", 3, 2),
+        ([{}], [{"status": "unresolvable"}], "blocked", 1, 2),
+    ],
+)
+def test_verdicts_and_the_jobs_they_take(world, pretend, baseline, candidate, verdict, code, jobs):
+    lone(world)
+    scripted(pretend, baseline=baseline, candidate=candidate)
+    found, results = run_test(pretend, world, release(world, "1.1.0", f"{OLD}\n{NEW}"))
+    assert (verdicts(results), found, len(pretend.jobs)) == ([verdict], code, jobs)
+
+
+def test_another_copy_of_the_upstream_is_no_proof(world, pretend):
+    lone(world)
+
+    def answer(job):
+        result = pretend_result(job)
+        other = result.loaded[0].model_copy(update={"expected": False})
+        return result.model_copy(update={"loaded": (*result.loaded, other)})
+
+    pretend.answer = answer
+    assert verdicts(run_test(pretend, world, release(world, code=OLD))[1]) == ["not-exercised"]
+
+
+def test_a_test_dependency_that_caps_the_upstream_blocks_without_a_job(world, pretend):
+    world.add("Base1")
+    for name in ("Lint", "Plot"):
+        world.add(name, deps={"Base1": "1"}, member=False)
+    world.add("App", deps={"Base1": "1"}, extras={"Lint": "1", "Plot": "1"})
+    code, (result,) = run_test(pretend, world, release(world))
+    assert (code, result["verdict"], pretend.jobs) == (1, "blocked", [])
+    assert sorted(each.split()[0] for each in result["blockers"]) == ["Lint", "Plot"]
+
+
+@pytest.mark.parametrize(("julia", "code"), [(["1.10", "1.12"], 0), (["1.10"], 3)])
+def test_a_julia_that_the_candidate_drops_needs_another_to_cover_it(world, pretend, julia, code):
+    lone(world)
+    world.manifest["julia"] = julia
+    world.commit("Base1.jl", package("Base1", "1.1.0", code=OLD, julia="1.12"), branch="next")
+    found, results = run_test(pretend, world, "Base1=repos/Base1.jl#next")
+    assert (found, results[0]["verdict"]) == (code, "not-applicable")
+
+
+def test_a_gpu_is_spent_only_after_the_cheap_checks(world, pretend):
+    lone(world, load={"script": "using Mid"}, gpu={"device": "nvidia"})
+    code, results = run_test(pretend, world, release(world))
+    assert (code, [each["skipped"] for each in results]) == (1, [False, True])
+    assert not any(job.task.device for job in pretend.jobs)
+
+
+def test_an_optional_suite_is_shown_and_does_not_count(world, pretend):
+    lone(world, test={}, nightly={"script": "@test false; Base1.gone()", "optional": True})
+    code, results = run_test(pretend, world, release(world, code=OLD))
+    assert (code, verdicts(results)) == (0, ["needs-bump", "already-red"])
+
+
+def test_a_candidate_on_the_default_branch_is_not_its_own_baseline(world, pretend):
+    lone(world)
+    world.commit("Base1.jl", package("Base1", code=NEW))
+    assert verdicts(run_test(pretend, world, "Base1=repos/Base1.jl")[1]) == ["regressed"]
+
+
+def test_results_are_reused_until_an_input_changes(world, pretend):
+    lone(world)
+    world.add("Helper", member=False)
+    world.commit("Mid.jl", {"test/Project.toml": project(deps={"Helper": "1", "Test": None})})
+    bump = release(world, code=OLD)
+
+    def jobs_run(*args):
+        return pretend.run(world, "test", bump, *args, "--json").json["spending"]["jobs_run"]
+
+    assert (jobs_run(), jobs_run(), jobs_run("--retry")) == (2, 0, 0)
+    world.commit("Helper.jl", package("Helper", "1.0.1"))
+    world.register("Helper.jl")
+    assert jobs_run() == 2
+    world.manifest["repos"]["Mid.jl"]["suites"] = {"test": {"env": {"A": "1"}}}
+    assert jobs_run() == 2
+
+
+def test_stacked_branches_are_tested_together(world, pretend):
+    world.add("Base1", code=f"{OLD}\n#\n#\n#\n#\n#")
+    world.add("Mid", deps={"Base1": "1"}, tests="Base1.one(); Base1.two()")
+    one = propose(world, "1.0.0", f"one() = 1\n{OLD}\n#\n#\n#\n#\n#", "one")
+    two = propose(world, "1.0.0", f"{OLD}\n#\n#\n#\n#\n#\ntwo() = 2", "two")
+    assert verdicts(run_test(pretend, world, one)[1]) == ["already-red"]
+    assert verdicts(run_test(pretend, world, one, two)[1]) == ["fixed"]
+
+
+@pytest.mark.slow
+def test_a_siblings_fix_is_ported_and_a_command_comes_last(world, pretend):
+    world.add("Base1", code=OLD)
+    for name, array in {"Cuda": "CuArray", "Rocm": "ROCArray"}.items():
+        world.add(name, deps={"Base1": "1"}, code=f"size(x::{array}) = Base1.old(x)")
+        world.manifest["repos"][f"{name}.jl"]["words"] = {"module": name, "array": array}
+    world.add("Odd", deps={"Base1": "1"}, code="g() = Base1.old(0)")
+    fix = package("Cuda", deps={"Base1": "1"}, code="size(x::CuArray) = Base1.new(x)")
+    world.commit("Cuda.jl", fix, branch="next")
+    world.manifest["adapter"] = {
+        "command": "sed -i.bak s/Base1.old/Base1.new/ src/*.jl && rm src/*.bak"
+    }
+    done = pretend.run(world, "test", propose(world), "--json")
+    origins = {each["repo"]: each["adapted_from"][-1] for each in done.json["repos"]}
+    assert done.code == 0
+    assert (
+        "next" in origins["Cuda.jl"]
+        and "Cuda.jl" in origins["Rocm.jl"]
+        and "command" in origins["Odd.jl"]
+    )
+
+
+def test_nothing_tested_is_no_pass_and_a_missing_version_is_bad_input(world, pretend):
+    chain(world)
+    assert run_test(pretend, world, "App@1.0.0") == (3, [])
+    done = pretend.run(world, "test", "Base1@9")
+    assert done.code == 2 and "in no registry" in done.err
