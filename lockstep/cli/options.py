@@ -46,6 +46,7 @@ class Scope(NamedTuple):
     manifest_name: str | None
     repos: Path | None
     registry_paths: tuple[str, ...]
+    remote_only: bool = False
 
     @property
     def has_ecosystem(self) -> bool:
@@ -84,8 +85,9 @@ class Scope(NamedTuple):
     def context(self, *, refresh: bool = False) -> "Context":
         from lockstep.plan.manifest import manifest_path
         from lockstep.reconcile.context import Context
+        from lockstep.reconcile.remote_only import without_local_code
 
-        manifest = self.manifest()
+        manifest = without_local_code(self.manifest()) if self.remote_only else self.manifest()
         home = self.repos or manifest_path(self.manifest_name or DEFAULT_MANIFEST)
         shipped = not self.repos and not Path(self.manifest_name or DEFAULT_MANIFEST).is_file()
         name = manifest.name if shipped else str(home.resolve())
@@ -93,7 +95,7 @@ class Scope(NamedTuple):
 
 
 def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds --manifest, --repos and --registry, and passes them on as `scope`."""
+    """Adds the options of a `Scope`, and passes them on as `scope`."""
 
     @click.option("--manifest", metavar="FILE|NAME", help="The ecosystem. [default: lockstep.yaml]")
     @click.option(
@@ -108,11 +110,21 @@ def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
         multiple=True,
         help="A registry: a folder, a tarball or Pkg's stub. Repeatable.",
     )
+    @click.option(
+        "--remote-only",
+        is_flag=True,
+        envvar="LOCKSTEP_REMOTE_ONLY",
+        help="Run nobody's code here: send local suites to GitHub Actions.",
+    )
     @functools.wraps(command)
     def with_scope(
-        manifest: str | None, repos: Path | None, registry: tuple[str, ...], **rest: Any
+        manifest: str | None,
+        repos: Path | None,
+        registry: tuple[str, ...],
+        remote_only: bool,
+        **rest: Any,
     ) -> Any:
-        return command(scope=Scope(manifest, repos, registry), **rest)
+        return command(scope=Scope(manifest, repos, registry, remote_only), **rest)
 
     return with_scope
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from lockstep import places
 from lockstep.errors import BadInput
-from lockstep.forge.address import PullAddress
+from lockstep.forge.address import PullAddress, same_repository
 from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
 from lockstep.forge.pulls import Pull
@@ -17,6 +17,7 @@ from lockstep.julia.registry import Registries
 from lockstep.plan.bump import Bump, BumpReader
 from lockstep.plan.ecosystem import Ecosystem, observe_ecosystem
 from lockstep.plan.manifest import Control, Manifest
+from lockstep.rollout.entries import Approval
 from lockstep.rollout.journal import Journal
 
 
@@ -63,6 +64,11 @@ class Context:
                 )
             self._pull[address] = self.github.pull(*address)
         return self._pull[address]
+
+    def trusts(self, pull: Pull) -> bool:
+        """A fork's code runs only once someone with write access has approved that very commit."""
+        is_local = bool(pull.head_repo) and same_repository(pull.head_repo, pull.repo)
+        return is_local or self.journal.has(Approval, pull.head_sha)
 
     def again(self) -> Self:
         """For a second look, after something was changed."""

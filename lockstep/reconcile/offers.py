@@ -160,6 +160,9 @@ class Offers:
             if same_repository(pull.head_repo, url)
             and any(str(each).casefold() in theirs for each in depends_on(pull.body))
         ]
+        if named and not self.context.trusts(self.context.pull(named[0])):
+            self.rejected.append(f"{named[0]} is from a fork, and nobody approved its commit.")
+            return None
         found = self._from_pull(named[0]) if named else None
         return (found,) if found else None
 
