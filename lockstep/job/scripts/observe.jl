@@ -82,7 +82,9 @@ function Base.display_error(stack::Base.ExceptionStack)
 end
 
 atexit() do code
-    foreach(notice, filter(id -> string(id.uuid) in WATCHED, collect(keys(Base.loaded_modules))))
+    for id in keys(Base.loaded_modules)
+        string(id.uuid) in WATCHED && notice(id)
+    end
     # Julia only logs an extension that fails to load, and goes on without it.
     for extension in Base.EXT_DORMITORY_FAILED
         Base.root_module_exists(extension.id) && continue
@@ -92,5 +94,7 @@ atexit() do code
 end
 
 push!(Base.package_callbacks, notice)
-foreach(notice, collect(keys(Base.loaded_modules)))
+for package in Base.loaded_modules_array()
+    notice(Base.PkgId(package))
+end
 emit("observing", ROLE)

@@ -2,7 +2,7 @@
 #
 # A result is seen when it is made, whatever kind of testset then takes it. One that was made in
 # another process and handed back is found at exit, in the testsets that hold it.
-Base.Experimental.@optlevel 0
+Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 
 const MOST_FAILURES = 2_000
 const Source, Default = LineNumberNode, Test.DefaultTestSet
@@ -10,7 +10,8 @@ const PASSES, FAILURES = Threads.Atomic{Int}(0), Threads.Atomic{Int}(0)
 const ROOTS, ROOTS_LOCK = Base.IdSet{Default}(), ReentrantLock()
 
 const PASS = Tuple{Symbol,Any,Any,Any,Union{Nothing,Source},Bool}
-const FAIL = Tuple{Symbol,Any,Any,Any,Any,Source,Bool,fill(Any, fieldcount(Test.Fail) - 7)...}
+const REST = hasfield(Test.Fail, :backtrace) ? (:backtrace,) : ()
+const FAIL = Tuple{Symbol,Any,Any,Any,Any,Source,Bool,Vararg{Any,length(REST)}}
 const ERROR = Tuple{Symbol,Any,Any,Any,Source}
 
 isdefined(Test, :push_testset) && hasfield(Default, :n_passed) && hasmethod(Test.Pass, PASS) &&
@@ -47,22 +48,23 @@ function failed(@nospecialize(result))
     return result
 end
 
-function Test.Pass(type::Symbol, expression, data, thrown, source::Source, message_only::Bool)
+# A suite may pass millions of tests, so this goes in a module whose code is compiled.
+@eval Module(:LockstepPasses) function $Test.Pass(
+    type::Symbol, expression, data, thrown, source::LineNumberNode, only::Bool
+)
     @nospecialize
-    passes = Threads.atomic_add!(PASSES, 1) + 1
-    ispow2(passes) && emit("passes", passes)  # for a process that is killed
-    return invoke(Test.Pass, PASS, type, expression, data, thrown, source, message_only)
+    passes = Threads.atomic_add!($PASSES, 1) + 1
+    ispow2(passes) && invokelatest($emit, "passes", passes)  # in case the process is killed
+    return invoke($Test.Pass, $PASS, type, expression, data, thrown, source, only)
 end
 
 # A Fail with a context is a copy, which `@testset let` makes of one that was seen already.
-let rest = [Symbol(:rest, i) for i in 8:fieldcount(Test.Fail)]
-    @eval function Test.Fail(
-        type::Symbol, expression, data, value, ::Nothing, source::Source, only::Bool, $(rest...)
-    )
-        @nospecialize
-        arguments = (type, expression, data, value, nothing, source, only, $(rest...))
-        return failed(invoke(Test.Fail, FAIL, arguments...))
-    end
+@eval function Test.Fail(
+    type::Symbol, expression, data, value, ::Nothing, source::Source, only::Bool, $(REST...)
+)
+    @nospecialize
+    arguments = (type, expression, data, value, nothing, source, only, $(REST...))
+    return failed(invoke(Test.Fail, FAIL, arguments...))
 end
 
 function Test.Error(type::Symbol, expression, value, stack::Union{Nothing,AbstractVector}, source::Source)
@@ -98,7 +100,7 @@ function walk(testset::Default, path::Vector{String}, room::Ref{Int})::Int
         if result isa Default
             passes += walk(result, path, room)
         elseif result isa Union{Test.Fail,Test.Error} && (room[] -= 1) >= 0
-            Base.invokelatest(describe, "held", result, path)
+            describe("held", result, path)
         end
     end
     pop!(path)
