@@ -52,8 +52,17 @@ def run(
       lockstep job run ~/.cache/lockstep/jobs/3f9a61c2-0/job.json
     """
     from lockstep.job import worker
+    from lockstep.job.document import ForeignJob, Result
 
-    document = _read(source, from_env)
+    try:
+        document = _read(source, from_env)
+    except ForeignJob as error:
+        if not result_path:
+            raise
+        # The dispatcher reads the result, and not this run's output.
+        files.write(result_path, Result.infra(error.job_id, str(error)).model_dump_json())
+        click.echo(f"error: {error}", err=True)
+        return 0
     if attached:
         threading.Thread(target=_stop_with_dispatcher, daemon=True).start()
     # The log of the run that is being reproduced stays as it is.

@@ -101,7 +101,7 @@ class Job(Document):
         try:
             fields = json.loads(text)
             if isinstance(fields, dict):
-                _check_version(fields.get("lockstep", __version__), fields.get("schema", 1), origin)
+                _check_version(fields, origin)
             return cls.model_validate_json(text)
         except (ValueError, RecursionError) as error:
             raise BadInput(
@@ -128,12 +128,21 @@ class Job(Document):
         return cls.read(data, origin)
 
 
-def _check_version(version: object, schema: object, origin: str) -> None:
+class ForeignJob(BadInput):
+    """A job of another version of lockstep."""
+
+    def __init__(self, problem: str, job_id: str) -> None:
+        super().__init__(problem, "Install the same version where jobs are made and run.")
+        self.job_id = job_id
+
+
+def _check_version(fields: dict[str, object], origin: str) -> None:
+    version, schema = fields.get("lockstep", __version__), fields.get("schema", 1)
     if (version, schema) != (__version__, 1):
-        raise BadInput(
+        raise ForeignJob(
             f"{origin} is a job of lockstep {version} (schema {schema}), "
             f"and this is lockstep {__version__} (schema 1).",
-            "Install the same version where jobs are made and where they run.",
+            job_id=f"{fields.get('key')}-{fields.get('attempt', 0)}",
         )
 
 

@@ -25,7 +25,7 @@ def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None)
         except Exception as error:  # the dispatcher is waiting, and a traceback would not reach it
             log.write(traceback.format_exc().encode(errors="replace"))
             result = Result.infra(job.id, f"The worker failed: {error!r}. The log says where.")
-        if result.status != "finished":
+        if result.error:
             log.write(f"\nlockstep: {result.status}: {result.error}\n".encode(errors="replace"))
     facts = {"seconds": time.monotonic() - started, "log": str(log_path.absolute())}
     return _within_limit(result.model_copy(update=facts))

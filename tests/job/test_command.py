@@ -29,6 +29,15 @@ def test_a_file_that_is_no_job_is_bad_input(tmp_path):
     assert "job.json is not a job" in done.err
 
 
+def test_a_dispatcher_of_another_version_is_told_so(tmp_path):
+    job = Job(key="0123abcd", label="toy", lockstep="9.9.9")
+    (tmp_path / "job.json").write_text(job.model_dump_json())
+    lockstep("job", "run", tmp_path / "job.json", "--result", tmp_path / "result.json")
+    result = Result.read((tmp_path / "result.json").read_bytes(), job.id)
+    assert result.status == "infra"
+    assert "a job of lockstep 9.9.9" in result.error
+
+
 def test_a_launch_job_needs_few_packages():
     absent = ["github", "jinja2", "networkx", "rattler", "requests", "rtoml", "tomlkit", "yaml"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import lockstep.__main__"

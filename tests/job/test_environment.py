@@ -71,8 +71,7 @@ def test_an_extension_that_fails_to_load_is_a_failure(world, julia):
     extension = "module UpExt\nusing Up\n@assert Up.answer() == 42\nend"
     world.commit("App.jl", files | {"ext/UpExt.jl": extension})
     result = run(environment(world, "App", developed=["Up"], julia=julia), script="using App, Up")
-    assert not result.is_clean
-    assert failed(result) == [("extensions", "UpExt loads")] or result.unloadable == "App"
+    assert failed(result) == [("extensions", "UpExt loads")]
 
 
 def test_each_copy_that_was_loaded_is_listed(world, tmp_path):
