@@ -112,11 +112,7 @@ class _Draft:
             code = Code(self.parser, self.files)
             before = Names(code, old, new if number else None, exported=() if old else heads)
             rewrite = Rewrite(code, step, before, Names(code, new), presumed)
-            changed = {}
-            for path, edits in rewrite.edits().items():
-                source, data = code.source(path), splice(code.files[path], edits)
-                if source and data != source.data and self._parses(source, edits):
-                    changed[path] = data
+            changed = self._written(code, rewrite.edits())
             self.changed |= changed
             self.applied += [title] * bool(changed)
             self.left |= rewrite.left
@@ -125,19 +121,28 @@ class _Draft:
                 if any(word in code.files[path] for word in words):
                     self.unparsed[f"{error}, so the file was left as it is"] = None
 
-    def _parses(self, source: Source, edits: list[Edit]) -> bool:
-        """Tries only the statements that changed, which halves the parsing."""
-        statements: dict[Node, list[Edit]] = defaultdict(list)
-        for edit in edits:
-            statements[_top_statement(source.root.at(edit.start))].append(edit)
-        excerpts = (splice(source.data, own, at.start, at.end) for at, own in statements.items())
+    def _written(self, code: Code, edits: Mapping[str, list[Edit]]) -> dict[str, bytes]:
+        """The files that the edits change, less those that would no longer parse."""
+        written = {path: splice(code.files[path], edits[path]) for path in edits}
+        excerpts = {
+            path: _excerpt(source, edits[path])
+            for path, data in written.items()
+            if (source := code.source(path)) and data != source.data
+        }
+        if self._syntax_error(b"\n".join(excerpts.values())):
+            for path in list(excerpts):
+                if reason := self._syntax_error(excerpts[path]):
+                    problem = f"what the rules would write does not parse ({reason})"
+                    self.left[f"{path}: not rewritten, since {problem}"] = None
+                    del excerpts[path]
+        return {path: written[path] for path in excerpts}
+
+    def _syntax_error(self, text: bytes) -> str:
         try:
-            self.parser.parse(source.path, b"\n".join(excerpts))
+            self.parser.parse("", text)
         except DoesNotParse as error:
-            problem = f"what the rules would write does not parse ({error.reason})"
-            self.left[f"{source.path}: not rewritten, since {problem}"] = None
-            return False
-        return True
+            return error.reason
+        return ""
 
     def adaptation(self, source: str) -> Adaptation | None:
         if self.changed:
@@ -151,6 +156,14 @@ class _Draft:
         for note in self.left:
             log.warning("%s", note)
         return None
+
+
+def _excerpt(source: Source, edits: list[Edit]) -> bytes:
+    """Only the statements that the edits change, which are quicker to parse than the file."""
+    statements: dict[Node, list[Edit]] = defaultdict(list)
+    for edit in edits:
+        statements[_top_statement(source.root.at(edit.start))].append(edit)
+    return b"\n".join(splice(source.data, own, at.start, at.end) for at, own in statements.items())
 
 
 def _top_statement(node: Node) -> Node:

@@ -77,12 +77,12 @@ class Node:
     @cached_property
     def children(self) -> list["Node"]:
         children: list[Node] = []
-        row = self._row + 1
+        row, rows, kinds = self._row + 1, self.source.rows, self.source.kinds
         while row < self._row + self._size:
-            child = Node(self.source, row, self)
-            row += child._size
-            if child.kind != "Comment":
+            if kinds[rows[4 * row]][0] != "Comment":
+                child = Node(self.source, row, self)
                 children.append(child._evened(after_dot=self.kind == "." and bool(children)))
+            row += rows[4 * row + 3]
         return children
 
     def _evened(self, *, after_dot: bool) -> "Node":
