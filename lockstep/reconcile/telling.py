@@ -1,0 +1,56 @@
+"""Telling each change of state once: in the log and, where it needs a person, in one issue."""
+
+from collections.abc import Sequence
+
+from lockstep.forge.pulls import Issue
+from lockstep.reconcile.apply import comment_once, take_turn
+from lockstep.reconcile.context import Context
+from lockstep.report import news as wording
+from lockstep.rollout.entries import digest
+from lockstep.rollout.news import News
+from lockstep.rollout.watching import Told, heartbeat
+
+
+def untold(context: Context, news: Sequence[News]) -> list[News]:
+    told = {key: state for each in context.journal.all(Told) for key, state in each.states.items()}
+    return [each for each in news if told.get(each.subject) != digest(each.state)]
+
+
+def note_told(context: Context, news: Sequence[News]) -> None:
+    """Last of all, so that a run that dies repeats itself and loses nothing."""
+    journal, now = context.journal, context.clock()
+    journal.refresh()
+    posted = [each for each in news if not each.needs_a_person or _post(context, each)]
+    if states := {each.subject: digest(each.state) for each in posted}:
+        journal.add(Told(time=now, number=len(journal.all(Told)), states=states))
+    if beat := heartbeat(journal, context.manifest, now):
+        journal.add(beat)
+
+
+def _post(context: Context, news: News) -> bool:
+    """False where it is left to another run."""
+    github, control = context.github, context.manifest.control
+    if not (control and github.hosts(control.url)):
+        return True
+    if not (issue := _issue(context, control.url)):
+        return False
+    marker = wording.marker(news)
+    return comment_once(
+        context,
+        f"tell {news.subject}",
+        lambda: any(marker in each.body for each in github.comments(issue.repo, issue.number)),
+        lambda: github.comment(issue.repo, issue.number, wording.comment(news)),
+    )
+
+
+def _issue(context: Context, repo: str) -> Issue | None:
+    """Anyone can write the marker, so its author must be lockstep or have write access."""
+    github = context.github
+    for issue in github.issues(repo):
+        if wording.ISSUE_MARKER in issue.body and (
+            issue.author == github.login(repo) or github.can_write(repo, issue.author)
+        ):
+            return issue
+    if take_turn(context, "open the schedule's issue"):
+        return github.open_issue(repo, wording.ISSUE_TITLE, wording.ISSUE_BODY)
+    return None
