@@ -57,7 +57,9 @@ class Wording:
             if kind == "nontest_error":  # it has no expression, and cut its testset short
                 nested = re.findall(r"nested task error: (.*)", shown)
                 lines = shown.splitlines()[: 2 if shown.partition("\n")[0].endswith(":") else 1]
-                expression = " ".join(["threw", *lines, *nested[-1:]])
+                # ParallelTestRunner puts the name of a test whose worker died in its place.
+                named = [] if expression == "()" else [expression]
+                expression = " ".join([*named, "threw", *lines, *nested[-1:]])
         elif kind == "test_nonbool":
             shown = f"It gave {value}, which is not a Boolean."
         elif kind == "test_unbroken":
@@ -66,7 +68,9 @@ class Wording:
             testset=tuple(self.text(name, NAME_CHARACTERS) for name in testset),
             expression=self.text(expression, NAME_CHARACTERS),
             message=self.text(shown),
-            location=self.text(location, NAME_CHARACTERS),
+            location=""
+            if location.startswith("nothing:")
+            else self.text(location, NAME_CHARACTERS),
         )
 
 
