@@ -45,7 +45,7 @@ def start(
     context = scope.context()
     started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])
     entries = [started, *pairings(context, started, read_pairs(context, pairs))]
-    for entry in () if dry_run else entries:
-        context.journal.add(entry)
+    for entry in entries:
+        (context.journal.assume if dry_run else context.journal.add)(entry)
     status = Pass(context, Effort(wait=wait), dry_run).advance(started)
     return show([status], as_json=as_json, dry_run=dry_run)

@@ -68,9 +68,9 @@ class Ledger:
             self._write_down(result)
 
     def _write_down(self, result: Result) -> None:
-        self._context.journal.add(
-            Recorded(time=self._context.clock(), job=result.job, result=result)
-        )
+        journal = self._context.journal
+        if not journal.has(Recorded, result.job):
+            journal.add(Recorded(time=self._context.clock(), job=result.job, result=result))
 
     def _is_shared(self, wanted: Wanted) -> bool:
         return self._journaled or self._context.manifest.runner(wanted.runner).kind != "local"

@@ -1,29 +1,32 @@
 """One look at a rollout: its upstreams, each dependent's proposals, and reverse CI on them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from lockstep import files, places
-from lockstep.errors import LockstepError
+from lockstep.errors import LockstepError, Unavailable
+from lockstep.forge.address import same_repository
 from lockstep.forge.pulls import Checks
 from lockstep.julia.bounds import cap, is_below_floor, widen
 from lockstep.julia.compat import Compat
-from lockstep.julia.pins import Pin
 from lockstep.julia.version import Version
-from lockstep.plan.plan import Plan, RepoPlan, Strategy, make_plan, next_version
+from lockstep.plan.plan import Plan, RepoPlan, Strategy, make_plan
+from lockstep.reconcile.branches import code_of_people, with_desired_commit
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.offers import Chain
-from lockstep.reconcile.proposals import code_of_people, observe_proposals
-from lockstep.reconcile.releases import last_releases, with_releases
+from lockstep.reconcile.proposals import observe_proposals
+from lockstep.reconcile.releases import with_releases
 from lockstep.reconcile.reverse_ci import Choices, ReverseCI
 from lockstep.reconcile.scheduler import Scheduler
 from lockstep.reconcile.upstreams import Upstreams, observe_upstreams
-from lockstep.rollout import commits
+from lockstep.reconcile.waits import Waits
+from lockstep.rollout.commits import kept_adaptations
 from lockstep.rollout.entries import Confirmed, Paired, Started, digest
-from lockstep.rollout.outcome import Outcome, Report
-from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
+from lockstep.rollout.outcome import Report
+from lockstep.rollout.snapshot import RepoSnapshot, Snapshot
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,41 @@ class Look:
     report: Report | None
 
 
-def observe(context: Context, started: Started, effort: Effort) -> Look:
+class _Found(NamedTuple):
+    """A dependent, before any job."""
+
+    repo: RepoSnapshot
+    needs_testing: bool = False
+    given: Chain = ()  # these two as in Choices
+    kept: Chain = ()
+
+
+def observe(context: Context, started: Started, effort: Effort, may_open: int) -> Look:
+    ledger = Ledger(context, journaled=True, retry=effort.retry)
+    scheduler = Scheduler(context, ledger, owner=started.rollout)
     upstreams = observe_upstreams(context, started)
     plan = make_plan(context.ecosystem, context.registries, upstreams.bumps, _strategy(started))
-    observer = _Observer(context, started, plan, upstreams)
-    observer.find_proposals()
-    report = observer.test(effort)
-    for repo in plan.repos:
-        if report and repo.name in report.outcomes:
-            observer.complete(repo, report.outcomes)
-    repos = sorted(observer.repos.values(), key=lambda each: (each.wave, each.name.casefold()))
-    return Look(
-        Snapshot(started, context.clock(), upstreams.stages, tuple(repos)), plan, upstreams, report
-    )
+    found = {each.repo.name: each for each in _dependents(context, started, plan, upstreams)}
+    repos = {name: each.repo for name, each in found.items()}
+
+    report = None
+    if all(bump.release for bump in plan.bumps):
+        is_abandoned = any(each.stage == "abandoned" for each in upstreams.stages)
+        choices = Choices(
+            pairs=_pairs(context, started),
+            given={name: each.given for name, each in found.items() if each.given},
+            kept={name: each.kept for name, each in found.items()},
+            only=[name for name, each in found.items() if each.needs_testing and not is_abandoned],
+            commands=effort.run_jobs,
+        )
+        is_whole = not any(each.error for each in repos.values())
+        report = _test(ReverseCI(context, plan, ledger, choices), scheduler, effort, is_whole)
+        if effort.run_jobs:
+            ledger.write_down_used()
+        _complete(context, started, upstreams, report, repos)
+    in_order = sorted(repos.values(), key=lambda each: (each.wave, each.name.casefold()))
+    snapshot = Snapshot(started, context.clock(), upstreams.stages, tuple(in_order), may_open)
+    return Look(snapshot, plan, upstreams, report)
 
 
 def _strategy(started: Started) -> Strategy:
@@ -65,221 +90,139 @@ def _strategy(started: Started) -> Strategy:
     return lambda entry, _: cap(entry, first_bad)
 
 
-class _Observer:
-    def __init__(
-        self, context: Context, started: Started, plan: Plan, upstreams: Upstreams
-    ) -> None:
-        self._context, self._started, self._plan, self._upstreams = (
-            context,
-            started,
-            plan,
-            upstreams,
-        )
-        self._given: dict[str, Chain] = {}
-        self._kept: dict[str, Chain] = {}
-        self.repos: dict[str, RepoSnapshot] = {}
+def _dependents(
+    context: Context, started: Started, plan: Plan, upstreams: Upstreams
+) -> Iterator[_Found]:
+    sources = {bump.source.name for bump in plan.bumps if bump.source}
+    unreleased = tuple(each for each in upstreams.stages if each.stage != "released")
+    problems = {each.repo: each.error for each in reversed(plan.problems)}
+    for name, settings in context.manifest.repos.items():
+        if started.only is not None and name not in started.only:
+            continue
+        repo, own = RepoSnapshot(name, plan.waves.get(name, 0), settings), plan.repo(name)
+        if confirmed := context.journal.get(Confirmed, started.rollout, name):
+            yield _Found(replace(repo, wave=confirmed.row.wave, confirmed=confirmed))
+        elif name in problems:
+            yield _Found(replace(repo, error=problems[name]))
+        elif own and (own.subjects or own.edits) and name not in sources:
+            repo = replace(repo, is_hosted=context.github.hosts(settings.url), waits=unreleased)
+            try:
+                yield _dependent(context, started, plan, own, repo)
+            except LockstepError as error:
+                yield _Found(replace(repo, error=error))
 
-    def find_proposals(self) -> None:
-        context, plan, started = self._context, self._plan, self._started
-        settings = {
-            n: s
-            for n, s in context.manifest.repos.items()
-            if started.only is None or n in started.only
-        }
-        sources = {bump.source.name for bump in plan.bumps if bump.source}
-        unreleased = tuple(each for each in self._upstreams.stages if each.stage != "released")
-        for confirmed in context.journal.all(Confirmed, started.rollout):
-            if (name := confirmed.repo) in settings:
-                self.repos[name] = RepoSnapshot(
-                    name, confirmed.row.wave, settings[name], confirmed=confirmed
-                )
-        for name, error, _ in plan.problems:
-            if name in settings:
-                self.repos.setdefault(
-                    name, RepoSnapshot(name, plan.waves.get(name, 0), settings[name], error=error)
-                )
-        for repo in plan.repos:
-            if repo.name in settings.keys() - self.repos.keys() - sources and (
-                repo.subjects or repo.edits
-            ):
-                is_hosted = context.github.hosts(settings[repo.name].url)
-                found = RepoSnapshot(
-                    repo.name, repo.wave, settings[repo.name], is_hosted, waits=unreleased
-                )
-                try:
-                    self.repos[repo.name] = self._with_proposals(found, repo)
-                except LockstepError as error:
-                    self.repos[repo.name] = replace(found, error=error)
 
-    def _with_proposals(self, repo: RepoSnapshot, plan: RepoPlan) -> RepoSnapshot:
-        context, main = self._context, self._plan.ecosystem.repos[repo.name]
-        proposals = observe_proposals(context, self._started, main, plan, self._plan.bumps)
-        proposals, given = code_of_people(context, main, proposals)
-        if given and proposals.is_trusted:
-            self._given[repo.name] = given
-        elif proposals.branch and proposals.branch.is_ours:
-            self._kept[repo.name] = commits.kept_adaptations(context.store, main, proposals.branch)
-        roots = {each.subject.project.path for each in plan.subjects}
-        is_past = any(
-            bound.path in roots
-            and bound.compat
-            and is_below_floor(bound.version, Compat.parse(bound.compat))
-            for bound in plan.bounds
-        )
-        return replace(repo, proposals=proposals, is_past=is_past and not repo.waits)
+def _dependent(
+    context: Context, started: Started, plan: Plan, own: RepoPlan, repo: RepoSnapshot
+) -> _Found:
+    _require_whole_plan(context, plan, own)
+    main, is_past = plan.ecosystem.repos[repo.name], _is_past(own) and not repo.waits
+    proposals = observe_proposals(context, started, main, own, plan.bumps, is_past=is_past)
+    proposals, given = code_of_people(context, main, proposals)
+    repo = replace(repo, proposals=proposals, is_past=is_past)
+    # With no bound in the way, only a test can tell whether a declined change was made by hand.
+    is_declined = proposals.declined and own.edits
+    if is_past or is_declined or proposals.conflict or not proposals.is_trusted:
+        return _Found(repo)
+    branch = proposals.branch
+    kept = kept_adaptations(context.store, main, branch) if branch and branch.is_ours else ()
+    return _Found(repo, True, given, kept)
 
-    def test(self, effort: Effort) -> Report | None:
-        context, name = self._context, self._started.rollout
-        is_abandoned = any(each.stage == "abandoned" for each in self._upstreams.stages)
-        if is_abandoned or not all(bump.release for bump in self._plan.bumps):
-            return None
-        only = [
-            repo.name
-            for repo in self.repos.values()
-            if not (repo.confirmed or repo.error or repo.is_past or repo.proposals.conflict)
-            and repo.proposals.is_trusted
+
+def _require_whole_plan(context: Context, plan: Plan, own: RepoPlan) -> None:
+    """Without a repository that it needs, its edits, pins and wave would all come out wrong."""
+    released = {bump.uuid for bump in plan.bumps if not bump.source}
+    needed = {
+        (name, uuid)
+        for each in own.subjects
+        for name, uuid in [
+            *each.subject.project.deps.items(),
+            *((release.name, uuid) for uuid, release in each.releases.items()),
         ]
-        choices = Choices(self._pairs(), self._given, self._kept, only, commands=effort.run_jobs)
-        ledger = Ledger(context, journaled=True, retry=effort.retry)
-        ci = ReverseCI(context, self._plan, ledger, choices)
-        if not effort.run_jobs:
-            next(ci.run(), None)
-            return ci.report()
-        scheduler = Scheduler(context, ledger, owner=name)
-        wanted = scheduler.drive(ci.run(), wait=effort.wait)
-        ledger.write_down_used()
-        report = ci.report(scheduler.remote.errors)
-        if not report.errors and not any(each.error for each in self.repos.values()):
-            scheduler.remote.cancel_all_but(wanted)
-        return report
+        if uuid not in released
+    }
+    for unread in (e.repo for e in plan.ecosystem.unreadable if isinstance(e.error, Unavailable)):
+        url = context.manifest.repos[unread].url
+        for name, uuid in needed:
+            package = context.registries.package(uuid)
+            is_there = package and package.repo and same_repository(package.repo, url)
+            if is_there or name == unread.removesuffix(".jl"):
+                raise Unavailable(f"It needs {unread}, which could not be read.", "Run again.")
 
-    def _pairs(self) -> dict[str, str]:
-        pairs = {}
-        for each in self._context.journal.all(Paired, self._started.rollout):
-            pairs[each.repo] = each.code
-            if each.patch is not None:
-                path = places.cache() / "patches" / digest(each.patch.hex()) / Path(each.code).name
-                files.write(path, each.patch)
-                pairs[each.repo] = str(path)
-        return pairs
 
-    def complete(self, plan: RepoPlan, outcomes: Mapping[str, Outcome]) -> None:
-        """In the order of the waves, since a pin points at the branch of an earlier one."""
-        repo = replace(self.repos[plan.name], outcome=outcomes[plan.name])
+def _is_past(plan: RepoPlan) -> bool:
+    roots = {each.subject.project.path for each in plan.subjects}
+    return any(
+        is_below_floor(bound.version, Compat.parse(bound.compat))
+        for bound in plan.bounds
+        if bound.path in roots and bound.compat
+    )
+
+
+def _pairs(context: Context, started: Started) -> dict[str, str]:
+    pairs = {}
+    for each in context.journal.all(Paired, started.rollout):
+        pairs[each.repo] = each.code
+        if each.patch is not None:
+            path = places.cache() / "patches" / digest(each.patch.hex()) / Path(each.code).name
+            files.write(path, each.patch)
+            pairs[each.repo] = str(path)
+    return pairs
+
+
+def _test(ci: ReverseCI, scheduler: Scheduler, effort: Effort, is_whole: bool) -> Report:
+    trial = ci.run()
+    if not effort.run_jobs:
+        next(trial, None)
+        return ci.report()
+    wanted = scheduler.drive(trial, wait=False)
+    # Only a whole look knows that a job is of no more use. Those go before any waiting.
+    is_whole = is_whole and not ci.report(scheduler.remote.errors).errors
+    has_room = is_whole and scheduler.remote.cancel_all_but(wanted)
+    if wanted and (has_room or effort.wait):
+        scheduler.drive(trial, wait=effort.wait)
+    return ci.report(scheduler.remote.errors)
+
+
+def _complete(
+    context: Context,
+    started: Started,
+    upstreams: Upstreams,
+    report: Report,
+    repos: dict[str, RepoSnapshot],
+) -> None:
+    """Adds what follows from the outcomes, by wave: a pin points at an earlier one's branch."""
+    waits = Waits(context, started, report.plan, upstreams.pins, repos)
+    awaited = {uuid for finding in report.findings for uuid in finding.awaits}
+    for own in report.plan.repos:
+        if not (outcome := report.outcomes.get(own.name)):
+            continue
+        repo = replace(repos[own.name], outcome=outcome)
         try:
-            repo = self._with_waits(repo, plan)
-            if outcomes[plan.name].change.is_empty:
-                awaited = {
-                    uuid for each in outcomes.values() for f in each.findings for uuid in f.awaits
-                }
-                repo = with_releases(self._context, self._started, repo, plan, awaited)
-            else:
-                repo = self._with_commits(repo)
-            repo = self._with_checks(repo)
+            repo = waits.of(repo, own, outcome)
+            if outcome.change.is_empty:
+                repo = with_releases(context, started, repo, own, awaited)
+            elif waits.are_known(own):
+                repo = with_desired_commit(context, repo, outcome, report.plan.title)
+            repo = replace(repo, checks=_checks(context, repo))
         except LockstepError as error:
-            repo = replace(repo, error=error)
-        self.repos[plan.name] = repo
-
-    def _with_waits(self, repo: RepoSnapshot, plan: RepoPlan) -> RepoSnapshot:
-        assert repo.outcome
-        homes, waves = self._plan.ecosystem.homes, self._plan.waves
-        met = {bump.name for each in plan.subjects for bump in each.bumps}
-        met |= {bound.dependency for bound in plan.bounds}
-        waits = [each for each in repo.waits if each.name in met]
-        pins = [pin for pin in self._upstreams.pins if pin.name in met]
-        earlier = (self.repos.get(name) for name in plan.after if waves[name] < plan.wave)
-        behind = [each.name for each in earlier if each and _has_unmerged_change(each)]
-        awaited = {uuid for finding in repo.outcome.findings for uuid in finding.awaits}
-        # A package that no registry lists has no release to wait for, only its merge.
-        unreleased = {uuid for each in plan.subjects for uuid in each.checkouts}
-        awaited |= {uuid for uuid in unreleased if homes[uuid].repo.name in behind}
-        peers = []
-        for uuid in sorted(awaited):
-            upstream, pin = self._between(uuid)
-            if waves.get(homes[uuid].repo.name) == plan.wave:
-                peers.append(upstream)
-            else:
-                waits.append(upstream)
-                pins.append(pin)
-        moving = {bump.uuid for bump in self._plan.bumps}
-        moving |= {uuid for each in plan.subjects for uuid in each.carriers}
-        leaks = [
-            f"{name} in {project.path}"
-            for project in repo.outcome.change.main.projects
-            for name, source in project.sources.items()
-            if source.url and project.listed.get(name) in moving
-        ]
-        return replace(
-            repo,
-            waits=tuple(waits),
-            peers=tuple(peers),
-            pins=tuple(pins) if repo.is_hosted else (),
-            behind=tuple(behind),
-            leaks=tuple(leaks),
-        )
-
-    def _between(self, uuid: str) -> tuple[Upstream, Pin]:
-        main, project = self._plan.ecosystem.homes[uuid]
-        name, other = str(project.name), self.repos.get(main.name)
-        last = last_releases(self._context, main).get(name)
-        version = str(next_version(project.version, last) if last else project.version)
-        pin = Pin(name, uuid, main.url, main.commit, project.folder)
-        if not (other and _has_unmerged_change(other)):
-            return Upstream(name, version, "merged"), pin
-        adopted, opened = other.proposals.adopted, other.proposals.opened
-        if adopted and other.proposals.is_trusted:
-            pin = pin._replace(url=adopted.head_repo, rev=adopted.head_sha)
-        elif other.desired:
-            pin = pin._replace(url=opened.head_repo if opened else main.url, rev=other.desired)
-        return Upstream(name, version, "proposed", self._where(other)), pin
-
-    def _where(self, repo: RepoSnapshot) -> str:
-        pull = repo.proposals.open_pull
-        return pull.url if pull else f"{self._started.branch} of {repo.name}"
-
-    def _with_commits(self, repo: RepoSnapshot) -> RepoSnapshot:
-        assert repo.outcome
-        store, change, branch = self._context.store, repo.outcome.change, repo.proposals.branch
-        if repo.proposals.adopted or not repo.outcome.done:
-            return repo
-        if branch and not branch.is_ours:
-            if repo.name not in self._given:
-                problem = f"{self._started.branch} holds a person's merged commits."
-                raise LockstepError(problem, "Delete the branch, and lockstep proposes the rest.")
-            desired = commits.extended_branch(store, change, branch, repo.pins)
-        else:
-            desired = commits.fresh_branch(store, change, self._plan.title, repo.pins)
-        released = last_releases(self._context, change.main)
-        changed = {
-            str(package.name): str(released[package.name])
-            for package in change.touched(store)
-            if package.name in released
-        }
-        return replace(repo, desired=desired, changed=changed)
-
-    def _with_checks(self, repo: RepoSnapshot) -> RepoSnapshot:
-        """Asked for only where the answer matters, since each costs two requests."""
-        outcome, pull = repo.outcome, repo.proposals.open_pull
-        assert outcome
-        if not (repo.is_hosted and outcome.done) or outcome.breaks or repo.waits:
-            return repo
-        if outcome.change.is_empty:
-            commit = outcome.change.main.commit
-        elif pull and repo.desired in (None, pull.head_sha):
-            commit = pull.head_sha
-        else:
-            return repo
-        github, url = self._context.github, repo.settings.url
-        checks = github.checks(url, commit)
-        # A workflow that waits for approval has no check run, so the others may all be green.
-        would_merge = pull and repo.settings.merge and not repo.behind and checks.state == "passed"
-        if would_merge and github.awaits_approval(url, commit):
-            checks = Checks("pending")
-        return replace(repo, checks=checks)
+            repo = replace(repo, error=error, desired=None)
+        repos[own.name] = repo
 
 
-def _has_unmerged_change(repo: RepoSnapshot) -> bool:
-    """Of one that could not be tested, assume so."""
-    if repo.confirmed or repo.is_past:
-        return False
-    return not (repo.outcome and repo.outcome.change.is_empty)
+def _checks(context: Context, repo: RepoSnapshot) -> Checks | None:
+    """Asked for only where the answer matters, since each costs two requests."""
+    outcome, pull, url = repo.outcome, repo.proposals.open_pull, repo.settings.url
+    is_wanted = repo.is_hosted and repo.settings.checks and not repo.waits
+    if not (is_wanted and outcome and outcome.done) or outcome.breaks:
+        return None
+    if outcome.change.is_empty:
+        return context.github.checks(url, outcome.change.main.commit)
+    if not (pull and repo.desired in (None, pull.head_sha)):
+        return None
+    checks = context.github.checks(url, pull.head_sha)
+    # A workflow that waits for approval has no check run, so the others may all be green.
+    would_merge = repo.settings.merge and repo.desired and not (repo.behind or pull.draft)
+    if would_merge and checks.state == "passed":
+        return Checks("pending") if context.github.awaits_approval(url, pull.head_sha) else checks
+    return checks

@@ -11,7 +11,7 @@ from lockstep.rollout.commits import announce
 from lockstep.rollout.entries import Registered, Releasing, Started
 from lockstep.rollout.snapshot import Owed, RepoSnapshot
 
-_REFUSAL = "Error while trying to register:"
+_REGISTRATOR, _REFUSAL = "JuliaRegistrator", "Error while trying to register:"
 
 
 def last_releases(context: Context, main: Repository) -> dict[str, Version]:
@@ -64,6 +64,7 @@ def with_releases(
 
 
 def _refusal(context: Context, main: Repository, asked: Registered) -> str:
-    replies = context.github.commit_comments(main.url, asked.commit)
+    comments = context.github.commit_comments(main.url, asked.commit)
+    replies = [each for each in comments if each.author.removesuffix("[bot]") == _REGISTRATOR]
     last = replies[-1].body.strip() if replies else ""
     return last.removeprefix(_REFUSAL).strip()[:300] if last.startswith(_REFUSAL) else ""

@@ -25,10 +25,11 @@ from lockstep.rollout.decide import cancellation, decide
 from lockstep.rollout.entries import Ended, Paired, Started, Tracking
 from lockstep.rollout.journal import Entry
 from lockstep.rollout.status import RolloutStatus
-from lockstep.rollout.steps import Note, OpenPull, Reserve, Step
+from lockstep.rollout.steps import EditPull, Note, OpenPull, Reserve, Step
 
 _NAME = re.compile(r"[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*(?<!\.lock)")
 _ROUNDS = 12  # a merge lets the next wave go on, so one pass may look several times
+_RACES = 6  # the rounds in which a branch that moved is only a reason to look again
 
 
 def propose_rollout(
@@ -106,8 +107,6 @@ class Pass:
                 status = replace(status, rows=ended.rows, ended=ended.how)
             else:
                 status = self._settle(started)
-                if all(row.state.is_final for row in status.rows) and not status.errors:
-                    status = replace(status, ended="confirmed")
                 status = self._publish(status)
         except LockstepError as error:
             status = replace(status, ended=None, errors=(*status.errors, (started.rollout, error)))
@@ -121,45 +120,67 @@ class Pass:
         steps = list(cancellation(started, leftovers(context, started)))
         if self.dry_run:
             return RolloutStatus(started, steps=tuple(steps))
-        Scheduler(context, Ledger(context, journaled=True), started.rollout).remote.cancel_all_but(
-            []
-        )
+        ledger = Ledger(context, journaled=True)
+        Scheduler(context, ledger, started.rollout).remote.cancel_all_but([])
         taken, errors = self._take(started, steps)
         status = RolloutStatus(started, steps=tuple(taken), errors=tuple(errors.items()))
         return self._publish(replace(status, ended="cancelled")) if taken == steps else status
 
     def _settle(self, started: Started) -> RolloutStatus:
+        """Looks and acts until nothing more follows."""
         effort = replace(self.effort, run_jobs=False) if self.dry_run else self.effort
         taken: list[Step] = []
         errors: dict[str, LockstepError] = {}
-        for _ in range(_ROUNDS):
-            look = observe(self.context, started, effort)
+        for round in range(1, _ROUNDS + 1):
+            look = observe(self.context, started, effort, self._may_open)
             rows = assess(look.snapshot)
-            texts = pull_text.pull_texts(look.snapshot, rows, look.plan)
             steps = decide(
-                look.snapshot, rows, texts, self.context.manifest.max_pulls - self._opened
+                look.snapshot, rows, pull_text.pull_texts(look.snapshot, rows, look.plan)
             )
             if self.dry_run:
-                taken = steps
+                taken = done = steps
                 break
+            if ended := self._ended_meanwhile(started):
+                return RolloutStatus(started, ended.rows, ended.how)
             for note in look.upstreams.notes:
                 self.context.journal.add(note)
             done, failed = self._take(started, [step for step in steps if step.repo not in errors])
             taken += done
-            # A branch that moved is no fault: the next look sees who moved it.
-            errors |= {repo: e for repo, e in failed.items() if not isinstance(e, PushRejected)}
-            if not failed and all(isinstance(step, Note) and step.is_quiet for step in done):
+            # A branch that moved is no fault, unless it keeps moving: look who did it.
+            failed = {
+                r: e for r, e in _errors(look).items() if isinstance(e, PushRejected)
+            } | failed
+            is_patient = round < _RACES
+            errors |= {
+                repo: error
+                for repo, error in failed.items()
+                if not (is_patient and isinstance(error, PushRejected))
+            }
+            is_quiet = all(isinstance(step, Note | EditPull) for step in done)
+            if is_quiet and failed.keys() <= errors.keys():
                 break
             self.context, effort = self.context.again(), replace(effort, retry=False)
+        errors = _errors(look) | errors
+        is_over = done == steps and not errors and all(row.state.is_final for row in rows)
         return RolloutStatus(
             started,
             tuple(rows),
+            ended="confirmed" if is_over else None,
             upstreams=look.snapshot.upstreams,
             steps=tuple(step for step in taken if not isinstance(step, Note | Reserve)),
-            errors=tuple((_errors(look) | errors).items()),
+            errors=tuple(errors.items()),
             plan=look.plan,
             report=look.report,
         )
+
+    @property
+    def _may_open(self) -> int:
+        return self.context.manifest.max_pulls - self._opened
+
+    def _ended_meanwhile(self, started: Started) -> Ended | None:
+        """Jobs can take hours, in which someone may have cancelled it."""
+        self.context.journal.refresh()
+        return self.context.journal.get(Ended, started.rollout)
 
     def _take(
         self, started: Started, steps: Sequence[Step]
@@ -181,9 +202,9 @@ class Pass:
 
     def _publish(self, status: RolloutStatus) -> RolloutStatus:
         """The issue first: nothing looks at a rollout again once its end is in the journal."""
-        if self.dry_run:
-            return replace(status, ended=None)
-        if not tracking.show(self.context, status):
+        if self.context.journal.has(Ended, status.name):
+            return status
+        if self.dry_run or not tracking.show(self.context, status):
             return replace(status, ended=None)
         if status.ended:
             now = self.context.clock()

@@ -10,12 +10,13 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from lockstep import places
 from lockstep.errors import BadInput, LockstepError, Unavailable
+from lockstep.forge.web import Refused
 from lockstep.job.document import Result
 from lockstep.judge.verdict import is_clean
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import INFRA_ATTEMPTS, Ledger, folder_of
 from lockstep.reconcile.trial import Trial, Wanted
-from lockstep.rollout.runs import Claim, Dispatch, Recorded, Withdrawal
+from lockstep.rollout.runs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
 from lockstep.runners.remote import remote_runner
 from lockstep.runners.runner import Runner
@@ -115,7 +116,7 @@ class RemoteJobs:
     def __init__(self, context: Context, ledger: Ledger, owner: str | None) -> None:
         self._context, self._ledger, self._owner = context, ledger, owner
         self._runners: dict[str, Runner] = {}
-        self._failed_polls = 0
+        self._failed_polls, self._began = 0, context.clock()
         self.errors: dict[str, LockstepError] = {}  # the latest of each runner
 
     @property
@@ -137,13 +138,21 @@ class RemoteJobs:
         ids = [each.job.id for each in wanted]
         return any(journal.has(Recorded, each) or journal.has(Withdrawal, each) for each in ids)
 
-    def cancel_all_but(self, wanted: Sequence[Wanted]) -> None:
-        """Frees the runners of the owner's jobs that nobody is waiting for any more."""
-        keep = {each.job.id for each in wanted}
+    def cancel_all_but(self, wanted: Sequence[Wanted]) -> bool:
+        """Frees the runners of the owner's jobs that nobody waits for any more; True if any.
+
+        What another pass has claimed since this one began may be for a newer commit, and stays.
+        """
+        keep, now, freed = {each.job.id for each in wanted}, self._context.clock(), False
         for claim in self._open_claims():
-            if claim.owner and claim.owner == self._owner and claim.job not in keep:
-                self._cancel(claim)
-                self._context.journal.add(Withdrawal(time=self._context.clock(), job=claim.job))
+            is_ours = claim.owner and claim.owner == self._owner and claim.time <= self._began
+            if not is_ours or claim.job in keep:
+                continue
+            if handle := self._handle(claim):
+                self._runner(claim.runner).cancel(handle)
+            if handle or now - claim.time > CLAIM_PATIENCE:
+                freed |= self._context.journal.add(Withdrawal(time=now, job=claim.job))
+        return freed
 
     def _serve(self, name: str, wanted: dict[str, Wanted]) -> None:
         journal = self._context.journal
@@ -157,25 +166,42 @@ class RemoteJobs:
 
     def _follow(self, claim: Claim, wanted: Wanted | None) -> bool:
         """Whether it still occupies the runner."""
-        age = self._context.clock() - claim.time
-        deadline = self._context.manifest.runner(claim.runner).deadline
-        handle = self._handle(claim)
-        result = handle and self._runner(claim.runner).result(handle, claim.job)
-        if not result and age > deadline:
-            self._cancel(claim)
-            late = f"The runner {claim.runner} gave no result within {deadline / 3600:g} h."
-            result = Result(job=claim.job, status="timeout", error=late)
-        if not handle and age > CLAIM_PATIENCE and claim.turn >= INFRA_ATTEMPTS:
+        if handle := self._handle(claim):
+            result = self._result(claim, handle)
+        elif self._context.clock() - claim.time <= CLAIM_PATIENCE:
+            return True
+        elif claim.turn >= INFRA_ATTEMPTS:
             result = Result.infra(claim.job, f"The runner {claim.runner} does not take the job.")
+        else:
+            if wanted:
+                self._send(wanted, claim.turn + 1)
+            return bool(wanted)
         if result:
             self._ledger.record(result, remote=True)
             _announce(wanted.job.label if wanted else claim.job, result)
-            return False
-        if not handle and age > CLAIM_PATIENCE:
-            if not wanted:
-                return False
-            self._send(wanted, claim.turn + 1)
-        return True
+        return not result
+
+    def _result(self, claim: Claim, handle: str) -> Result | None:
+        """The run's own or, past the deadline, a timeout."""
+        journal, now, runner = (
+            self._context.journal,
+            self._context.clock(),
+            self._runner(claim.runner),
+        )
+        deadline = self._context.manifest.runner(claim.runner).deadline
+        is_late = now - claim.time > deadline
+        try:
+            if not journal.has(Overdue, claim.job):
+                if (result := runner.result(handle, claim.job)) or not is_late:
+                    return result
+                journal.add(Overdue(time=now, job=claim.job))
+            runner.cancel(handle)
+        except Refused as error:
+            # A run that someone deleted must not hold its runner for good.
+            if not (is_late and error.status == 404):
+                raise
+        why = f"The runner {claim.runner} gave no result within {deadline / 3600:.3g} h."
+        return Result(job=claim.job, status="timeout", error=why, log=handle)
 
     def _send(self, wanted: Wanted, turn: int) -> None:
         journal, now, job = self._context.journal, self._context.clock(), wanted.job
@@ -199,10 +225,6 @@ class RemoteJobs:
             self._context.journal.add(Dispatch(time=claim.time, job=claim.job, handle=handle))
         return handle
 
-    def _cancel(self, claim: Claim) -> None:
-        if handle := self._handle(claim):
-            self._runner(claim.runner).cancel(handle)
-
     def _open_claims(self) -> list[Claim]:
         journal = self._context.journal
         latest = {each.job: each for each in sorted(journal.all(Claim), key=lambda c: c.turn)}
@@ -211,7 +233,7 @@ class RemoteJobs:
             for job, claim in latest.items()
             if not journal.has(Recorded, job)
             and not journal.has(Withdrawal, job)
-            and claim.runner in self._context.manifest.runners
+            and self._context.manifest.runner(claim.runner).kind != "local"
         ]
 
     def _runner(self, name: str) -> Runner:

@@ -1,7 +1,7 @@
 """The one issue that shows a rollout, edited in place."""
 
 from lockstep.forge.pulls import Issue
-from lockstep.reconcile.apply import take_turn
+from lockstep.reconcile.apply import is_insider, take_turn
 from lockstep.reconcile.context import Context
 from lockstep.report import pull_text
 from lockstep.rollout.entries import Shown, Tracking, digest
@@ -24,7 +24,7 @@ def show(context: Context, status: RolloutStatus) -> bool:
     elif not any(row.pull or not row.state.is_final for row in status.rows):
         return True  # it is over, and nobody had anything to do
     elif take_turn(context, f"track {name}"):
-        issue = github.open_issue(control.url, f"Roll out {status.title}", body)
+        issue = github.open_issue(control.url, pull_text.tracking_title(status), body)
     else:
         return False
     now = context.clock()
@@ -34,15 +34,13 @@ def show(context: Context, status: RolloutStatus) -> bool:
     wanted = pull_text.spliced(issue.body, body)
     if issue.body != wanted or (issue.open and status.ended):
         github.edit_issue(issue, wanted, issue.open and not status.ended)
-    journal.add(Shown(time=now, rollout=name, edition=len(shown), digest=digest(body)))
+    # If another pass wrote meanwhile, either text may stand: no digest fits, so the next one looks.
+    if not journal.add(Shown(time=now, rollout=name, edition=len(shown), digest=digest(body))):
+        journal.add(Shown(time=now, rollout=name, edition=len(journal.all(Shown, name)), digest=""))
     return True
 
 
 def _find(context: Context, repo: str, name: str) -> Issue | None:
-    """Anyone can write the marker, so its author must be lockstep or have write access."""
-    github = context.github
-    marked = (each for each in github.issues(repo) if pull_text.rollout_marker(name) in each.body)
-    return next(
-        (e for e in marked if e.author == github.login(repo) or github.can_write(repo, e.author)),
-        None,
-    )
+    marker = pull_text.rollout_marker(name)
+    marked = (each for each in context.github.issues(repo) if marker in each.body)
+    return next((each for each in marked if is_insider(context, repo, each.author)), None)

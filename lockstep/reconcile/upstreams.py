@@ -100,7 +100,7 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
         bumps.append(replace(bump, proposals=proposals))
         stages.append(_stage(context, bump, own))
         if bump.source and stages[-1].stage != "released":
-            pins.append(_pin(bump, own))
+            pins.append(_pin(context, bump, own))
     order = sorted(range(len(bumps)), key=lambda index: bumps[index].name)
     return Upstreams(
         tuple(bumps[i] for i in order), tuple(stages[i] for i in order), tuple(pins), tuple(notes)
@@ -108,40 +108,27 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
 
 
 def _follow(context: Context, started: Started, tracked: Tracked, notes: list[Entry]) -> _Progress:
-    journal, store, spec = context.journal, context.store, tracked.spec
-    about = {"time": context.clock(), "rollout": started.rollout, "spec": spec}
-    if pull_address(spec):
-        proposal = context.reader.proposal(spec)
-        pull = proposal.pull
-        assert pull
-        main = _main(context, proposal)
-        landed = (
-            pull.merge_sha
-            if pull.base_branch == (main.remote and main.remote.default_branch)
-            else None
-        )
-        return _Progress(tracked, spec, proposal, main, landed, pull.state == "closed")
-    if "=" not in spec:
+    journal, spec, now = context.journal, tracked.spec, context.clock()
+    if not pull_address(spec) and "=" not in spec:
         return _Progress(tracked, spec)
-
-    name, _, where = spec.partition("=")
-    url, _, rev = where.rpartition("#")
-    seen = journal.all(Seen, started.rollout, digest(spec))
     known = journal.get(Landed, started.rollout, digest(spec))
-    is_gone = bool(seen) and rev not in store.remote(url).branches
-    if is_gone:
-        spec = f"{name}={url}#{known.commit if known else seen[-1].commit}"
-    proposal = context.reader.proposal(spec)
-    if proposal.branch and not journal.has(
-        Seen, started.rollout, digest(tracked.spec), proposal.code.commit
-    ):
-        notes.append(Seen.model_validate(about | {"commit": proposal.code.commit}))
-    main = _main(context, proposal)
-    landed = known.commit if known else _landing(context, proposal, main, name)
-    if landed and not known:
-        notes.append(Landed.model_validate(about | {"commit": landed}))
+    seen = [each.commit for each in journal.all(Seen, started.rollout, digest(spec))]
+    place, _, rev = spec.rpartition("#")
+    is_gone = bool(seen) and rev not in context.store.remote(place.partition("=")[2]).branches
+    current = f"{place}#{known.commit if known else seen[-1]}" if is_gone else spec
+
+    proposal = context.reader.proposal(current)
+    pull, commit, main = proposal.pull, proposal.code.commit, _main(context, proposal)
+    if proposal.branch and not pull and commit not in seen:
+        notes.append(Seen(time=now, rollout=started.rollout, spec=spec, commit=commit))
+    landed = known.commit if known else None
+    # Merged is not enough: it may be into another pull request, or after `main` was read.
+    may_have_landed = not landed and (not pull or pull.state == "merged")
+    if may_have_landed and (landed := _landing(context, proposal, main)):
+        notes.append(Landed(time=now, rollout=started.rollout, spec=spec, commit=landed))
+    is_abandoned = pull.state == "closed" if pull else is_gone and not landed
     proposal = replace(proposal, branch=rev) if is_gone else proposal
-    return _Progress(tracked, spec, proposal, main, landed, is_gone and not landed)
+    return _Progress(tracked, current, proposal, main, landed, is_abandoned)
 
 
 def _main(context: Context, proposal: Proposal) -> Repository:
@@ -150,7 +137,7 @@ def _main(context: Context, proposal: Proposal) -> Repository:
     return home or read_repository(context.store, proposal.code.name, proposal.code.url)
 
 
-def _landing(context: Context, proposal: Proposal, main: Repository, name: str) -> str | None:
+def _landing(context: Context, proposal: Proposal, main: Repository) -> str | None:
     """The first commit that has the change, whether it was merged, rebased or squashed."""
     store, commit = context.store, proposal.code.commit
     base = store.merge_base(main.commit, commit)
@@ -227,12 +214,13 @@ def _place(progress: _Progress) -> str:
     return f"{progress.tracked.spec.rpartition('#')[2]} of {progress.main.name}"
 
 
-def _pin(bump: Bump, progress: Sequence[_Progress]) -> Pin:
-    """Of several stacked changes, Pkg can be pointed only at the last."""
+def _pin(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Pin:
+    """Pkg can be pointed at only one of several changes: the top of the stack, or the last."""
     assert bump.source
-    url, commit = bump.source.url, bump.source.commit
-    for each in progress:
-        if each.proposal and not each.landed:
-            pull, code = each.proposal.pull, each.proposal.code
-            url, commit = (pull and pull.head_repo) or code.url, code.commit
-    return Pin(bump.name, bump.uuid, url, commit, bump.project.folder)
+    top: Proposal | None = None
+    for each in (each.proposal for each in progress if each.proposal and not each.landed):
+        if not (top and context.store.is_ancestor(each.code.commit, top.code.commit)):
+            top = each
+    code = top.code if top else bump.source
+    url = (top and top.pull and top.pull.head_repo) or code.url
+    return Pin(bump.name, bump.uuid, url, code.commit, bump.project.folder)

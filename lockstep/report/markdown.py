@@ -8,7 +8,7 @@ from lockstep.forge.pulls import BODY_CHARACTERS
 _JOINER = "\N{WORD JOINER}"
 _URL = re.compile(r"https?://[\w.:-]+/[\w./-]*\w")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
-_ROOM = BODY_CHARACTERS - 5_000  # for markers, and what a person adds around them
+_ROOM = BODY_CHARACTERS - 5_000  # for markers, and so that a person can add to it
 
 
 def defused(text: str) -> str:
@@ -19,8 +19,7 @@ def defused(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """One line, safe in a table."""
-    text = " ".join(defused(text).split())[:300].replace("|", "\\|")
+    text = " ".join(defused(text).split())[:300]
     fence = "`" * (_longest_run(text) + 1)
     padding = " " * ("`" in text)
     return f"{fence}{padding}{text}{padding}{fence}" if text else ""
@@ -38,7 +37,7 @@ def plain(text: str) -> str:
 def sentence(text: str, links: Iterable[str] = ()) -> str:
     """One of lockstep's own sentences, which may quote others: `code` stays code, and of the
     addresses in it only `links` stay links."""
-    known, parts = set(links), []
+    known, parts = set(filter(_URL.fullmatch, links)), []
     for piece in re.split(rf"({_CODE_SPAN.pattern.replace('(', '(?:')}|{_URL.pattern})", text):
         is_code = _CODE_SPAN.fullmatch(piece)
         rendered = piece if piece in known else code(is_code[1]) if is_code else plain(piece)
@@ -57,7 +56,9 @@ def block(text: str, most_lines: int = 25) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Of cells that are Markdown already."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    # A bar ends a cell even inside code.
+    escaped = ([re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *escaped])
 
 
 def bullets(items: Iterable[str]) -> str:
@@ -69,9 +70,10 @@ def folded(summary: str, content: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>" if content else ""
 
 
-def page(sections: Iterable[str]) -> str:
-    """Whole sections are left out to fit GitHub's limit, so that no fence or fold is cut open."""
-    kept, room, is_cut = [], _ROOM, False
+def page(sections: Iterable[str], beside: int = 0) -> str:
+    """Whole sections are left out to fit GitHub's limit, so that no fence or fold is cut open.
+    `beside` is the number of characters that a person has written around it."""
+    kept, room, is_cut = [], _ROOM - beside, False
     for section in filter(None, sections):
         if len(section) + 2 <= room:
             kept.append(section)

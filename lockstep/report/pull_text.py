@@ -21,14 +21,22 @@ from lockstep.report.markdown import (
 from lockstep.report.text import count, listed
 from lockstep.rollout.outcome import Outcome
 from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
-from lockstep.rollout.state import Row
+from lockstep.rollout.state import Row, State
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.steps import Text
 
 _BEGIN, _END = "<!-- lockstep: begin -->", "<!-- lockstep: end -->"
 CLOSING = "<!-- lockstep: closing -->"
-_TITLES = ("Adapt to ", "Bump compat for ", "Cap ")
+_ADAPT, _BUMP = "Adapt to ", "Bump compat for "
 _STAGES = {"proposed": "not merged yet", "merged": "not released yet", "abandoned": "abandoned"}
+_MARKS = {
+    State.CONFIRMED: "✅",
+    State.SUPERSEDED: "✅",
+    State.READY: "🟢",
+    State.NEEDS_ADAPTATION: "❌",
+    State.DECLINED: "🚫",
+    State.UNKNOWN: "⚠️",
+}
 
 
 def rollout_marker(name: str) -> str:
@@ -38,35 +46,44 @@ def rollout_marker(name: str) -> str:
 def spliced(existing: str, ours: str) -> str:
     """lockstep's part of a description replaced, and what people wrote around it kept."""
     before, begin, rest = existing.partition(_BEGIN)
-    _, end, after = rest.partition(_END)
-    if begin and end:
-        return before + ours + after
-    return f"{existing.rstrip()}\n\n{ours}".lstrip()
+    old, end, after = rest.partition(_END)
+    if not (begin and end):
+        return f"{existing.replace(_BEGIN, '').rstrip()}\n\n{ours}".lstrip()
+    # GitHub's editor changes the line ends of all that it saves.
+    return existing if (begin + old + end).replace("\r\n", "\n") == ours else before + ours + after
 
 
 def pull_texts(snapshot: Snapshot, rows: Sequence[Row], plan: Plan) -> dict[str, Text]:
-    texts = {}
-    for repo in snapshot.repos:
-        if repo.outcome and repo.desired:
-            pull = (
-                repo.proposals.pull
-                if repo.proposals.pull and repo.proposals.pull.state == "open"
-                else None
-            )
-            title = defused(_title(snapshot, repo.outcome, plan))[:TITLE_CHARACTERS]
-            body = _marked(page(_pull_sections(snapshot, repo, repo.outcome, rows, plan)))
-            if pull:
-                title = title if pull.title.startswith(_TITLES) else pull.title
-                body = spliced(pull.body, body)
-            texts[repo.name] = Text(title, body)
-    return texts
+    return {
+        repo.name: _pull_text(snapshot, repo, repo.outcome, rows, plan)
+        for repo in snapshot.repos
+        if repo.outcome and repo.desired
+    }
 
 
-def _title(snapshot: Snapshot, outcome: Outcome, plan: Plan) -> str:
-    adapting, bumping, capping = _TITLES
-    if first_bad := snapshot.started.cap_below:
-        return f"{capping}{plan.bumps[0].name} below {first_bad}"
-    return (adapting if outcome.change.adaptations or outcome.breaks else bumping) + plan.title
+def _pull_text(
+    snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome, rows: Sequence[Row], plan: Plan
+) -> Text:
+    pull, started = repo.proposals.own_open_pull, snapshot.started
+    title = (_ADAPT if outcome.change.adaptations or outcome.breaks else _BUMP) + plan.title
+    if started.cap_below:
+        title = f"Cap {plan.bumps[0].name} below {started.cap_below}"
+    ours = {
+        _title(verb + bumps) for verb in (_ADAPT, _BUMP) for bumps in (plan.title, started.title)
+    }
+    existing = pull.body if pull else ""
+    sections = _pull_sections(snapshot, repo, outcome, rows, plan)
+    body = _marked(page(sections, beside=len(spliced(existing, ""))))
+    is_retitled = pull and (pull.title not in ours or repo.keeps_code)
+    return Text(pull.title if pull and is_retitled else _title(title), spliced(existing, body))
+
+
+def _title(text: str) -> str:
+    return defused(text)[:TITLE_CHARACTERS]
+
+
+def tracking_title(status: RolloutStatus) -> str:
+    return _title(f"Roll out {status.title}")
 
 
 def tracking_body(status: RolloutStatus) -> str:
@@ -74,20 +91,23 @@ def tracking_body(status: RolloutStatus) -> str:
     rows = [
         [
             str(row.wave),
-            plain(row.repo),
-            row.state.words,
-            row.pull or "",
+            f"[{plain(row.repo)}]({row.pull})" if row.pull else plain(row.repo),
+            f"{_MARKS.get(row.state, '⏳')} {row.state.words}",
             sentence(row.reason, links),
             sentence(row.next, links),
         ]
         for row in status.rows
     ]
-    header = ["wave", "repository", "state", "pull request", "why", "next"]
+    header = ["wave", "repository", "state", "why", "next move"]
+    pulls = [row.pull for row in status.rows if row.pull]
+    note = "lockstep keeps this up to date, and closes it when every default branch is green."
     sections = [
         rollout_marker(status.name),
         f"**{plain(status.title)}: {progress(status)}.**",
         bullets(_upstream_line(each) for each in status.upstreams),
         *(table(header, rows[at : at + 100]) for at in range(0, len(rows), 100)),
+        folded(count(len(pulls), "pull request"), bullets(pulls)),
+        "" if status.ended else f"<sub>{note} Earlier waves are merged first.</sub>",
     ]
     return _marked(page(sections))
 
@@ -139,10 +159,7 @@ def _pull_sections(
         culprit = plain(f"{plan.bumps[0].name} {first_bad}")
         yield f"{culprit} breaks {plain(repo.name)}. This keeps it out until the code is adapted."
     elif outcome.breaks:
-        yield (
-            f"This lets {plain(plan.title)} in, but **the code needs adapting**. "
-            "Commits pushed here are tested, and never overwritten."
-        )
+        yield f"**{plain(repo.name)} does not work with {plain(plan.title)} yet.**"
     else:
         yield f"This moves {plain(repo.name)} to {plain(plan.title)}."
     yield bullets(
@@ -153,12 +170,12 @@ def _pull_sections(
                 for path, name, old, new in change.entries
             ),
             *(
-                f"Adapted with {sentence(each.origin, [each.origin])}."
+                f"The adapted code comes from {sentence(each.origin, [each.origin])}."
                 for each in change.adaptations
             ),
             *(plain(line) for each in change.adaptations for line in each.left),
             *map(plain, outcome.tried),
-            *["The floor rises because the adapted code does not pass with the old upstream."]
+            *["The floor rises: the adapted code did not pass with the old upstream."]
             * change.raised_floor,
         ]
     )
@@ -166,6 +183,8 @@ def _pull_sections(
         yield "**It waits for:**\n\n" + bullets(map(_upstream_line, repo.waits))
     if repo.pins:
         yield _pins_note(repo.pins)
+    if outcome.findings:
+        yield _evidence_heading(repo, outcome)
     yield evidence_table(outcome.findings)
     yield from failure_sections(outcome.findings)
     if outcome.uses:
@@ -178,6 +197,20 @@ def _pull_sections(
         yield folded(f"Moves with {count(len(siblings), 'other pull request')}", bullets(siblings))
     elif siblings:
         yield f"**Moves with:**\n\n{bullets(siblings)}"
+    yield (
+        f"<sub>lockstep's rollout {code(snapshot.started.rollout)}. Push to this branch freely: "
+        "your commits are tested, and never overwritten. To decline, close this.</sub>"
+    )
+
+
+def _evidence_heading(repo: RepoSnapshot, outcome: Outcome) -> str:
+    main = outcome.change.main.commit[:7]
+    if repo.keeps_code:
+        return f"**Reverse CI** of {main} with its bounds lifted. This branch keeps its code."
+    return (
+        f"**Reverse CI** of {str(repo.desired)[:7]}. "
+        f"The baseline is {main}, with the upstream as it was before."
+    )
 
 
 def _pins_note(pins: Sequence[Pin]) -> str:

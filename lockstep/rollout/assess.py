@@ -24,23 +24,27 @@ def assess(snapshot: Snapshot) -> list[Row]:
 
 def is_green(repo: RepoSnapshot) -> bool:
     """lockstep's jobs passed, and so did the repository's own checks."""
-    return bool(repo.outcome and not _not_green(repo, repo.outcome))
+    return bool(repo.outcome and repo.outcome.passes and not _not_green(repo, repo.outcome))
 
 
 def _row(snapshot: Snapshot, repo: RepoSnapshot) -> Row:
     if repo.confirmed:
         return repo.confirmed.row
     state, reason, next_move = _state(snapshot, repo)
+    if repo.name in snapshot.deferred:
+        reason += " Its pull request is not open yet: this pass has reached `max_pulls`."
+        next_move = "Run `lockstep sync` again."
     pull = repo.proposals.adopted or repo.proposals.pull
     url = pull.url if pull else None
     return Row(repo=repo.name, wave=repo.wave, state=state, reason=reason, next=next_move, pull=url)
 
 
 def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
-    cancel = f"End the rollout with `lockstep cancel {snapshot.started.rollout}`."
+    command = f"`lockstep cancel {snapshot.started.rollout}`"
     outcome, proposals = repo.outcome, repo.proposals
     if gone := [each for each in snapshot.upstreams if each.stage == "abandoned"]:
-        return _Said(State.UNKNOWN, f"{gone[0].where} was closed or deleted, unmerged.", cancel)
+        reason = f"{gone[0].where} was closed or deleted, unmerged."
+        return _Said(State.UNKNOWN, reason, f"End the rollout with {command}.")
     if error := repo.error or (outcome and outcome.error):
         return _Said(State.UNKNOWN, error.problem, error.remedy)
     if repo.is_past:
@@ -52,16 +56,15 @@ def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
         return _Said(
             State.NEEDS_ADAPTATION, proposals.conflict, "Merge the default branch into it."
         )
+    if outcome and outcome.change.is_empty and not (outcome.breaks and proposals.open_pull):
+        return _on_main(snapshot, repo, outcome)
+    if proposals.declined:
+        move = "Make the change by hand, or end the rollout with"
+        return _Said(State.DECLINED, proposals.declined, f"{move} {command}.")
     if not outcome:
         return _waiting(repo.waits) or _Said(State.UNKNOWN, "It was not tested.")
-    if outcome.change.is_empty and not (outcome.breaks and proposals.open_pull):
-        return _on_main(snapshot, repo, outcome)
-    latest = proposals.adopted or proposals.pull
-    if latest and latest.state == "closed":
-        return _Said(State.DECLINED, f"{latest.url} was closed.", f"Reopen it to go on. {cancel}")
-    if proposals.was_deleted:
-        return _Said(State.DECLINED, f"{snapshot.started.branch} was deleted, unmerged.", cancel)
-    return _proposed(snapshot, repo, outcome)
+    said = _proposed(snapshot, repo, outcome)
+    return said._replace(reason=f"{said.reason} {_leaked(repo)}") if repo.leaks else said
 
 
 def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
@@ -71,27 +74,29 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
         return _Said(State.TESTING, _progress(outcome))
     if outcome.breaks:
         return _Said(State.NEEDS_ADAPTATION, _broken(outcome), f"Push the adaptation to {place}.")
-    is_theirs = repo.proposals.adopted or (branch and not branch.is_ours)
-    if (
-        is_theirs
-        and repo.desired in (None, branch and branch.tip)
-        and (lacks := outcome.change.lacking)
-    ):
-        edits = ", ".join(f'{name} = "{new}" in {path}' for path, name, _, new in lacks)
-        return _Said(State.NEEDS_ADAPTATION, "It passes only with other bounds.", f"Set {edits}.")
     if not outcome.passes and outcome.findings:
         return _unproven(outcome)
+    # What lockstep is about to push, nobody else has to write.
+    is_pushed = repo.desired in (None, branch and branch.tip)
+    is_theirs = repo.proposals.adopted or (branch and not branch.is_ours)
+    if is_theirs and is_pushed and (lacks := outcome.change.lacking):
+        edits = ", ".join(f'`{name} = "{new}"` in {path}' for path, name, _, new in lacks)
+        return _Said(State.NEEDS_ADAPTATION, "It passes only with other bounds.", f"Set {edits}.")
     if waiting := _waiting(repo.waits):
         return waiting
+    if repo.stray_pins and is_pushed:
+        reason = f"It still pins {', '.join(repo.stray_pins)}."
+        return _Said(State.NEEDS_ADAPTATION, reason, f"Remove that from `[sources]` in {place}.")
     if not outcome.findings:
         reason = "It changes only projects that no suite runs."
         return _Said(State.READY, reason, f"Review and merge {place}.")
-    if repo.is_hosted and not (pull and repo.checks):
-        return _Said(State.TESTING, "It passes reverse CI; its own checks have not begun.")
+    if repo.is_hosted and not (pull and repo.desired in (None, pull.head_sha)):
+        return _Said(State.TESTING, "It passes reverse CI.")
     if problem := _not_green(repo, outcome):
         return problem
     after = f" after {', '.join(repo.behind)}" if repo.behind else ""
-    return _Said(State.READY, "It passes with the released upstream.", f"Merge {place}{after}.")
+    action = "Take out of draft and merge" if pull and pull.draft else "Merge"
+    return _Said(State.READY, "It passes with the released upstream.", f"{action} {place}{after}.")
 
 
 def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
@@ -99,12 +104,11 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     was_proposed = repo.proposals.opened or repo.proposals.adopted
     progress = State.RELEASED if repo.has_released else State.MERGED if was_proposed else None
     if repo.leaks:
-        reason = f"A temporary pin leaked to the default branch: {', '.join(repo.leaks)}."
-        return _Said(progress or State.UNKNOWN, reason, "Remove it from [sources].")
+        return _Said(progress or State.UNKNOWN, _leaked(repo), "Remove it from `[sources]`.")
     if not outcome.done:
         return _Said(progress or State.TESTING, _progress(outcome))
     if outcome.breaks:
-        fix = f"Mend {outcome.change.main.name}, or give `lockstep start` the fix with `--pair`."
+        fix = f"Fix {outcome.change.main.name}, or give `lockstep start` a branch with `--pair`."
         return _Said(State.NEEDS_ADAPTATION, _broken(outcome), fix)
     if waiting := _waiting(repo.waits):
         return waiting._replace(state=progress or waiting.state)
@@ -139,7 +143,7 @@ def _not_green(repo: RepoSnapshot, outcome: Outcome) -> _Said | None:
         case "failed":
             failing = ", ".join(repo.checks.failing if repo.checks else ())
             return _Said(
-                State.NEEDS_ADAPTATION, f"Its own checks fail: {failing}.", "Mend or rerun them."
+                State.NEEDS_ADAPTATION, f"Its own checks fail: {failing}.", "Fix or rerun them."
             )
         case "none":
             reason = "No check of its own has run on it, so it is unverified."
@@ -157,7 +161,11 @@ def _unproven(outcome: Outcome) -> _Said:
             State.UNKNOWN, "No suite that counts has passed.", "Give it one that is not optional."
         )
     reason = f"{first.label} is {first.verdict or 'pending'}. {first.reason}".strip()
-    return _Said(State.UNKNOWN, reason, "Mend that, then run `lockstep sync --retry`.")
+    return _Said(State.UNKNOWN, reason, "Fix that, then run `lockstep sync --retry`.")
+
+
+def _leaked(repo: RepoSnapshot) -> str:
+    return f"A temporary pin leaked to the default branch: {', '.join(repo.leaks)}."
 
 
 def _broken(outcome: Outcome) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lockstep.adapt.adaptation import Adaptation
 from lockstep.errors import BadInput
-from lockstep.forge.git import Commit, PatchDoesNotApply, Store
+from lockstep.forge.git import EMAIL, Commit, PatchDoesNotApply, Store
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_version
 from lockstep.julia.pins import Pin, with_pins
@@ -45,12 +45,27 @@ def extended_branch(store: Store, change: Change, branch: Branch, pins: Sequence
         tip = _commit(
             store, _with(store, main.at_commit(store, tip), change.lacking).tree, message, tip
         )
-    last = next((c for c in branch.commits if c.is_ours and c.subject in (PIN, UNPIN)), None)
-    if last and last.subject == PIN:
-        if last.message == _pin_message(pins):
+    if pin := pin_commit(branch):
+        if pin.message == _pin_message(pins):
             return tip
-        tip = _commit(store, _without(store, tip, last), UNPIN, tip)
+        unpinned = _commit(store, _without(store, tip, pin), UNPIN, tip)
+        if unpinned == tip:
+            return tip  # a person has taken the pins out
+        tip = unpinned
     return _pinned(store, main, tip, pins)
+
+
+def repinned_branch(store: Store, main: Repository, branch: Branch, pins: Sequence[Pin]) -> str:
+    """lockstep's own branch with its code as it is, and only its pins moved."""
+    code = next((each.sha for each in branch.commits if each.subject != PIN), main.commit)
+    return _pinned(store, main, code, pins)
+
+
+def pin_commit(branch: Branch) -> Commit | None:
+    """The one that is in force. It is known by its author, which a person's rebase keeps."""
+    authored = (each for each in branch.commits if each.author.endswith(f"<{EMAIL}>"))
+    last = next((each for each in authored if each.subject in (PIN, UNPIN)), None)
+    return last if last and last.subject == PIN else None
 
 
 def kept_adaptations(store: Store, main: Repository, branch: Branch) -> tuple[Adaptation, ...]:

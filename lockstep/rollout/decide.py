@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lockstep.forge.pulls import Pull
 from lockstep.rollout.assess import is_green
-from lockstep.rollout.entries import Adopted, Confirmed, Pushed, Readied, Releasing, Started
+from lockstep.rollout.commits import pin_commit
+from lockstep.rollout.entries import Adopted, Confirmed, Pushed, Readied, Releasing, Stamp, Started
 from lockstep.rollout.outcome import Outcome
 from lockstep.rollout.snapshot import Proposals, RepoSnapshot, Snapshot
 from lockstep.rollout.state import Row, State
@@ -24,18 +25,15 @@ from lockstep.rollout.steps import (
 )
 
 
-def decide(
-    snapshot: Snapshot, rows: Sequence[Row], texts: Mapping[str, Text], may_open: int
-) -> list[Step]:
-    """`texts` is what each pull request should say. At most `may_open` are opened."""
-    steps: list[Step] = []
-    for repo, row in zip(snapshot.repos, rows, strict=True):
-        own = list(_steps(snapshot, repo, row, texts.get(repo.name)))
-        opens = any(isinstance(step, OpenPull) for step in own)
-        if may_open > 0 or not opens:
-            may_open -= opens
-            steps += own
-    return steps
+def decide(snapshot: Snapshot, rows: Sequence[Row], texts: Mapping[str, Text]) -> list[Step]:
+    """`texts` is what each pull request should say."""
+    deferred = snapshot.deferred
+    return [
+        step
+        for repo, row in zip(snapshot.repos, rows, strict=True)
+        if not (repo.confirmed or repo.error or repo.name in deferred)
+        for step in _steps(snapshot, repo, row, texts.get(repo.name))
+    ]
 
 
 def cancellation(started: Started, found: Mapping[str, Proposals]) -> Iterator[Step]:
@@ -50,98 +48,99 @@ def cancellation(started: Started, found: Mapping[str, Proposals]) -> Iterator[S
 
 def _steps(snapshot: Snapshot, repo: RepoSnapshot, row: Row, text: Text | None) -> Iterator[Step]:
     proposals, outcome = repo.proposals, repo.outcome
-    about = {"time": snapshot.time, "rollout": snapshot.started.rollout, "repo": repo.name}
-    if repo.confirmed or repo.error or (outcome and outcome.error):
+    stamp, branch = snapshot.started.stamp(repo.name, snapshot.time), snapshot.started.branch
+    if outcome and outcome.error:
         return
     if proposals.adopted and not proposals.is_adoption_noted:
-        yield Note(repo.name, Adopted.model_validate(about | {"number": proposals.adopted.number}))
+        yield Note(repo.name, Adopted(**stamp, number=proposals.adopted.number))
     if proposals.branch and not proposals.is_push_noted:
-        yield Note(repo.name, Pushed.model_validate(about | {"commit": proposals.branch.tip}))
-    own = proposals.pull if proposals.pull and proposals.pull.state == "open" else None
-    if own and proposals.branch and proposals.branch.is_ours and (why := _absorbed(repo)):
-        yield ClosePull(repo.name, own, why)
-    if not (outcome and outcome.done) or row.state in (State.DECLINED, State.SUPERSEDED):
+        yield Note(repo.name, Pushed(**stamp, commit=proposals.branch.tip))
+    yield from _withdraw(repo, branch)
+    if not (outcome and outcome.done) or row.state is State.DECLINED:
         return
     if row.state is State.CONFIRMED:
-        commit = outcome.change.main.commit
-        yield Note(repo.name, Confirmed.model_validate(about | {"commit": commit, "row": row}))
+        yield Note(repo.name, Confirmed(**stamp, commit=outcome.change.main.commit, row=row))
     elif outcome.change.is_empty:
-        yield from _release(snapshot, repo, outcome)
-    elif repo.desired and text and not proposals.adopted:
-        yield from _propose(snapshot, repo, row, text, own)
+        yield from _release(repo, outcome, stamp)
+    elif text:
+        yield from _propose(repo, outcome, row, text, branch, stamp)
 
 
-def _absorbed(repo: RepoSnapshot) -> str | None:
-    if repo.proposals.adopted:
-        return f"{repo.proposals.adopted.url} has absorbed this."
-    outcome = repo.outcome
-    if repo.is_past or (outcome and outcome.passes and outcome.change.is_empty):
-        where = f": {repo.settings.url}/commit/{outcome.change.main.commit}" if outcome else "."
-        return f"The default branch no longer needs this{where}"
-    return None
+def _withdraw(repo: RepoSnapshot, name: str) -> Iterator[Step]:
+    """Closes lockstep's own pull request, where nobody has touched it and it is of no more use."""
+    proposals, outcome = repo.proposals, repo.outcome
+    pull, branch = proposals.own_open_pull, proposals.branch
+    if not (repo.is_hosted and branch and branch.is_ours) or proposals.was_reopened:
+        return
+    if proposals.adopted and proposals.adopted.state != "closed":
+        why = f"Closing in favour of {proposals.adopted.url}, which includes this change."
+    elif repo.is_past:
+        why = "Closing: the default branch needs a later version already."
+    elif outcome and outcome.passes and outcome.change.is_empty:
+        commit = f"{repo.settings.url}/commit/{outcome.change.main.commit}"
+        why = f"Closing: as of {commit}, the default branch passes without this."
+    else:
+        return
+    if pull:
+        yield ClosePull(repo.name, pull, why)
+    if repo.is_past:
+        yield Push(repo.name, name, None, branch.tip, "it is superseded")
 
 
 def _propose(
-    snapshot: Snapshot, repo: RepoSnapshot, row: Row, text: Text, pull: Pull | None
+    repo: RepoSnapshot, outcome: Outcome, row: Row, text: Text, name: str, stamp: Stamp
 ) -> Iterator[Step]:
-    assert repo.outcome and repo.desired
-    proposals, main = repo.proposals, repo.outcome.change.main
-    assert main.remote
-    tip = proposals.branch.tip if proposals.branch else None
-    is_draft = bool(repo.waits) or not (repo.outcome.passes or not repo.outcome.findings)
-    moves = repo.desired != tip
+    proposals, main = repo.proposals, outcome.change.main
+    assert main.remote and repo.desired
+    pull, branch, base = proposals.own_open_pull, proposals.branch, main.remote.default_branch
+    tip = branch.tip if branch else None
+    is_proved = outcome.passes or not outcome.findings
+    is_ready = is_proved and not (repo.waits or repo.stray_pins)
+    was_readied = bool(proposals.readied and proposals.readied.is_ready)
 
     if not proposals.opened:
         yield Reserve(repo.name, repo.changed)
-    # First, so that a pin is never on a pull request that looks ready.
-    if moves and pull and is_draft and not pull.draft:
+    # Before the push, so that a pin never arrives on a pull request that looks ready.
+    gains_pins = repo.pins and branch and repo.desired != tip and not pin_commit(branch)
+    if pull and not pull.draft and not is_ready and (was_readied or gains_pins):
         yield SetDraft(repo.name, pull, True)
-    if moves:
-        why = "the change is new" if tip is None else "the change or its base has moved"
-        yield Push(repo.name, snapshot.started.branch, repo.desired, tip, why)
-    if repo.is_hosted and not pull:
-        yield OpenPull(repo.name, main.remote.default_branch, text, is_draft)
-    if moves or (pull and pull.head_sha != tip):
+        yield _readied(repo, pull, stamp, is_ready=False)
+    if repo.desired != tip:
+        why = "the change or its base has moved" if tip else "the change is new"
+        yield Push(repo.name, name, repo.desired, tip, why, after=repo.pinned_branches)
+    if repo.lacks_pull:
+        yield OpenPull(repo.name, base, text, draft=not is_ready)
+    if repo.desired != tip or (pull and pull.head_sha != tip):
         return
 
     if pull and (text.title, text.body) != (pull.title, pull.body):
         yield EditPull(repo.name, pull, text)
-    if pull and not is_draft and not proposals.was_readied:
+    if pull and is_ready and not was_readied:
         if pull.draft:
             yield SetDraft(repo.name, pull, False)
-        about = {"time": snapshot.time, "rollout": snapshot.started.rollout, "repo": repo.name}
-        yield Note(repo.name, Readied.model_validate(about | {"commit": tip}), is_quiet=False)
-    elif row.state is State.READY and repo.settings.merge and is_green(repo) and not repo.behind:
+        yield _readied(repo, pull, stamp, is_ready=True)
+    if row.state is State.READY and repo.settings.merge and is_green(repo) and not repo.behind:
         if pull and not pull.draft:
             yield MergePull(repo.name, pull, repo.settings.merge)
-        elif not repo.is_hosted and proposals.branch and proposals.branch.is_current:
-            yield Advance(
-                repo.name, main.remote.default_branch, repo.desired, main.commit, "it is ready"
-            )
+        elif not repo.is_hosted and branch and branch.is_current:
+            yield Advance(repo.name, base, repo.desired, main.commit, "it is ready")
 
 
-def _release(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> Iterator[Step]:
+def _readied(repo: RepoSnapshot, pull: Pull, stamp: Stamp, *, is_ready: bool) -> Note:
+    edition = repo.proposals.readied.edition + 1 if repo.proposals.readied else 0
+    return Note(repo.name, Readied(**stamp, number=pull.number, edition=edition, is_ready=is_ready))
+
+
+def _release(repo: RepoSnapshot, outcome: Outcome, stamp: Stamp) -> Iterator[Step]:
     main = outcome.change.main
     may_register = repo.settings.registers and repo.is_hosted and not (repo.waits or repo.leaks)
     if not (may_register and main.remote and is_green(repo)):
         return
-    for release in repo.to_release:
-        entry = Releasing(
-            time=snapshot.time,
-            rollout=snapshot.started.rollout,
-            repo=repo.name,
-            package=release.name,
-            version=str(release.version),
-        )
-        yield Note(repo.name, entry)
-    if repo.version_commit:
-        yield Advance(
-            repo.name,
-            main.remote.default_branch,
-            repo.version_commit,
-            main.commit,
-            "to set the version",
-        )
+    for each in repo.to_release:
+        yield Note(repo.name, Releasing(**stamp, package=each.name, version=str(each.version)))
+    if commit := repo.version_commit:
+        base = main.remote.default_branch
+        yield Advance(repo.name, base, commit, main.commit, "to set the version")
         return
     for owed in repo.owed:
         if owed.is_announced and not owed.asked:

@@ -1,7 +1,7 @@
 """The journal's entries about rollouts."""
 
 import hashlib
-from typing import Literal
+from typing import Literal, TypedDict
 
 from lockstep.document import Document
 from lockstep.rollout.journal import Entry
@@ -13,6 +13,14 @@ BRANCH_PREFIX = "lockstep/"
 class Tracked(Document):
     spec: str  # a bump, as the command line takes it, that means the same on any machine
     packages: tuple[str, ...]
+
+
+class Stamp(TypedDict):
+    """The fields that every entry about a repository has."""
+
+    time: float
+    rollout: str
+    repo: str
 
 
 class _OfRollout(Entry):
@@ -34,6 +42,9 @@ class Started(_OfRollout):
     @property
     def branch(self) -> str:
         return BRANCH_PREFIX + self.rollout
+
+    def stamp(self, repo: str, time: float) -> Stamp:
+        return Stamp(time=time, rollout=self.rollout, repo=repo)
 
 
 class Ended(_OfRollout):
@@ -122,8 +133,7 @@ class Pushed(_OfRepo):
         return self.rollout, self.repo, self.commit
 
 
-class Adopted(_OfRepo):
-    folder = "adopted"
+class _OfPull(_OfRepo):
     number: int
 
     @property
@@ -131,10 +141,26 @@ class Adopted(_OfRepo):
         return self.rollout, self.repo, str(self.number)
 
 
-class Readied(Pushed):
-    """lockstep took this commit out of draft. If it is a draft again, a person wants it so."""
+class Adopted(_OfPull):
+    folder = "adopted"
+
+
+class Closed(_OfPull):
+    """lockstep closed it, so that was nobody's answer. If it is open again, a person wants it."""
+
+    folder = "closed"
+
+
+class Readied(_OfPull):
+    """lockstep took it out of draft, or put it back. If it is otherwise now, a person did that."""
 
     folder = "readied"
+    edition: int
+    is_ready: bool
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return *super().key, str(self.edition)
 
 
 class Releasing(_OfRepo):

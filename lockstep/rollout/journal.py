@@ -96,6 +96,12 @@ class Journal:
             return True
         raise Unavailable(f"The journal in {self._url} keeps moving.", "Run again.")
 
+    def assume(self, entry: Entry) -> None:
+        """For a dry run: the entry is seen until the next refresh, and is not written."""
+        path = _path(type(entry), entry.key) + ".json"
+        self._paths.add(path)
+        self._read[path] = entry
+
     def _load(self, kind: type[Kind], paths: list[str]) -> list[Kind]:
         if unread := [path for path in paths if path not in self._read]:
             assert self._head

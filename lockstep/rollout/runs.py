@@ -31,6 +31,12 @@ class Dispatch(_AboutJob):
     handle: str
 
 
+class Overdue(_AboutJob):
+    """Made before a late run is cancelled, so that its end is not taken for a lost runner."""
+
+    folder = "overdue"
+
+
 class Recorded(_AboutJob):
     folder = "results"
     result: Result

@@ -9,7 +9,7 @@ from lockstep.forge.pulls import Checks, Pull
 from lockstep.julia.pins import Pin
 from lockstep.plan.manifest import Repo
 from lockstep.plan.plan import NextRelease
-from lockstep.rollout.entries import Confirmed, Opened, Registered, Started
+from lockstep.rollout.entries import Confirmed, Opened, Readied, Registered, Started
 from lockstep.rollout.outcome import Outcome
 
 Stage = Literal["proposed", "merged", "released", "abandoned"]
@@ -49,9 +49,14 @@ class Proposals:
     is_adoption_noted: bool = False
     is_trusted: bool = True  # whether the adopted code may be run
     conflict: str = ""  # why a person's commits do not go onto the default branch
-    was_deleted: bool = False  # the branch, unmerged
+    declined: str = ""  # how a person said no
     is_push_noted: bool = True
-    was_readied: bool = False
+    readied: Readied | None = None  # the latest, of its own open pull request
+    was_reopened: bool = False  # its own pull request, after lockstep had closed it
+
+    @property
+    def own_open_pull(self) -> Pull | None:
+        return self.pull if self.pull and self.pull.state == "open" else None
 
     @property
     def open_pull(self) -> Pull | None:
@@ -81,16 +86,30 @@ class RepoSnapshot:
     checks: Checks | None = None  # on the open pull request, or else on the default branch
     desired: str | None = None  # the commit that lockstep's branch should be at
     changed: dict[str, str] = field(default_factory=dict)  # see Opened.changed
+    keeps_code: bool = False  # `desired` holds the branch's code, which is not what was tested
     pins: tuple[Pin, ...] = ()
+    pinned_branches: tuple[Pin, ...] = ()  # those of them that point at lockstep's branches
     waits: tuple[Upstream, ...] = ()  # before it can be merged
     peers: tuple[Upstream, ...] = ()  # in its own cycle; only before it can be confirmed
     behind: tuple[str, ...] = ()  # repositories of earlier waves whose changes are not merged
     is_past: bool = False  # its bounds ask for a later version than the bump
     leaks: tuple[str, ...] = ()  # pins on the default branch
+    stray_pins: tuple[str, ...] = ()  # in the proposed code, and not lockstep's to drop
     owed: tuple[Owed, ...] = ()
     version_commit: str | None = None  # announces `to_release` on the default branch
     to_release: tuple[NextRelease, ...] = ()
     has_released: bool = False
+
+    @property
+    def has_unmerged_change(self) -> bool:
+        """Of one that could not be tested, assume so."""
+        if self.confirmed or self.is_past:
+            return False
+        return not (self.outcome and self.outcome.change.is_empty)
+
+    @property
+    def lacks_pull(self) -> bool:
+        return bool(self.is_hosted and self.desired and not self.proposals.open_pull)
 
 
 @dataclass(frozen=True)
@@ -99,3 +118,9 @@ class Snapshot:
     time: float
     upstreams: tuple[Upstream, ...]
     repos: tuple[RepoSnapshot, ...]
+    may_open: int  # how many more pull requests this pass may open
+
+    @property
+    def deferred(self) -> list[str]:
+        """The repositories whose pull requests are left to a later pass."""
+        return [repo.name for repo in self.repos if repo.lacks_pull][self.may_open :]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lockstep.forge.pulls import MergeMethod, Pull
+from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease
 from lockstep.rollout.journal import Entry
 
@@ -19,7 +20,6 @@ class Note:
 
     repo: str
     entry: Entry
-    is_quiet: bool = True  # nothing else follows from it
 
     def __str__(self) -> str:
         return f"note in the journal: {self.entry.folder}"
@@ -43,6 +43,7 @@ class Push:
     commit: str | None  # None deletes the branch
     expected: str | None
     why: str
+    after: tuple[Pin, ...] = ()  # its pins on lockstep's other branches, which go first
 
     def __str__(self) -> str:
         return (

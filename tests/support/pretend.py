@@ -7,11 +7,13 @@ would load calls `Package.name(` and that package does not define `name`.
 import re
 import sys
 import time
+from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
 
 import pytest
 
-from lockstep import Version
+from lockstep import Version, places
 from lockstep.cli.main import main
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
@@ -26,6 +28,11 @@ from lockstep.plan.resolver import Resolver
 from lockstep.reconcile import scheduler
 from lockstep.reconcile.context import Context
 from tests.support.world import Run
+
+_PURE = (
+    *("has", "tree", "listing", "read", "log", "merge_base", "contains", "diff"),
+    *("with_files", "with_patch", "commit"),
+)
 
 
 def pretend_result(job):
@@ -116,8 +123,23 @@ class Pretend:
         pass
 
 
-@pytest.fixture
-def pretend(capsys, monkeypatch):
+def _remembered(method):
+    """What a store says of hashes never changes, and starting git is most of a pass's time."""
+    answers = {}
+
+    def remembering(store, *args, **options):
+        if store.path != places.cache() / "git":  # a stand-in's, which has branches
+            return method(store, *args, **options)
+        args = [list(each) if isinstance(each, Iterator) else each for each in args]
+        key = repr((store.path, (store.path / "HEAD").stat().st_ctime_ns, args, options))
+        if not answers.get(key):  # "no" may change with the next fetch
+            answers[key] = method(store, *args, **options)
+        return copy(answers[key])
+
+    return remembering
+
+
+def pretending(monkeypatch, capsys=None):
     runner = Pretend(capsys, monkeypatch)
     monkeypatch.setattr(scheduler, "LocalRunner", lambda: runner)
     monkeypatch.setattr(scheduler, "_LOCAL_POLL", 0)
@@ -127,4 +149,11 @@ def pretend(capsys, monkeypatch):
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
     )
     monkeypatch.setattr("lockstep.reconcile.reverse_ci.uses_of_changes", lambda *_: {})
+    for name in _PURE:
+        monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))
     return runner
+
+
+@pytest.fixture
+def pretend(capsys, monkeypatch):
+    return pretending(monkeypatch, capsys)
