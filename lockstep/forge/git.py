@@ -17,7 +17,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from lockstep import places
-from lockstep.errors import BadInput, Unavailable
+from lockstep.errors import BadInput, Unavailable, did_you_mean
 
 NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
 NETWORK_SECONDS = 900
@@ -119,10 +119,10 @@ class Store:
     def _line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.git(*args, stdin=stdin, env=env).decode(errors="replace").strip()
 
-    def _maybe(self, *args: str) -> str | None:
+    def _maybe(self, *args: str, env: Mapping[str, str] | None = None) -> str | None:
         """For questions that git answers with its exit status."""
         try:
-            return self._line(*args)
+            return self._line(*args, env=env)
         except GitFailed:
             return None
 
@@ -178,18 +178,28 @@ class Store:
 
     def find(self, remote: Remote, rev: str) -> str:
         """The commit that a branch, a tag or a full or short hash names, fetched."""
-        if sha := remote.branches.get(rev) or remote.tags.get(rev):
+        sha = remote.branches.get(rev) or remote.tags.get(rev)
+        if not sha and (git_dir := Path(remote.url) / ".git").exists():
+            # In a checkout, all that git understands there: origin/topic, HEAD~2.
+            sha = self._commit_named(rev, {"GIT_DIR": str(git_dir)})
+        if sha:
             self.fetch(remote.url, sha)
-            return sha
-        if re.fullmatch(r"[0-9a-f]{4,40}", rev):
-            self.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
-            if len(rev) == 40 and not self.has(rev):
+        elif re.fullmatch(r"[0-9a-f]{4,40}", rev):
+            if len(rev) == 40:
                 self._maybe_fetch(remote.url, rev)
-            if sha := self._maybe("rev-parse", "--verify", f"{rev}^{{commit}}"):
-                return sha
-        raise BadInput(
-            f"{remote.url} has no branch, tag or commit {rev!r}.",
-            "Check it, and that it is pushed.",
+            else:
+                self.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+            sha = self._commit_named(rev)
+        if not sha:
+            problem = f"{remote.url} has no branch, tag or commit {rev!r}."
+            raise BadInput(
+                problem, did_you_mean(rev, remote.branches) or "Check that it is pushed."
+            )
+        return sha
+
+    def _commit_named(self, rev: str, env: Mapping[str, str] | None = None) -> str | None:
+        return self._maybe(
+            "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}", env=env
         )
 
     def _maybe_fetch(self, url: str, sha: str) -> None:
