@@ -4,12 +4,13 @@ Working on objects, never on someone's checkout, is what keeps `plan` and `test`
 made here depend only on their content and parents, so two passes make the same ones.
 """
 
+import functools
 import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from lockstep.errors import BadInput, Unavailable, did_you_mean
 
 NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
 NETWORK_SECONDS = 900
+_FACTS_KEPT = 2048
 
 # The user's configuration stays in force for credentials and proxies, but not for content.
 _SETTINGS = (
@@ -86,6 +88,8 @@ class Store:
         """`credentials` gives the environment variables with which git may reach a URL."""
         self.path = path or places.cache() / "git"
         self._credentials = credentials
+        # What is asked about hashes has one answer for ever, and a pass asks much of it twice.
+        self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "init.lock"):
             if not (self.path / "objects").exists():
@@ -119,10 +123,10 @@ class Store:
     def _line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.git(*args, stdin=stdin, env=env).decode(errors="replace").strip()
 
-    def _maybe(self, *args: str, env: Mapping[str, str] | None = None) -> str | None:
-        """For questions that git answers with its exit status."""
+    def _maybe(self, *args: str) -> str | None:
+        """For facts that git answers with its exit status."""
         try:
-            return self._line(*args, env=env)
+            return self._fact(*args).decode().strip()
         except GitFailed:
             return None
 
@@ -150,12 +154,7 @@ class Store:
         if (Path(url) / ".git").exists():
             # In someone's checkout, HEAD is whatever they are working on.
             tracked = symbolic.get("refs/remotes/origin/HEAD", "")
-            candidates = [
-                tracked.removeprefix("refs/remotes/origin/"),
-                "main",
-                "master",
-                *candidates,
-            ]
+            candidates[:0] = [tracked.removeprefix("refs/remotes/origin/"), "main", "master"]
             if "HEAD" in targets and not branches.keys() & {default_branch, *candidates}:
                 # Checked out at a commit and no more, as CI services do it.
                 return Remote(url, "HEAD", {**branches, "HEAD": targets["HEAD"]}, tags)
@@ -198,9 +197,11 @@ class Store:
         return sha
 
     def _commit_named(self, rev: str, env: Mapping[str, str] | None = None) -> str | None:
-        return self._maybe(
-            "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}", env=env
-        )
+        with suppress(GitFailed):
+            return self._line(
+                "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}", env=env
+            )
+        return None
 
     def _maybe_fetch(self, url: str, sha: str) -> None:
         # A commit that only a pull request reaches can still be had by its full hash.
@@ -213,17 +214,9 @@ class Store:
     def push(self, url: str, branch: str, sha: str | None, *, expected: str | None) -> None:
         """Moves `branch` to `sha` (None deletes it), only if it is at `expected` (None: absent)."""
         ref = f"refs/heads/{branch}"
-        lease = f"--force-with-lease={ref}:{expected or ''}"
+        lease, refspec = f"--force-with-lease={ref}:{expected or ''}", f"{sha or ''}:{ref}"
         try:
-            self.git(
-                "push",
-                "--quiet",
-                lease,
-                "--",
-                url,
-                f"{sha or ''}:{ref}",
-                env=self._credentials(url),
-            )
+            self.git("push", "--quiet", lease, "--", url, refspec, env=self._credentials(url))
         except GitFailed as error:
             if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
                 raise PushRejected(f"{branch} moved in {url}.", "Run again.") from error
@@ -232,15 +225,15 @@ class Store:
     # Reading
 
     def has(self, sha: str) -> bool:
-        # Asking for the tree too tells a whole commit from one that a killed fetch left behind.
+        # Walking its objects tells a whole commit from one that a killed fetch left behind.
         return self._maybe("rev-list", "--objects", "--quiet", sha, "--not", "--all") is not None
 
     def tree(self, treeish: str, subdir: str = "") -> str:
-        return self._line("rev-parse", "--verify", f"{treeish}:{subdir}")
+        return self._fact("rev-parse", "--verify", f"{treeish}:{subdir}").decode().strip()
 
     def listing(self, treeish: str) -> dict[str, str]:
         """Each file's path, with its mode and blob."""
-        rows = self.git("ls-tree", "-rz", treeish).split(b"\0")[:-1]
+        rows = self._fact("ls-tree", "-rz", treeish).split(b"\0")[:-1]
         entries = (os.fsdecode(row).split("\t", 1) for row in rows)
         return {path: entry for entry, path in entries if " blob " in entry}
 
@@ -248,7 +241,7 @@ class Store:
         """The contents of those of `paths` that are files."""
         paths = [path for path in paths if "\n" not in path]
         request = b"".join(os.fsencode(f"{treeish}:{path}\n") for path in paths)
-        output, at, found = self.git("cat-file", "--batch", stdin=request), 0, {}
+        output, at, found = self._fact("cat-file", "--batch", stdin=request), 0, {}
         for path in paths:
             end = output.index(b"\n", at)
             header, at = output[at:end].split(), end + 1
@@ -261,7 +254,7 @@ class Store:
     def log(self, *revisions: str, paths: Sequence[str] = ()) -> list[Commit]:
         """Newest first. `revisions` are hashes, ranges of them, and options of `git log`."""
         fields = "--format=%H%x1f%an <%ae>%x1f%ce%x1f%ct%x1f%B"
-        output = self.git("log", "-z", fields, *revisions, "--", *paths).decode(errors="replace")
+        output = self._fact("log", "-z", fields, *revisions, "--", *paths).decode(errors="replace")
         rows = (row.split("\x1f", 4) for row in output.split("\0") if row)
         return [
             Commit(sha, by, email, int(time), text.strip()) for sha, by, email, time, text in rows
@@ -289,7 +282,7 @@ class Store:
         return set(self._line("cat-file", "--batch-check=%(objectname)", stdin=request).split("\n"))
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
-        return self.git("diff-tree", "-p", "--binary", "--full-index", *options, old, new)
+        return self._fact("diff-tree", "-p", "--binary", "--full-index", *options, old, new)
 
     def export(self, treeish: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -301,16 +294,22 @@ class Store:
     def with_files(self, treeish: str | None, changes: Mapping[str, bytes | None]) -> str:
         """The tree of `treeish` with files written, or removed where the content is None."""
         modes = {p: e.split()[0] for p, e in self.listing(treeish).items()} if treeish else {}
-        rows = b""
-        for path, data in changes.items():
-            entry = f"0 {'0' * 40}"
-            if data is not None:
-                blob = self._line("hash-object", "-w", "--stdin", stdin=data)
-                entry = f"{modes.get(path, '100644')} {blob}"
-            rows += os.fsencode(f"{entry}\t{path}\0")
+        blobs = self._blobs({path: data for path, data in changes.items() if data is not None})
+        entries = {path: f"{modes.get(path, '100644')} {blob}" for path, blob in blobs.items()}
+        removed = f"0 {'0' * 40}"
+        rows = os.fsencode("".join(f"{entries.get(path, removed)}\t{path}\0" for path in changes))
         with self._index(treeish) as env:
             self.git("update-index", "-z", "--index-info", stdin=rows, env=env)
             return self._line("write-tree", env=env)
+
+    def _blobs(self, contents: Mapping[str, bytes]) -> dict[str, str]:
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+            drafts = [Path(folder, str(index)) for index in range(len(contents))]
+            for draft, data in zip(drafts, contents.values(), strict=True):
+                draft.write_bytes(data)
+            paths = os.fsencode("".join(f"{draft}\n" for draft in drafts))
+            hashes = self._line("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=paths)
+        return dict(zip(contents, hashes.split(), strict=True))
 
     def with_patch(self, treeish: str, patch: bytes, origin: str) -> str:
         with self._index(treeish) as env:

@@ -128,7 +128,7 @@ def make_plan(
     direct = bounds_on(graph, bumps, strategy)
     lifts = [lift for each in footprints for lift in each.lifts if lift.because]
     releases = _next_releases(surveyor, footprints, direct, lifts)
-    forced = _forced([*lifts, *_lifts_for(releases, ecosystem, footprints)], strategy)
+    forced = _forced([*lifts, *_lifts_for(releases, ecosystem, footprints)])
 
     owners = {uuid: home.repo.name for uuid, home in ecosystem.homes.items()}
     owners |= {external_id(name): name for name in ecosystem.manifest.external}
@@ -233,14 +233,14 @@ def _lifts_for(
                     yield Lift(repo.name, project, release.name, release.version, because)
 
 
-def _forced(lifts: Sequence[Lift], strategy: Strategy) -> dict[str, list[Bound]]:
+def _forced(lifts: Sequence[Lift]) -> dict[str, list[Bound]]:
     found: dict[tuple[str, str, str], Bound] = {}
     for repo, project, name, version, because in sorted(lifts, key=lambda lift: lift.version):
         if name not in project.compat:
             continue
         earlier = found.get((repo, project.path, name))
         entry = earlier.new if earlier and earlier.new else project.compat[name]
-        if (new := strategy(entry, version)) != entry:
+        if (new := bounds.widen(entry, version)) != entry:
             bound = Bound(project.path, name, version, project.compat[name], False, new, because)
             found[repo, project.path, name] = bound
     by_repo: dict[str, list[Bound]] = {}

@@ -1,6 +1,7 @@
 """A repository at one tree, with its project files read."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from lockstep.julia.editing import with_compat
 from lockstep.julia.project import Project, parse_project, project_files
 
 _SYMLINK = "120000"
+_SHIPPED = re.compile(r"(src|ext|deps)/.*|(Julia)?(Project|Artifacts).toml")
 
 
 class Problem(NamedTuple):
@@ -104,3 +106,8 @@ def read_folder(store: Store, name: str, folder: Path) -> Repository:
         raise BadInput(f"{folder} is not a folder.", "Check the path.")
     tree = store.with_folder(None, folder)
     return Repository(name, str(folder), store.commit(tree, "A plain folder"), tree).at(store, tree)
+
+
+def shipped_files(store: Store, tree: str) -> dict[str, str]:
+    """Of a package's tree, what decides how it behaves for those who depend on it."""
+    return {path: blob for path, blob in store.listing(tree).items() if _SHIPPED.fullmatch(path)}

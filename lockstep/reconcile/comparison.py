@@ -29,7 +29,7 @@ class Arrangement:
 
     ecosystem: Ecosystem  # with bounds lifted, and adapted code in place
     adapted: Mapping[str, bytes]  # the repositories that hold some, each with its diff
-    unreleased: Collection[str] = ()  # repositories whose releases are not to be used
+    unreleased: Collection[str] = ()  # UUIDs of packages whose releases are not to be used
 
 
 class Comparer:
@@ -87,13 +87,7 @@ class Comparer:
         return None
 
     def _candidate(self, cell: Cell, arrangement: Arrangement) -> Setup | Blocked:
-        homes = arrangement.ecosystem.homes
-        adapted = {
-            uuid
-            for uuid in cell.footprint.carriers & homes.keys()
-            if homes[uuid].repo.name in {*arrangement.adapted, *arrangement.unreleased}
-        }
-        from_branch = adapted | cell.footprint.checkouts.keys()
+        from_branch = {*cell.footprint.checkouts, *arrangement.unreleased}
         return self._environments.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
 
     def _baseline(self, cell: Cell) -> Setup | None:

@@ -72,7 +72,9 @@ class Context:
 
     def again(self) -> Self:
         """For a second look, after something was changed."""
-        return replace(self)
+        fresh = replace(self)
+        fresh.store = self.store
+        return fresh
 
     @property
     def reader(self) -> BumpReader:

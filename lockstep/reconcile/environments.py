@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,7 @@ from lockstep.reconcile.context import Context
 class Setup:
     environment: Environment
     footprint: Footprint
+    releases: Mapping[str, Release]  # what it resolves to, by UUID
     identity: Any  # all about it that can decide an outcome, as JSON
 
 
@@ -106,7 +107,7 @@ class Environments:
             "asked": environment.model_dump(mode="json", include={"needed", "watched"}),
             "subject": cell.uuid,
         }
-        return Setup(environment, footprint, identity)
+        return Setup(environment, footprint, answer.releases, identity)
 
     def job(
         self, label: str, task: Task, runner: str, setup: Setup, baseline: Setup | None = None

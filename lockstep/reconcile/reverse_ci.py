@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from lockstep.adapt.uses import Use, uses_of_changes
 from lockstep.errors import BadInput, LockstepError
 from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, RepoPlan
+from lockstep.plan.repository import shipped_files
 from lockstep.reconcile.cells import Cell, cells_of, uncovered
 from lockstep.reconcile.comparison import Arrangement, Comparer
 from lockstep.reconcile.context import Context
@@ -134,7 +136,7 @@ class ReverseCI:
                 for name, each in changes.items()
                 if each.adaptations and (name == repo.name or name in repo.after)
             },
-            unreleased=others.keys(),
+            {uuid for each in others.values() for uuid in self._ahead_of_release(repo, each)},
         )
         findings = {cell: cell.pending() for cell in cells}
 
@@ -186,18 +188,21 @@ class ReverseCI:
                 change = self._change(name, next(chains, ()))
             else:
                 change = self._lifted[name]
-            if change.adaptations or self._is_ahead_of_release(repo, change):
+            is_sound = name in earlier and self._outcomes[name].passes
+            if change.adaptations or (is_sound and self._ahead_of_release(repo, change)):
                 changes[name] = change
         return changes
 
-    def _is_ahead_of_release(self, repo: RepoPlan, between: Change) -> bool:
-        return any(
-            footprint.releases[uuid].tree
-            != self._context.store.tree(between.main.tree, package.folder)
-            for footprint in repo.subjects
-            for package in between.main.packages
-            if (uuid := str(package.uuid)) in footprint.carriers - footprint.checkouts.keys()
-        )
+    def _ahead_of_release(self, repo: RepoPlan, between: Change) -> set[str]:
+        """The packages there that `repo` would take from the registry, and that have changed."""
+        store, found = self._context.store, set()
+        for footprint, package in product(repo.subjects, between.final.packages):
+            if (uuid := str(package.uuid)) in footprint.carriers - footprint.checkouts.keys():
+                released = str(footprint.releases[uuid].tree)
+                now = shipped_files(store, store.tree(between.final.tree, package.folder))
+                if not store.has(released) or shipped_files(store, released) != now:
+                    found.add(uuid)
+        return found
 
     def _lessons_for(self, repo: RepoPlan) -> Trial[list[Change]]:
         """The first-hand adaptations of its siblings: the repositories that have a word map."""
