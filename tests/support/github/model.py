@@ -92,6 +92,14 @@ class Pull(Issue):
     base_sha: str
     draft: bool
     merge_sha: str | None = None
+    pushed: int = field(default_factory=lambda: int(time.time()))  # when its head became the head
+
+    def comment(self, body, by=MAINTAINER):
+        # Tests are quicker than GitHub's clock, by which a fork's pushes and comments are ordered.
+        comment = super().comment(body, by)
+        if self.head_repo is not self.repo:
+            comment.created = max(comment.created, self.pushed + 1)
+        return comment
 
     @property
     def url(self):
@@ -128,6 +136,8 @@ class Pull(Issue):
             if self.repo.bare.store.is_ancestor(head, base):
                 by_hand = head == self.head_sha
                 self.state, self.merge_sha = ("merged", base) if by_hand else ("closed", None)
+            if head != self.head_sha:
+                self.pushed = max([int(time.time()), *(each.created for each in self.comments)])
             self.head_sha, self.base_sha = head, base
             self.repo.bare.set_ref(f"refs/pull/{self.number}/head", head)
 

@@ -98,6 +98,17 @@ def get_repository(call):
     return shapes.full_repository(call.repo)
 
 
+@serves("repos/list-activities")
+def list_pushes(call):
+    """Only the latest push, and only to a branch that has an open pull request."""
+    repo, ref = call.repo, call.query["ref"]
+    return [
+        {"ref": ref, "after": pull.head_sha, "timestamp": shapes.moment(pull.pushed)}
+        for pull in (repo.parent or repo).open_pulls
+        if pull.head_repo is repo and f"refs/heads/{pull.branch}" == ref
+    ]
+
+
 @serves("repos/create-fork", 202)
 def create_fork(call):
     if call.actor.login.endswith("[bot]"):
@@ -226,6 +237,17 @@ def _updated(call, kind):
 @serves("issues/list-comments")
 def list_comments(call):
     return call.page(call.numbered(Issue).comments, shapes.comment)
+
+
+@serves("issues/list-comments-for-repo")
+def list_all_comments(call):
+    comments = [
+        shapes.comment(each) | {"issue_url": f"{call.repo.url}/issues/{item.number}"}
+        for item in call.repo.numbered
+        for each in item.comments
+    ]
+    recent = [each for each in comments if each["updated_at"] >= call.query.get("since", "")]
+    return call.page(sorted(recent, key=lambda each: each["id"]))
 
 
 @serves("issues/create-comment", 201)

@@ -1,0 +1,172 @@
+"""Reverse CI on one upstream pull request, as far as its maintainers' commands allow."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lockstep.errors import BadInput
+from lockstep.forge.pulls import Pull
+from lockstep.judge.verdict import Verdict
+from lockstep.plan.plan import Plan, make_plan
+from lockstep.reconcile import bisection
+from lockstep.reconcile.context import Context
+from lockstep.reconcile.ledger import Ledger
+from lockstep.reconcile.offers import uses_in
+from lockstep.reconcile.releases import last_releases
+from lockstep.reconcile.reverse_ci import Choices, ReverseCI
+from lockstep.reconcile.rollouts import Pass, open_rollouts
+from lockstep.reconcile.scheduler import Scheduler
+from lockstep.reconcile.trial import Trial, together
+from lockstep.report.comment import culprit_sentence
+from lockstep.rollout.answer import Answer
+from lockstep.rollout.conversation import Handled, Wishes, key_of, wishes_for
+from lockstep.rollout.entries import Started
+from lockstep.rollout.outcome import Report
+
+SKIP_TESTS = "[skip tests]"
+
+
+@dataclass
+class Review:
+    context: Context
+    pull: Pull
+
+    @cached_property
+    def commands(self) -> list[Handled]:
+        handled = self.context.journal.all(Handled, key_of(self.pull.url))
+        return sorted(handled, key=lambda each: (each.comment, each.line))
+
+    @cached_property
+    def tested(self) -> Pull:
+        """As it is, or as it was when a commit of its fork was last approved."""
+        commits = [self.pull.head_sha, *(each.commit for each in reversed(self.commands))]
+        versions = (replace(self.pull, head_sha=commit) for commit in commits)
+        return next(filter(self.context.trusts, versions), self.pull)
+
+    @cached_property
+    def wishes(self) -> Wishes:
+        return wishes_for(self.tested.head_sha, self.commands)
+
+    @cached_property
+    def plan(self) -> Plan:
+        # GitHub is not asked again, since by now it may name a commit that nobody approved.
+        context = self.context
+        bumps = replace(context.reader, pull=lambda _: self.tested).read([self.pull.url])
+        return make_plan(context.ecosystem, context.registries, bumps)
+
+    @property
+    def rollout(self) -> Started | None:
+        rollouts = open_rollouts(self.context)
+        return next((each for each in rollouts if each.rollout == self.wishes.rollout), None)
+
+    @cached_property
+    def is_unready(self) -> bool:
+        """Its author says that it is not worth a GPU yet."""
+        pull, store = self.tested, self.context.store
+        store.fetch(pull.repo, pull.head_sha)
+        message = store.log("-1", pull.head_sha)[0].message
+        return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
+
+    def set_aside_failures(self) -> None:
+        ledger = Ledger(self.context, journaled=True, retry=True)
+        next(together(each.run() for each in self._runs(ledger)), None)
+
+    def stop_jobs(self) -> None:
+        ledger = Ledger(self.context, journaled=True)
+        Scheduler(self.context, ledger, owner=self.pull.url).remote.cancel_all_but([])
+
+    def answer(self, on_progress: Callable[[Answer], None]) -> Answer:
+        """Runs the local jobs, and sends off the others."""
+        context = self.context
+        known = Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
+        try:
+            known = self._with_plan(known)
+        except BadInput as error:
+            self.stop_jobs()
+            return replace(known, error=error)
+        if not context.trusts(self.tested):
+            return known
+
+        ledger, reports = Ledger(context, journaled=True), list[Report]()
+        if started := self.rollout:
+            known = replace(known, rollout=Pass(context).advance(started))
+            reports = self._reports_of_rollout(known)
+        runs = [] if reports else list(self._runs(ledger))
+
+        def so_far() -> Answer:
+            return replace(known, report=_merged(reports or [each.report() for each in runs]))
+
+        def trial() -> Trial[None]:
+            nonlocal known
+            yield from together(each.run() for each in runs)
+            if self.wishes.bisect:
+                known = replace(known, is_bisecting=True)
+                found = yield from self._bisect(ledger, so_far())
+                known = replace(known, is_bisecting=False, bisection=found)
+
+        if self.wishes.cancelled:
+            next(trial(), None)
+            self.stop_jobs()
+            return so_far()
+        scheduler = Scheduler(context, ledger, owner=self.pull.url)
+        wanted = scheduler.drive(trial(), wait=False, on_progress=lambda: on_progress(so_far()))
+        ledger.write_down_used()
+        report = so_far().report
+        assert report
+        report = replace(report, errors=(*report.errors, *scheduler.remote.errors.items()))
+        if not report.errors:
+            scheduler.remote.cancel_all_but(wanted)
+        # A push may have come while jobs ran.
+        pull = context.github.pull(self.pull.repo, self.pull.number) if ledger.fresh else self.pull
+        return replace(known, pull=pull, report=report)
+
+    def _with_plan(self, answer: Answer) -> Answer:
+        source, bumps = self.plan.bumps[0].source, self.plan.bumps
+        assert source
+        released = {bump.name: bump.previous.version for bump in bumps if bump.previous}
+        released |= last_releases(self.context, source)
+        uses = uses_in(self.context, self.plan)
+        return replace(answer, plan=self.plan, uses=uses, released=released)
+
+    def _runs(self, ledger: Ledger) -> Iterator[ReverseCI]:
+        """Naming some dependents gives them GPU time, and never hides what breaks in the others."""
+        wishes, choices = self.wishes, Choices(self.wishes.pairs)
+        is_limited = wishes.named and not wishes.everything
+        if not (is_limited and self.pull.head_repo != self.pull.repo):
+            gpu = wishes.everything or not self.is_unready
+            yield ReverseCI(self.context, self.plan, ledger, replace(choices, gpu=gpu))
+            if gpu:
+                return
+        if is_limited:
+            yield ReverseCI(self.context, self.plan, ledger, replace(choices, only=wishes.named))
+
+    def _reports_of_rollout(self, answer: Answer) -> list[Report]:
+        """It knows more: it tests what people have pushed to its branches."""
+        report = answer.rollout.report if answer.rollout else None
+        bumps = report.plan.bumps if report else ()
+        commits = {each.code.commit for bump in bumps for each in bump.proposals}
+        return [report] if report and commits == {answer.commit} else []
+
+    def _bisect(self, ledger: Ledger, answer: Answer) -> Trial[str]:
+        found = answer.report.findings if answer.report else []
+        broken = (each for each in found if each.verdict in (Verdict.REGRESSED, Verdict.ADAPTED))
+        if not (first := min(broken, key=lambda each: each.on_gpu, default=None)):
+            return "No suite has regressed, so there is nothing to bisect."
+        repo = self.plan.repo(first.repo)
+        met = {b.name for each in (repo.subjects if repo else ()) for b in each.bumps}
+        bump = next(each for each in self.plan.bumps if each.name in met)
+        base = bump.previous.source.commit if bump.previous and bump.previous.source else None
+        question = bisection.Question(
+            first.repo, bump.name, base, answer.commit, first.suite, first.julia
+        )
+        try:
+            return culprit_sentence((yield from bisection.answer(self.context, ledger, question)))
+        except (BadInput, bisection.NoCulprit) as error:
+            return f"Bisecting found no commit. {error.problem}"
+
+
+def _merged(reports: list[Report]) -> Report:
+    """Where two have tested a dependent, the later has done more."""
+    outcomes = {name: each for report in reports for name, each in report.outcomes.items()}
+    errors = dict(error for report in reports for error in report.errors)
+    return replace(reports[0], outcomes=outcomes, errors=tuple(errors.items()))

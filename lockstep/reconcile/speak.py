@@ -1,0 +1,83 @@
+"""The one comment and the one commit status, written only when they change."""
+
+from dataclasses import dataclass, replace
+
+from lockstep.forge.pulls import Comment, Pull
+from lockstep.reconcile.apply import take_turn
+from lockstep.reconcile.context import Context
+from lockstep.report import comment
+from lockstep.rollout.answer import Answer
+from lockstep.rollout.conversation import Answered, key_of
+from lockstep.rollout.entries import digest
+
+STATUS_CONTEXT = "lockstep"
+
+
+def last_answered(context: Context, url: str) -> Answered | None:
+    editions = context.journal.all(Answered, key_of(url))
+    return max(editions, key=lambda each: each.edition, default=None)
+
+
+@dataclass
+class Speaker:
+    context: Context
+    pull: Pull
+
+    def __post_init__(self) -> None:
+        blank = Answered(time=0, pull=self.pull.url, edition=-1)
+        self.last = last_answered(self.context, self.pull.url) or blank
+
+    def say(self, answer: Answer, question: str, stage: Stage) -> None:
+        """`last.stage` then says whether to look again."""
+        body, status = comment.body(answer), comment.status(answer)
+        shown, own = digest(f"{body}\n{status}"), self.last.comment
+        is_news = answer.dependents or answer.commands or answer.errors or answer.error
+        if shown != self.last.shown and (is_news or own):
+            if not (written := self._write(body)):
+                self.last = self.last.model_copy(update={"stage": "waiting"})
+                return
+            self._set_status(answer.pull.head_sha, replace(status, url=written.url))
+            own = written.id
+        self._note(comment=own, shown=shown, question=question, stage=stage)
+
+    def say_closed(self) -> None:
+        if (own := self._own()) and (body := comment.closed(own.body)) != own.body:
+            self.context.github.edit_comment(self.pull.repo, own.id, body)
+        self._note(shown="", stage="open")
+
+    def _set_status(self, commit: str, status: Status) -> None:
+        github, place = self.context.github, (self.pull.repo, commit, STATUS_CONTEXT)
+        if github.status(*place) != status:
+            github.set_status(*place, status.state, status.description, status.url)
+
+    def _write(self, body: str) -> Comment | None:
+        """None where another pass is about to."""
+        github, repo = self.context.github, self.pull.repo
+        if own := self._own():
+            return own if own.body == body else github.edit_comment(repo, own.id, body)
+        if take_turn(self.context, f"answer {self.pull.url} after {self.last.comment}"):
+            return github.comment(repo, self.pull.number, body)
+        return None
+
+    def _own(self) -> Comment | None:
+        """Anyone can write the marker. The journal knows the comment under whichever token."""
+        github, repo = self.context.github, self.pull.repo
+        comments = github.comments(repo, self.pull.number)
+        marked = (
+            e for e in comments if comment.is_marked(e.body) and e.author == github.login(repo)
+        )
+        return next((e for e in comments if e.id == self.last.comment), None) or next(marked, None)
+
+    def _note(self, **facts: object) -> None:
+        if self.last.model_copy(update=facts) == self.last:
+            return
+        while True:
+            facts |= {"time": self.context.clock(), "edition": self.last.edition + 1}
+            entry = self.last.model_copy(update=facts)
+            if self.context.journal.add(entry):
+                self.last = entry
+                return
+            # Another pass spoke meanwhile, and either may have had the last word.
+            self.last = last_answered(self.context, self.pull.url) or entry
+            facts = {"shown": "", "settled": "", "is_waiting": True}
+            facts["comment"] = entry.comment or self.last.comment
