@@ -252,7 +252,8 @@ def compat_of(row):
 
 @pytest.mark.slow
 def test_reads_general_as_pkg_does(shared):
-    registries = Registries.open([shared / "registry/General.toml"])
+    tarball = shared / "registry/General.tar.gz"
+    registries = Registries.open([tarball])
     for row in rows(shared, "uncompressed.jsonl"):
         package = registries.package(row["uuid"])
         (found,) = (each for each in package.releases if str(each.version) == row["version"])
@@ -274,12 +275,12 @@ def test_reads_general_as_pkg_does(shared):
             name: (each["version"], each["weak"], compat_of(each))
             for name, each in row["latest"].items()
         }
-        assert sorted(row["ever"]) == [
-            name
-            for name in registries.names()
-            for package in registries.named(name)
+        ever = map(registries.package, index.Index(tarball).naming(uuid))
+        assert sorted(row["ever"]) == sorted(
+            package.name
+            for package in ever
             if any(r.uuid == uuid for v in package.releases if not v.yanked for r in v.requires)
-        ]
+        )
 
 
 def test_reads_every_package_of_third_party_registries(shared, caplog):
