@@ -1,26 +1,68 @@
+import logging
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from lockstep.cli.options import Scope, json_option, scope_options
-from lockstep.cli.passes import rollouts_argument, show
+from lockstep import files
+from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
+from lockstep.cli.passes import rollouts_argument
+
+if TYPE_CHECKING:
+    from lockstep.reconcile.context import Context
+    from lockstep.report.overview import Overview
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
 @rollouts_argument
+@click.option(
+    "--html",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write the status page to DIR/index.html and, on GitHub Actions, the job's summary.",
+)
 @scope_options
 @json_option
-def status(scope: Scope, names: tuple[str, ...], as_json: bool) -> int:
-    """Show the rollouts: each repository's state, why, and the next move. Changes nothing.
+def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: bool) -> int:
+    """Show the rollouts and the default branches: each state, why, and the next move.
+
+    Runs no job and changes no repository.
 
     \b
     Example:
-      lockstep status
+      lockstep status --html site
     """
     from lockstep.reconcile.rollouts import Pass, rollouts_named
+    from lockstep.report import overview
     from lockstep.rollout.entries import Started
+    from lockstep.rollout.watching import mains, staleness
 
     context = scope.context()
+    journal, manifest, now = context.journal, context.manifest, context.clock()
     look = Pass(context, dry_run=True)
-    rollouts = rollouts_named(context, names) or context.journal.all(Started)
-    return show([replace(look.advance(each), steps=()) for each in rollouts], as_json=as_json)
+    rollouts = rollouts_named(context, names) or journal.all(Started)
+    statuses = [replace(look.advance(each), steps=()) for each in rollouts]
+    stale = staleness(journal, manifest, now)
+    view = overview.Overview(manifest, now, statuses, mains(journal), stale)
+    if folder:
+        _publish(context, view, folder / "index.html")
+    if as_json:
+        echo_json(overview.as_json(view))
+    else:
+        click.echo(overview.terminal(view))
+    return exit_code(error for each in statuses for _, error in each.errors)
+
+
+def _publish(context: "Context", view: "Overview", path: Path) -> None:
+    from lockstep.report import diagram, job_summary, overview, page
+
+    heads = {name: repo.commit for name, repo in context.ecosystem.repos.items()}
+    view = replace(view, heads=heads)
+    drawn = view.coloured(diagram.of_ecosystem(context.ecosystem, context.registries))
+    files.write(path, page.html(view, drawn))
+    log.info("Wrote %s", path)
+    job_summary.append(overview.summary(view, drawn))
