@@ -15,6 +15,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 demo: .venv/installed
+	! command -v nvidia-smi >/dev/null || $(BIN)/pip install --quiet --editable ".[cuda]"
 	$(BIN)/lockstep demo
 
 bench: .venv/installed

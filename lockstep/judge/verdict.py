@@ -46,19 +46,18 @@ _UNFINISHED = {
 
 
 def is_clean(result: Result) -> bool:
-    """Nothing went wrong. That alone is no pass."""
-    return result.status == "finished" and result.exit_code == 0 and not result.failures
+    return result.is_clean
 
 
 def has_failed(result: Result) -> bool:
-    return result.status == "finished" and not is_clean(result)
+    return result.status == "finished" and not result.is_clean
 
 
 def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     """`job` is the candidate's. There is no `baseline` where none can be installed."""
     if candidate.status != "finished":
         return Judgement(_UNFINISHED[candidate.status], candidate.error, candidate.failures)
-    if is_clean(candidate):
+    if candidate.is_clean:
         was_red = baseline is not None and has_failed(baseline)
         return _missing_evidence(job, candidate) or Judgement(
             Verdict.FIXED if was_red else Verdict.GREEN
@@ -70,7 +69,7 @@ def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     if baseline.status != "finished":
         reason = f"It fails, but the baseline did not finish: {baseline.error}"
         return Judgement(_UNFINISHED[baseline.status], reason, candidate.failures)
-    if is_clean(baseline):
+    if baseline.is_clean:
         return Judgement(Verdict.REGRESSED, "", candidate.failures)
     if added := _added(baseline, candidate):
         return Judgement(Verdict.REGRESSED, "The baseline fails too, but not these.", added)

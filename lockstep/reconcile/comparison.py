@@ -11,7 +11,7 @@ from lockstep.judge.benchmarks import compare_timings
 from lockstep.judge.coverage import compare_coverage
 from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import compare_kernels
-from lockstep.judge.verdict import Judgement, Verdict, is_clean, judge, rejudge
+from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
 from lockstep.plan.bump import Bump
 from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.plan import Plan
@@ -76,7 +76,7 @@ class Comparer:
             return False
         sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
         before, after = yield from together(map(self._ledger.result, sides))
-        return is_clean(after) or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
+        return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
 
     def _unsupported(self, cell: Cell) -> str | None:
         julia = self._environments.julia(cell)
@@ -127,7 +127,7 @@ class Comparer:
             judgement = rejudge(judgement, judge(after.job, baseline, again))
         elif judgement.verdict is Verdict.FIXED and before and baseline:
             again = yield from self._ledger.result(before, run=1)
-            if is_clean(again):
+            if again.is_clean:
                 reason = "The baseline failed, then passed when run again."
                 judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
         return replace(

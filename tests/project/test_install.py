@@ -39,7 +39,8 @@ def test_the_wheel_holds_every_shipped_file_and_needs_only_what_it_declares(tmp_
     everything = (
         "import importlib, pkgutil, lockstep\n"
         "for each in pkgutil.walk_packages(lockstep.__path__, 'lockstep.'):\n"
-        "    each.name.endswith(('__main__', 'kernels.device')) or importlib.import_module(each.name)\n"
+        "    if not each.name.endswith(('__main__', 'kernels.device')):\n"
+        "        importlib.import_module(each.name)\n"
         "from lockstep.plan.manifest import manifest_path, read_manifest\n"
         "print(read_manifest(manifest_path('juliagpu')).name, lockstep.__file__)"
     )

@@ -50,6 +50,7 @@ LOST = Result.infra("", "The worker vanished.").model_dump(exclude={"job"}, by_a
         ([FAILS], [FAILS_TWICE], "regressed", 1, 3),
         ([CRASHES], [CRASHES], "regressed", 1, 3),
         ([{}], [FAILS | {"exit_code": 0}], "regressed", 1, 3),
+        ([{}], [CRASHES | {"exit_code": 0}], "regressed", 1, 3),
         ([{}], [LOST, {}], "green", 0, 3),
         ([{}], [LOST], "infra", 3, 4),
         ([LOST], [FAILS], "infra", 3, 4),
