@@ -2,24 +2,24 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic, sleep
 from typing import NamedTuple
 
-from lockstep.errors import LockstepError, Unavailable
+from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.activity import comments_since
 from lockstep.forge.address import PullAddress, pull_address, same_repository
 from lockstep.forge.event import Event
 from lockstep.forge.pulls import Pull
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.obey import Order, obey
-from lockstep.reconcile.offers import depends_on
-from lockstep.reconcile.review import SKIP_TESTS, Review
+from lockstep.reconcile.review import Review
 from lockstep.reconcile.speak import Speaker, last_answered
 from lockstep.report import comment
+from lockstep.rollout.answer import Answer
 from lockstep.rollout.commands import commands_in
-from lockstep.rollout.conversation import Answered, Handled, Joined, key_of
-from lockstep.rollout.entries import BRANCH_PREFIX, digest
+from lockstep.rollout.conversation import Answered, Handled, Joined, Stage, key_of
+from lockstep.rollout.entries import BRANCH_PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class Bot:
         numbers = {each.number for each in pulls}
         for address, last in self._answered().items():
             is_gone = same_repository(address.repo, repo) and address.number not in numbers
-            if is_gone and last.is_waiting:
+            if is_gone and last.stage == "waiting":
                 yield from self._guarded(context.pull(address), ())
 
     def _answered(self) -> dict[PullAddress, Answered]:
@@ -138,51 +138,42 @@ class Bot:
             yield Looked(pull.url, errors=(error,))
 
     def _look(self, review: Review, *, afresh: bool) -> Iterator[Looked]:
-        speaker, question = Speaker(self.context, review.pull), self._question(review)
-        if speaker.last.settled == question and not afresh:
+        speaker, question = Speaker(self.context, review.pull), review.question
+        if (speaker.last.question, speaker.last.stage) == (question, "final") and not afresh:
             return
-        answer = review.answer(on_progress=speaker.say)
-        is_busy = (answer.is_unfinished or answer.is_bisecting) and not answer.wishes.cancelled
-        is_busy = is_busy or answer.pull.head_sha != review.pull.head_sha
-        has_outage = any(isinstance(error, Unavailable) for error in answer.errors.values())
-        is_final = not (is_busy or has_outage or answer.rollout)
-        speaker.say(answer, settled=question * is_final, is_waiting=is_busy)
-        # A runner that cannot be reached is left to the next run.
-        is_waiting = speaker.last.is_waiting and not any(
-            name in answer.errors for name in self.context.manifest.runners
-        )
-        status = comment.status(answer)
-        errors = tuple(answer.errors.values())
-        yield Looked(review.pull.url, comment.headline(answer), status.state, is_waiting, errors)
 
-    def _question(self, review: Review) -> str:
-        """All that calls for a new answer when it changes."""
-        pull, pairs = review.pull, map(pull_address, review.wishes.pairs.values())
-        declared = [
-            address
-            for address in depends_on(pull.body)
-            if any(
-                same_repository(address.repo, e.url) for e in self.context.manifest.repos.values()
-            )
-        ]
-        paired = [
-            (each.head_sha, self.context.trusts(each))
-            for address in [*declared, *filter(None, pairs)]
-            for each in self.context.pulls(address.repo)
-            if each.number == address.number
-        ]
-        branches = [
-            repo.remote.branches.get(pull.head_branch)
-            for repo in self.context.ecosystem.repos.values()
-            if repo.remote and pull.head_branch != repo.remote.default_branch
-        ]
-        asked = pull.draft, SKIP_TESTS in pull.title.lower(), len(review.commands)
-        commits = pull.head_sha, review.tested.head_sha, self.context.trusts(pull)
-        return digest(repr((commits, asked, paired, list(filter(None, branches)))))
+        def on_progress(so_far: Answer) -> None:
+            has_results = so_far.report and so_far.report.spending.jobs_run
+            if has_results or speaker.last.question != question:
+                speaker.say(so_far, question, "waiting")
+
+        try:
+            answer = review.answer(on_progress)
+        except BadInput as error:  # the manifest's, which may be mended before the next pass
+            speaker.say(replace(review.blank, error=error), question, "open")
+            raise
+        speaker.say(answer, question, _stage(answer, review.pull))
+        # A runner that cannot be reached is left to the next run.
+        is_stuck = any(name in answer.errors for name in self.context.manifest.runners)
+        yield Looked(
+            review.pull.url,
+            comment.headline(answer),
+            comment.status(answer).state,
+            speaker.last.stage == "waiting" and not is_stuck,
+            tuple(answer.errors.values()),
+        )
 
     def _close(self, pull: Pull) -> Looked:
         speaker = Speaker(self.context, pull)
-        if speaker.last.is_waiting:
+        if speaker.last.stage == "waiting":
             Review(self.context, pull).stop_jobs()
             speaker.say_closed()
         return Looked(pull.url, f"It is {pull.state}", "closed")
+
+
+def _stage(answer: Answer, asked_about: Pull) -> Stage:
+    has_jobs = (answer.is_unfinished or answer.is_bisecting) and not answer.wishes.cancelled
+    if has_jobs or answer.pull.head_sha != asked_about.head_sha:
+        return "waiting"
+    has_outage = any(isinstance(error, Unavailable) for error in answer.errors.values())
+    return "open" if has_outage or answer.rollout else "final"

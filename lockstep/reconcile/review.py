@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lockstep.errors import BadInput
+from lockstep.forge.address import pull_address
 from lockstep.forge.pulls import Pull
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, make_plan
 from lockstep.reconcile import bisection
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
-from lockstep.reconcile.offers import uses_in
+from lockstep.reconcile.offers import depends_on, uses_in
 from lockstep.reconcile.releases import last_releases
 from lockstep.reconcile.reverse_ci import Choices, ReverseCI
 from lockstep.reconcile.rollouts import Pass, open_rollouts
@@ -20,7 +21,7 @@ from lockstep.reconcile.trial import Trial, together
 from lockstep.report.comment import culprit_sentence
 from lockstep.rollout.answer import Answer
 from lockstep.rollout.conversation import Handled, Wishes, key_of, wishes_for
-from lockstep.rollout.entries import Started
+from lockstep.rollout.entries import Started, digest
 from lockstep.rollout.outcome import Report
 
 SKIP_TESTS = "[skip tests]"
@@ -67,6 +68,32 @@ class Review:
         message = store.log("-1", pull.head_sha)[0].message
         return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
 
+    @property
+    def question(self) -> str:
+        """A digest of all that calls for a new answer when it changes."""
+        pull, context = self.pull, self.context
+        urls = {each.url.casefold() for each in context.manifest.repos.values()}
+        pairs = [*depends_on(pull.body), *map(pull_address, self.wishes.pairs.values())]
+        paired = [
+            (each.head_sha, context.trusts(each))
+            for address in pairs
+            if address and address.repo.casefold() in urls
+            for each in context.pulls(address.repo)
+            if each.number == address.number
+        ]
+        namesakes = [
+            remote.branches[pull.head_branch]
+            for remote in (each.remote for each in context.ecosystem.repos.values())
+            if remote and pull.head_branch in remote.branches.keys() - {remote.default_branch}
+        ]
+        asked = pull.draft, SKIP_TESTS in pull.title.lower(), len(self.commands)
+        commits = pull.head_sha, self.tested.head_sha, context.trusts(pull)
+        return digest(repr((commits, asked, paired, namesakes)))
+
+    @property
+    def blank(self) -> Answer:
+        return Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
+
     def set_aside_failures(self) -> None:
         ledger = Ledger(self.context, journaled=True, retry=True)
         next(together(each.run() for each in self._runs(ledger)), None)
@@ -78,12 +105,11 @@ class Review:
     def answer(self, on_progress: Callable[[Answer], None]) -> Answer:
         """Runs the local jobs, and sends off the others."""
         context = self.context
-        known = Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
         try:
-            known = self._with_plan(known)
+            known = self._planned()
         except BadInput as error:
             self.stop_jobs()
-            return replace(known, error=error)
+            return replace(self.blank, error=error)
         if not context.trusts(self.tested):
             return known
 
@@ -120,13 +146,13 @@ class Review:
         pull = context.github.pull(self.pull.repo, self.pull.number) if ledger.fresh else self.pull
         return replace(known, pull=pull, report=report)
 
-    def _with_plan(self, answer: Answer) -> Answer:
+    def _planned(self) -> Answer:
         source, bumps = self.plan.bumps[0].source, self.plan.bumps
         assert source
         released = {bump.name: bump.previous.version for bump in bumps if bump.previous}
         released |= last_releases(self.context, source)
         uses = uses_in(self.context, self.plan)
-        return replace(answer, plan=self.plan, uses=uses, released=released)
+        return replace(self.blank, plan=self.plan, uses=uses, released=released)
 
     def _runs(self, ledger: Ledger) -> Iterator[ReverseCI]:
         """Naming some dependents gives them GPU time, and never hides what breaks in the others."""

@@ -1,13 +1,14 @@
 """The one comment and the one commit status, written only when they change."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from lockstep.forge.pulls import Comment, Pull
+from lockstep.forge.pulls import Comment, Pull, Status
 from lockstep.reconcile.apply import take_turn
 from lockstep.reconcile.context import Context
 from lockstep.report import comment
 from lockstep.rollout.answer import Answer
-from lockstep.rollout.conversation import Answered, key_of
+from lockstep.rollout.conversation import Answered, Stage, key_of
 from lockstep.rollout.entries import digest
 
 STATUS_CONTEXT = "lockstep"
@@ -63,10 +64,9 @@ class Speaker:
         """Anyone can write the marker. The journal knows the comment under whichever token."""
         github, repo = self.context.github, self.pull.repo
         comments = github.comments(repo, self.pull.number)
-        marked = (
-            e for e in comments if comment.is_marked(e.body) and e.author == github.login(repo)
-        )
-        return next((e for e in comments if e.id == self.last.comment), None) or next(marked, None)
+        known = (each for each in comments if each.id == self.last.comment)
+        marked = (each for each in comments if comment.is_marked(each.body))
+        return next(chain(known, (e for e in marked if e.author == github.login(repo))), None)
 
     def _note(self, **facts: object) -> None:
         if self.last.model_copy(update=facts) == self.last:
@@ -79,5 +79,4 @@ class Speaker:
                 return
             # Another pass spoke meanwhile, and either may have had the last word.
             self.last = last_answered(self.context, self.pull.url) or entry
-            facts = {"shown": "", "settled": "", "is_waiting": True}
-            facts["comment"] = entry.comment or self.last.comment
+            facts = {"comment": entry.comment or self.last.comment, "shown": "", "stage": "waiting"}

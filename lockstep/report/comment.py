@@ -183,15 +183,12 @@ def _overview(answer: Answer) -> str:
         return ""
     found = answer.report.findings if answer.report else []
     suites = list(dict.fromkeys(each.suite for each in found)) or ["result"]
-    rows = [
-        [
-            plain(name),
-            *(_cell([f for f in found if (f.repo, f.suite) == (name, s)]) for s in suites),
-        ]
-        if name not in answer.left_out
-        else [plain(name), *["not tested"] * len(suites)]
-        for name in answer.dependents
-    ]
+
+    def cell(name: str, suite: str) -> str:
+        own = [each for each in found if (each.repo, each.suite) == (name, suite)]
+        return "not tested" if name in answer.left_out else _cell(own)
+
+    rows = [[plain(name), *(cell(name, each) for each in suites)] for name in answer.dependents]
     whole = table(["dependent", *map(plain, suites)], rows)
     return whole if len(rows) <= _UNFOLDED_ROWS else folded(f"{len(rows)} dependents", whole)
 

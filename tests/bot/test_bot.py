@@ -276,6 +276,12 @@ def test_a_runner_that_is_not_set_up_is_named_on_the_pull_request(scene, monkeyp
     pull = scene.propose()
     scene.event(pull, None, "--wait", code=3)
     assert "lockstep-job.yml" in scene.answer(pull) and not scene.pretend.jobs
+    del scene.world.manifest["install"]
+    scene.bot(code=2)
+    assert "from which to install" in scene.answer(pull) and scene.state(pull) == "error"
+    scene.github.log.clear()
+    scene.bot(code=2)
+    assert not scene.github.writes
 
 
 def test_the_comment_is_kept_under_another_token_and_made_again_if_deleted(scene, monkeypatch):

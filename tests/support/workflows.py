@@ -19,6 +19,13 @@ from tests.support.world import git, write
 ROOT = Path(__file__).resolve().parents[2]
 # What replaces each remote action: its inputs, and a script.
 ACTIONS = {
+    # Where no `repository` is named, act copies the working tree instead.
+    "actions/checkout": (
+        ["repository", "persist-credentials"],
+        'git clone --quiet "$GITHUB_SERVER_URL/$repository" .',
+    ),
+    "actions/upload-pages-artifact": (["path"], 'cp -r "$path" "$ARTIFACTS/github-pages"'),
+    "actions/deploy-pages": ([], 'cp -r "$ARTIFACTS/github-pages" "$ARTIFACTS/deployed"'),
     "actions/setup-python": (["python-version"], "python3 --version"),
     "actions/upload-artifact": (
         ["name", "path"],
@@ -135,8 +142,6 @@ def _repository(folder, name, files=None):
 
 def _stubs(workflow, folder):
     for action, pin in set(re.findall(r"uses: ([\w/-]+)@(\w+)", workflow)):
-        if action == "actions/checkout":  # act copies the working tree
-            continue
         inputs, script = ACTIONS[action]
         env = {each.replace("-", "_"): f"${{{{ inputs.{each} }}}}" for each in inputs}
         described = {
