@@ -40,11 +40,16 @@ def start(
     """
     from lockstep.reconcile.observe import Effort
     from lockstep.reconcile.offers import read_pairs
-    from lockstep.reconcile.rollouts import Pass, pairings, propose_rollout
+    from lockstep.reconcile.rollouts import Pass, approvals, pairings, propose_rollout
 
     context = scope.context()
     started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])
-    entries = [started, *pairings(context, started, read_pairs(context, pairs))]
+    paired = read_pairs(context, pairs)
+    entries = [
+        *approvals(context, [*bumps, *paired.values()], by="lockstep start"),
+        started,
+        *pairings(context, started, paired),
+    ]
     for entry in entries:
         (context.journal.assume if dry_run else context.journal.add)(entry)
     status = Pass(context, Effort(wait=wait), dry_run).advance(started)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lockstep.forge.address import same_repository
 from lockstep.forge.pulls import Pull
 from lockstep.plan.bump import Bump
 from lockstep.plan.plan import Bound, RepoPlan
@@ -11,14 +10,7 @@ from lockstep.plan.repository import Repository
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.offers import depends_on
 from lockstep.rollout.commits import PIN
-from lockstep.rollout.entries import Approval
 from lockstep.rollout.snapshot import Branch
-
-
-def is_trusted(context: Context, pull: Pull) -> bool:
-    """A fork's code runs only once someone with write access has approved that very commit."""
-    is_local = bool(pull.head_repo) and same_repository(pull.head_repo, pull.repo)
-    return is_local or context.journal.has(Approval, pull.head_sha)
 
 
 @dataclass(frozen=True)
@@ -31,7 +23,7 @@ class Adoption:
     def making_the_bump(self, pulls: Sequence[Pull]) -> Pull | None:
         """The oldest that lifts a bound in the way or, where none is, is paired with the upstream.
         One whose code may be run goes first."""
-        ranked = sorted(pulls, key=lambda each: (not is_trusted(self.context, each), each.number))
+        ranked = sorted(pulls, key=lambda each: (not self.context.trusts(each), each.number))
         if not self._in_the_way:
             return next(filter(self.is_paired, ranked), None)
         self.context.store.fetch(self.main.url, *(each.head_sha for each in pulls))
@@ -42,7 +34,7 @@ class Adoption:
         fork does not count, or anyone could close lockstep's pull requests."""
         store = self.context.store
         change = [each.sha for each in branch.commits if each.subject != PIN]
-        trusted = [p for p in pulls if is_trusted(self.context, p) and p.head_sha != branch.tip]
+        trusted = [p for p in pulls if self.context.trusts(p) and p.head_sha != branch.tip]
         store.fetch(self.main.url, *(each.head_sha for each in trusted))
         for pull in sorted(trusted, key=lambda each: each.number) if change else ():
             # Two rollouts that hold the same change must not absorb each other.
@@ -60,7 +52,7 @@ class Adoption:
         upstream = [each.pull for each in proposals if each.pull]
         if any(_names(each, pull) for each in upstream):
             return True
-        return is_trusted(self.context, pull) and (
+        return self.context.trusts(pull) and (
             any(_names(pull, each) for each in upstream)
             or any(each.branch == pull.head_branch for each in proposals)
         )

@@ -10,6 +10,7 @@ from lockstep.reconcile.context import Context
 from lockstep.reconcile.offers import Chain
 from lockstep.reconcile.releases import last_releases
 from lockstep.rollout import commits
+from lockstep.rollout.entries import Started
 from lockstep.rollout.outcome import Outcome
 from lockstep.rollout.snapshot import Branch, Proposals, RepoSnapshot
 
@@ -59,7 +60,7 @@ def code_of_people(
 
 
 def with_desired_commit(
-    context: Context, repo: RepoSnapshot, outcome: Outcome, title: str
+    context: Context, started: Started, repo: RepoSnapshot, outcome: Outcome, title: str
 ) -> RepoSnapshot:
     store, change, branch = context.store, outcome.change, repo.proposals.branch
     if repo.proposals.adopted or repo.proposals.declined or outcome.error or not outcome.done:
@@ -73,7 +74,7 @@ def with_desired_commit(
         repo = replace(repo, keeps_code=True)
         desired = commits.repinned_branch(store, change.main, branch, repo.pins)
     else:
-        desired = commits.fresh_branch(store, change, title, repo.pins)
+        desired = commits.fresh_branch(store, change, title, repo.pins, started.cap_title)
     released = last_releases(context, change.main)
     names = (str(package.name) for package in change.touched(store))
     changed = {name: str(released[name]) for name in names if name in released}

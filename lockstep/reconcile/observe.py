@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lockstep import files, places
 from lockstep.errors import LockstepError, Unavailable
-from lockstep.forge.address import same_repository
+from lockstep.forge.address import pull_address, same_repository
 from lockstep.forge.pulls import Checks
 from lockstep.julia.bounds import cap, is_below_floor, widen
 from lockstep.julia.compat import Compat
@@ -26,7 +26,7 @@ from lockstep.reconcile.waits import Waits
 from lockstep.rollout.commits import kept_adaptations
 from lockstep.rollout.entries import Confirmed, Paired, Started, digest
 from lockstep.rollout.outcome import Report
-from lockstep.rollout.snapshot import RepoSnapshot, Snapshot
+from lockstep.rollout.snapshot import Proposals, RepoSnapshot, Snapshot
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,7 @@ def _dependents(
             yield _Found(replace(repo, error=problems[name]))
         elif own and (own.subjects or own.edits) and name not in sources:
             repo = replace(repo, is_hosted=context.github.hosts(settings.url), waits=unreleased)
+            repo = replace(repo, unapproved=upstreams.unapproved)
             try:
                 yield _dependent(context, started, plan, own, repo)
             except LockstepError as error:
@@ -119,14 +120,24 @@ def _dependent(
     main, is_past = plan.ecosystem.repos[repo.name], _is_past(own) and not repo.waits
     proposals = observe_proposals(context, started, main, own, plan.bumps, is_past=is_past)
     proposals, given = code_of_people(context, main, proposals)
-    repo = replace(repo, proposals=proposals, is_past=is_past)
+    unapproved = repo.unapproved or _unapproved(context, started, repo.name, proposals)
+    repo = replace(repo, proposals=proposals, is_past=is_past, unapproved=unapproved)
     # With no bound in the way, only a test can tell whether a declined change was made by hand.
     is_declined = proposals.declined and own.edits
-    if is_past or is_declined or proposals.conflict or not proposals.is_trusted:
+    if is_past or is_declined or proposals.conflict or unapproved:
         return _Found(repo)
     branch = proposals.branch
     kept = kept_adaptations(context.store, main, branch) if branch and branch.is_ours else ()
     return _Found(repo, True, given, kept)
+
+
+def _unapproved(context: Context, started: Started, repo: str, proposals: Proposals) -> str:
+    """The adopted or paired pull request, if its head may not be run."""
+    pull = proposals.adopted
+    if not pull and (pairs := context.journal.all(Paired, started.rollout, repo)):
+        address = pull_address(pairs[-1].code)
+        pull = context.pull(address) if address else None
+    return pull.url if pull and pull.state == "open" and not context.trusts(pull) else ""
 
 
 def _require_whole_plan(context: Context, plan: Plan, own: RepoPlan) -> None:
@@ -203,7 +214,7 @@ def _complete(
             if outcome.change.is_empty:
                 repo = with_releases(context, started, repo, own, awaited)
             elif waits.are_known(own):
-                repo = with_desired_commit(context, repo, outcome, report.plan.title)
+                repo = with_desired_commit(context, started, repo, outcome, report.plan.title)
             repo = replace(repo, checks=_checks(context, repo))
         except LockstepError as error:
             repo = replace(repo, error=error, desired=None)

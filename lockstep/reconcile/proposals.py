@@ -10,7 +10,7 @@ from lockstep.forge.pulls import Pull
 from lockstep.plan.bump import Bump
 from lockstep.plan.plan import RepoPlan
 from lockstep.plan.repository import Repository
-from lockstep.reconcile.adoption import Adoption, is_trusted
+from lockstep.reconcile.adoption import Adoption
 from lockstep.reconcile.branches import is_merged, read_branch
 from lockstep.reconcile.context import Context
 from lockstep.rollout.entries import Adopted, Closed, Opened, Pushed, Readied, Started
@@ -89,7 +89,7 @@ def _with_pulls(
         pull=own,
         adopted=adopted,
         is_adoption_noted=bool(adopted and adopted.number in noted),
-        is_trusted=not (adopted and adopted.state == "open") or is_trusted(context, adopted),
+        is_trusted=not (adopted and adopted.state == "open") or context.trusts(adopted),
         declined=_answer(adoption, latest) if latest and not is_ours_to_reopen else "",
         readied=max(readied, key=lambda each: each.edition, default=None),
         was_reopened=was_closed and bool(own and own.state == "open"),
@@ -113,21 +113,21 @@ def _adopted(
         if each.head_branch != started.branch and each.base_branch == main.remote.default_branch
     ]
     if known := next((each for each in others if each.number in noted), None):
-        is_overtaken = not (adoption.plan.edits or found.opened or adoption.is_paired(known))
-        if is_overtaken:
-            return None
-        if not is_trusted(context, known):
+        if not (adoption.plan.edits or found.opened or adoption.is_paired(known)):
+            return None  # the default branch has got there without it
+        if context.trusts(known):
+            return known
+        if not found.pull:
             return adoption.making_the_bump(others) or known
-        return known
     if not found.pull:
         new = adoption.making_the_bump(others)
     else:
         new = adoption.absorbing(others, branch) if branch and branch.is_ours else None
-    if new or not noted:
+    if new or known or not noted:
         return new
     ended = context.github.pull(main.url, noted[-1])
     # Closing a stranger's pull request says nothing about the bump.
-    is_dismissed = ended.state == "closed" and (found.pull or not is_trusted(context, ended))
+    is_dismissed = ended.state == "closed" and (found.pull or not context.trusts(ended))
     return None if is_dismissed or ended.state == "open" else ended
 
 

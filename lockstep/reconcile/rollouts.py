@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lockstep import files, limits
 from lockstep.errors import BadInput, LockstepError, did_you_mean
+from lockstep.forge.address import pull_address
 from lockstep.forge.git import PushRejected
 from lockstep.plan.plan import title_of
 from lockstep.reconcile import tracking
@@ -22,7 +23,7 @@ from lockstep.reconcile.upstreams import track
 from lockstep.report import pull_text
 from lockstep.rollout.assess import assess
 from lockstep.rollout.decide import cancellation, decide
-from lockstep.rollout.entries import Ended, Paired, Started, Tracking
+from lockstep.rollout.entries import Approval, Ended, Paired, Started, Tracking
 from lockstep.rollout.journal import Entry
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.steps import EditPull, Note, OpenPull, Reserve, Step
@@ -71,6 +72,16 @@ def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> li
             Paired(time=context.clock(), rollout=started.rollout, repo=repo, code=code, patch=patch)
         )
     return entries
+
+
+def approvals(context: Context, named: Iterable[str], by: str) -> list[Entry]:
+    """Naming a fork's pull request approves the head that it has now, and no later one."""
+    pulls = (context.pull(address) for address in map(pull_address, named) if address)
+    return [
+        Approval(time=context.clock(), commit=pull.head_sha, by=by)
+        for pull in pulls
+        if not context.trusts(pull)
+    ]
 
 
 def open_rollouts(context: Context) -> list[Started]:

@@ -24,6 +24,7 @@ class Upstreams:
     stages: tuple[Upstream, ...]  # one for each bump
     pins: tuple[Pin, ...]
     notes: tuple[Entry, ...]  # what the journal should keep of this look
+    unapproved: str  # a pull request whose head may not be run
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,14 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
         if bump.source and stages[-1].stage != "released":
             pins.append(_pin(context, bump, own))
     order = sorted(range(len(bumps)), key=lambda index: bumps[index].name)
+    pulls = (each.proposal.pull for each in progress if each.proposal and each.proposal.pull)
+    unapproved = (pull.url for pull in pulls if pull.state == "open" and not context.trusts(pull))
     return Upstreams(
-        tuple(bumps[i] for i in order), tuple(stages[i] for i in order), tuple(pins), tuple(notes)
+        tuple(bumps[i] for i in order),
+        tuple(stages[i] for i in order),
+        tuple(pins),
+        tuple(notes),
+        next(unapproved, ""),
     )
 
 

@@ -22,7 +22,7 @@ class Waits:
     repos: Mapping[str, RepoSnapshot]  # complete for the waves before the one that is asked about
 
     def are_known(self, own: RepoPlan) -> bool:
-        """Not while an earlier wave is being tested or cannot be read: its branch is unsettled."""
+        """Not while an earlier wave is being tested or cannot be read: its branch may move."""
         return not any(
             each.error or (each.outcome and each.has_unmerged_change and not each.outcome.done)
             for each in self._earlier(own)

@@ -65,9 +65,8 @@ def _pull_text(
     snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome, rows: Sequence[Row], plan: Plan
 ) -> Text:
     pull, started = repo.proposals.own_open_pull, snapshot.started
-    title = (_ADAPT if outcome.change.adaptations or outcome.breaks else _BUMP) + plan.title
-    if started.cap_below:
-        title = f"Cap {plan.bumps[0].name} below {started.cap_below}"
+    verb = _ADAPT if outcome.change.adaptations or outcome.breaks else _BUMP
+    title = started.cap_title or verb + plan.title
     ours = {
         _title(verb + bumps) for verb in (_ADAPT, _BUMP) for bumps in (plan.title, started.title)
     }
@@ -83,7 +82,7 @@ def _title(text: str) -> str:
 
 
 def tracking_title(status: RolloutStatus) -> str:
-    return _title(f"Roll out {status.title}")
+    return _title(status.started.cap_title or f"Roll out {status.title}")
 
 
 def tracking_body(status: RolloutStatus) -> str:

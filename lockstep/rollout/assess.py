@@ -49,9 +49,10 @@ def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
         return _Said(State.UNKNOWN, error.problem, error.remedy)
     if repo.is_past:
         return _Said(State.SUPERSEDED, "It needs a later version already.")
-    if not proposals.is_trusted and proposals.adopted:
-        reason = f"{proposals.adopted.url} makes the bump, from a fork whose code nobody approved."
-        return _Said(State.UNKNOWN, reason, "Review it, then comment `/lockstep test` there.")
+    if repo.unapproved:
+        reason = f"Nobody has approved the head of {repo.unapproved}, which is from a fork."
+        move = "Review it, then comment `/lockstep test` there, or name it to `lockstep start`."
+        return _Said(State.UNKNOWN, reason, move)
     if proposals.conflict:
         return _Said(
             State.NEEDS_ADAPTATION, proposals.conflict, "Merge the default branch into it."

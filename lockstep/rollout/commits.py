@@ -1,15 +1,16 @@
 """The commits that lockstep proposes: the bounds, each adaptation, the pins, a new version."""
 
 import re
+import tomllib
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 from lockstep.adapt.adaptation import Adaptation
-from lockstep.errors import BadInput
 from lockstep.forge.git import EMAIL, Commit, PatchDoesNotApply, Store
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_version
 from lockstep.julia.pins import Pin, with_pins
-from lockstep.julia.project import Project
+from lockstep.julia.project import Project, project_files
 from lockstep.julia.version import Version
 from lockstep.plan.plan import next_version
 from lockstep.plan.repository import Repository
@@ -21,11 +22,13 @@ _ORIGIN = re.compile(r"^Adapted-from: (.+)$", re.MULTILINE)
 _AUTHOR = re.compile(r"^Co-authored-by: (.+)$", re.MULTILINE)
 
 
-def fresh_branch(store: Store, change: Change, title: str, pins: Sequence[Pin]) -> str:
-    """On top of the default branch."""
+def fresh_branch(
+    store: Store, change: Change, title: str, pins: Sequence[Pin], subject: str | None
+) -> str:
+    """On top of the default branch. `subject` replaces the usual one of the bounds' commit."""
     main, tip = change.main, change.main.commit
     if entries := change.entries:
-        tip = store.commit(_with(store, main, entries).tree, _bounds_message(entries), tip)
+        tip = store.commit(_with(store, main, entries).tree, _bounds_message(entries, subject), tip)
     for adaptation in change.adaptations:
         adapted = main.at(store, adaptation.tree)
         is_last = adaptation is change.adaptations[-1]
@@ -48,10 +51,10 @@ def extended_branch(store: Store, change: Change, branch: Branch, pins: Sequence
     if pin := pin_commit(branch):
         if pin.message == _pin_message(pins):
             return tip
-        unpinned = _commit(store, _without(store, tip, pin), UNPIN, tip)
-        if unpinned == tip:
-            return tip  # a person has taken the pins out
-        tip = unpinned
+        without = _commit(store, _without(store, tip, pin), UNPIN, tip)
+        if without == tip:
+            return tip  # a person has edited the pins, or taken them out
+        tip = without
     return _pinned(store, main, tip, pins)
 
 
@@ -122,10 +125,10 @@ def _with(store: Store, repo: Repository, entries: Sequence[Entry]) -> Repositor
     return repo.with_bounds(store, by_file)
 
 
-def _bounds_message(entries: Sequence[Entry]) -> str:
+def _bounds_message(entries: Sequence[Entry], subject: str | None = None) -> str:
     names = ", ".join(dict.fromkeys(entry.dependency for entry in entries))
     lines = (f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in entries)
-    return "\n".join([f"Bump compat for {names}", "", *lines])
+    return "\n".join([subject or f"Bump compat for {names}", "", *lines])
 
 
 def _pin_message(pins: Sequence[Pin]) -> str:
@@ -143,11 +146,36 @@ def _pinned(store: Store, main: Repository, tip: str, pins: Sequence[Pin]) -> st
 
 
 def _without(store: Store, tip: str, pin: Commit) -> str:
+    """The tree of `tip`, less what `pin` added. A revert would clash with an edit beside it."""
+    paths = project_files(store.listing(pin.sha))
+    before, pinned, now = (store.read(each, paths) for each in (f"{pin.sha}^", pin.sha, tip))
+    changed = [path for path in now if before[path] != pinned[path]]
+    return store.with_files(tip, {p: unpinned(now[p], before[p], pinned[p]) for p in changed})
+
+
+def unpinned(now: bytes, before: bytes, pinned: bytes) -> bytes:
+    """`now` less the pins, or as it is where a person has edited them or added to their table."""
+    old, new, rest = before.splitlines(), pinned.splitlines(), now
+    for kind, _, _, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind == "insert":
+            head, _, tail = rest.rpartition(b"".join(pinned.splitlines(True)[start:end]))
+            rest = head + tail
+    is_exact = _values(rest) == _values(now) - (_values(pinned) - _values(before))
+    return rest if is_exact else now
+
+
+def _values(data: bytes) -> set[tuple[str, str, str]]:
+    """Each entry of each table."""
     try:
-        return store.with_patch(tip, store.diff(pin.sha, f"{pin.sha}^"), "The removal of the pins")
-    except PatchDoesNotApply as error:
-        problem = f"The pins of {pin.sha[:7]} were edited, so lockstep cannot move them."
-        raise BadInput(problem, f"Revert {pin.sha[:7]} by hand.") from error
+        tables = tomllib.loads(data.decode("utf-8-sig")).items()
+    except ValueError:
+        return {("", "", repr(data))}  # equal to nothing but itself
+    return {
+        (name, k, repr(v))
+        for name, table in tables
+        if isinstance(table, dict)
+        for k, v in table.items()
+    }
 
 
 def _commit(store: Store, tree: str, message: str, parent: str) -> str:

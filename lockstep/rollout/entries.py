@@ -43,6 +43,10 @@ class Started(_OfRollout):
     def branch(self) -> str:
         return BRANCH_PREFIX + self.rollout
 
+    @property
+    def cap_title(self) -> str | None:
+        return self.cap_below and f"Cap {self.upstreams[0].packages[0]} below {self.cap_below}"
+
     def stamp(self, repo: str, time: float) -> Stamp:
         return Stamp(time=time, rollout=self.rollout, repo=repo)
 

@@ -81,6 +81,7 @@ class RepoSnapshot:
     is_hosted: bool = False
     confirmed: Confirmed | None = None
     error: LockstepError | None = None
+    unapproved: str = ""  # a fork's pull request that its jobs would run
     outcome: Outcome | None = None  # None where there is nothing to test yet
     proposals: Proposals = field(default_factory=Proposals)
     checks: Checks | None = None  # on the open pull request, or else on the default branch
