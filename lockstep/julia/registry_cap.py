@@ -1,11 +1,10 @@
 """Keeping a bad release away from versions that are registered already."""
 
-from collections.abc import Iterator
 from itertools import groupby
 
 import tomlkit
 
-from lockstep.julia.compat import ANY, Compat
+from lockstep.julia.compat import Compat
 from lockstep.julia.package import Package
 from lockstep.julia.release import Release
 from lockstep.julia.version import LARGEST_PART, Version, dotted
@@ -20,9 +19,9 @@ def capped(text: str, package: Package, dependency: str, first_bad: Version, *, 
     for span, section in table.items():
         if dependency in section:
             bounded |= Compat.from_registry(span)
-            old = Compat.from_registry(section[dependency].unwrap())
-            if first_bad in old and old & below:
-                section[dependency] = _spelled(old & below, dash)
+            entry = section[dependency].unwrap()
+            if first_bad in (old := Compat.from_registry(entry)) and old & below:
+                section[dependency] = _within(entry, below, dash)
 
     def lacks_a_bound(release: Release) -> bool:
         needs = {(each.name, each.weak) for each in release.requires}
@@ -33,16 +32,17 @@ def capped(text: str, package: Package, dependency: str, first_bad: Version, *, 
         if lacking:
             versions = [str(each.version.plain) for each in run]
             span = dash.join(dict.fromkeys([versions[0], versions[-1]]))
-            table.setdefault(span, tomlkit.table())[dependency] = _spelled(ANY & below, dash)
+            table.setdefault(span, tomlkit.table())[dependency] = _within("*", below, dash)
     return tomlkit.dumps(table)
 
 
-def _spelled(compat: Compat, dash: str) -> str | list[str]:
-    ranges = list(_ranges(compat, dash))
-    return ranges[0] if len(ranges) == 1 else ranges
-
-
-def _ranges(compat: Compat, dash: str) -> Iterator[str]:
-    for low, high in compat.ranges:
-        ceiling = tuple(part for part in high if part != LARGEST_PART)
-        yield dash.join(dict.fromkeys([dotted(low), dotted(ceiling)]))
+def _within(entry: str | list[str], limit: Compat, dash: str) -> str | list[str]:
+    """Ranges that are inside the limit keep their spelling."""
+    kept = []
+    for text in [entry] if isinstance(entry, str) else entry:
+        whole = Compat.from_registry(text)
+        for low, high in (whole & limit).ranges:
+            ceiling = tuple(part for part in high if part != LARGEST_PART)
+            cut = dash.join(dict.fromkeys([dotted(low), dotted(ceiling)]))
+            kept.append(text if whole & limit == whole else cut)
+    return kept[0] if len(kept) == 1 else kept

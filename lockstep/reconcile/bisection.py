@@ -151,8 +151,9 @@ class Search:
         left, marks = yield from _narrow(
             len(testable), lambda at: self.run(points[testable[at]]), failure, releases
         )
-        if left[0] == 0 and not (reading := (yield from self.run(good))).passes:
-            problem = f"With {name} {good.suspect} too, it {_fared(reading)}"
+        start = self.lineage.origin(good, points[0])
+        if left[0] == 0 and not (reading := (yield from self.run(start))).passes:
+            problem = f"With {name} {start.suspect} too, it {_fared(reading)}"
             raise NoCulprit(problem, "Name another --good, or another package.")
         first, last = testable[left[0] - 1] + 1 if left[0] else 0, testable[left[-1]]
         earlier = [str(p.release.version) for p in [good, *points[:first]] if p.release]

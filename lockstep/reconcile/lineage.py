@@ -97,6 +97,16 @@ class Lineage:
             raise BadInput(f"{self.name} is the same at {good.suspect} and {bad.suspect}.")
         return [*points[:-1], replace(points[-1], release=bad.release or points[-1].release)]
 
+    def origin(self, good: Point, first: Point) -> Point:
+        """What comes before `first`: `good`, unless that is on another branch, as a backport is."""
+        commit = first.commit and (good.commit or self.commit_of(good.release))
+        base = commit and first.commit and self._store.merge_base(commit.sha, first.commit.sha)
+        return (
+            Point(commit=self._store.log("-1", base)[0])
+            if commit and base and base != commit.sha
+            else good
+        )
+
     def commit_of(self, release: Release | None) -> Commit | None:
         """A registry records trees, and tags come later or never."""
         return self._by_tree.get(release.tree or "") if release else None
@@ -128,10 +138,8 @@ class Lineage:
             objects(self._store, commits, posixpath.join(self._folder, name))
             for name in ("Project.toml", "JuliaProject.toml")
         ]
-        by_commit = dict(zip(commits, zip(*files, strict=True), strict=True))
-        return [
-            each.release or by_commit[each.commit] for each in points if each.release or each.commit
-        ]
+        blobs = iter(zip(*files, strict=True))
+        return [each.release or next(blobs) for each in points]
 
 
 def objects(store: Store, commits: Sequence[Commit], path: str) -> list[str]:

@@ -41,15 +41,18 @@ class Prober:
             cell
             for cell in cells_of(plan, self.context.manifest)
             if not (cell.launches or cell.suite.benchmarks or cell.suite.optional)
-            and self._environments.julia(cell) in cell.footprint.subject.project.bound("julia")
+            and self.julia(cell) in cell.footprint.subject.project.bound("julia")
         ]
         return {cell.pending().label: cell for cell in sorted(cells, key=lambda c: c.is_costly)}
+
+    def julia(self, cell: Cell) -> Version:
+        return self._environments.julia(cell)
 
     def installed(self, cell: Cell) -> dict[str, str]:
         """The registered releases that Pkg would pick now; none where it cannot be installed."""
         setup = self._environments.set_up(cell, self._ecosystem, ())
-        resolved = setup.identity["resolved"] if isinstance(setup, Setup) else ()
-        return {uuid: version for uuid, version, tree in resolved if tree}
+        releases = setup.releases if isinstance(setup, Setup) else {}
+        return {uuid: str(each.version) for uuid, each in releases.items() if each.tree}
 
     def release(self, uuid: str, version: str) -> Release | None:
         package, wanted = self.context.registries.package(uuid), Version.parse(version)

@@ -18,7 +18,7 @@ from lockstep.reconcile.registry_patch import registry_patches
 from lockstep.reconcile.trial import Trial, together
 from lockstep.rollout.health import Health, conclusion, is_due, onset
 from lockstep.rollout.journal import Entry
-from lockstep.rollout.watching import Blamed, Retest, Retested, Traced, last_green
+from lockstep.rollout.watching import Blamed, Line, Retest, Retested, Traced, last_green
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,10 @@ class Retester:
 
     def look(self, main: Repository) -> list[Health]:
         """Its default branch and, in its cheap suites, the release that its users have."""
-        prober = self._prober(main)
-        found = [Health(main, "main", {k: prober.installed(c) for k, c in prober.cells.items()})]
+        found = [self._health(main, "main")]
         try:
             if released := self._released(main):
-                prober = self._prober(released)
-                cheap = {k: prober.installed(c) for k, c in prober.cells.items() if not c.is_costly}
-                found.append(Health(released, "release", cheap))
+                found.append(self._health(released, "release"))
         except BadInput:
             pass  # the manifest's suites are written for the default branch, and need not fit
         return [each for each in found if each.installed]
@@ -130,6 +127,14 @@ class Retester:
             blamed = blamed.model_copy(update={"reason": error.problem})
         self.note(blamed)
         return blamed
+
+    def _health(self, repo: Repository, line: Line) -> Health:
+        prober = self._prober(repo)
+        cells = {
+            k: cell for k, cell in prober.cells.items() if line == "main" or not cell.is_costly
+        }
+        installed = {label: prober.installed(cell) for label, cell in cells.items()}
+        return Health(repo, line, installed, frozenset(map(prober.julia, cells.values())))
 
     def _released(self, main: Repository) -> Repository | None:
         for project in main.packages[:1] if main.remote else ():

@@ -11,24 +11,25 @@ from lockstep.judge.verdict import Verdict
 from lockstep.julia.package import Package
 from lockstep.julia.version import Version
 from lockstep.plan.plan import make_plan
+from lockstep.plan.proof import exactly
+from lockstep.plan.resolver import Resolver, Solution
+from lockstep.reconcile.begun import observe_begun
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.observe import Effort
-from lockstep.reconcile.proposals import leftovers
 from lockstep.reconcile.retests import Retester
 from lockstep.reconcile.reverse_ci import Choices, ReverseCI
 from lockstep.reconcile.rollouts import Pass, open_rollouts, propose_rollout
 from lockstep.reconcile.scheduler import Scheduler
 from lockstep.reconcile.trial import Trial, together
 from lockstep.rollout import arrivals
-from lockstep.rollout.arrivals import Begun, Move, Refusal, Sightings, Wait
+from lockstep.rollout.arrivals import Move, Refusal, Sightings, Wait
 from lockstep.rollout.culprit import Culprit
-from lockstep.rollout.entries import Adopted, Ended, Paired, Started, digest
+from lockstep.rollout.entries import Ended, Started, digest
 from lockstep.rollout.health import Health, can_cap, is_needless
 from lockstep.rollout.journal import Entry
 from lockstep.rollout.news import Cap, Round
 from lockstep.rollout.outcome import Outcome
-from lockstep.rollout.state import State
 from lockstep.rollout.watching import Blamed, Chosen, Sighting, Tried, staleness
 
 
@@ -70,14 +71,19 @@ class Watcher:
         mains = {each.repo.name: each for each in found.healths if each.line == "main"}
         self._advance([c.started.rollout for c in self._chosen if is_needless(c, mains)])
         self._mend([each for each in mains.values() if each.is_settled])
-        self._follow(packages, seen)
+        with self._guarding("the open rollouts"):
+            self._follow(packages, seen)
         self._advance([])
 
         def trace(health: Health) -> Trial[None]:
             with self._guarding(health.repo.name):
                 found.traced.append((yield from retester.trace(health)))
 
-        broken = {each.culprit.key: each for each in found.healths[::-1] if each.culprit}
+        broken = {
+            each.culprit.key: each
+            for each in found.healths[::-1]
+            if each.culprit and each.culprit.cell in each.installed
+        }
         self._drive(context, retester.ledger, together(map(trace, list(broken.values())[::-1])))
         return found
 
@@ -103,16 +109,15 @@ class Watcher:
 
     def _follow(self, packages: dict[str, Package], seen: Sightings) -> None:
         """Releases outside the bounds."""
-        mending = {each.started.rollout for each in self._chosen if each.mends}
-        superseded = {name for each in self._chosen for name in each.supersedes}
-        started = [
-            s for s in self._context.journal.all(Started) if s.rollout not in mending | superseded
-        ]
-        rollouts = [self._begun(each, packages) for each in started]
+        rollouts = observe_begun(
+            self._context, self._chosen, self._round.rollouts, packages.values()
+        )
         kept_together = [each.versions for each in rollouts if each.is_open and not each.is_peoples]
         for move in arrivals.moves(self._context.ecosystem, packages, kept_together):
             with self._guarding(move.releases[0].name):
-                wait = arrivals.hindrance(move, seen, self._policy, self._context.clock())
+                wait = self._unusable(move) or arrivals.hindrance(
+                    move, seen, self._policy, self._context.clock()
+                )
                 self._test_past_caps(move, wait, seen)
                 if move.behind and not arrivals.is_begun(move, rollouts):
                     self._take(move, wait or arrivals.decide(move, rollouts))
@@ -131,33 +136,14 @@ class Watcher:
         stem = "-".join(f"{each.name}-{each.version.short}" for each in move.releases[:3])
         self._begin(self._propose(stem, move.specs, only if capped else None), decision.supersedes)
 
-    def _begun(self, started: Started, packages: dict[str, Package]) -> Begun:
-        context, name = self._context, started.rollout
-        named = [
-            each.spec.split("@")
-            for each in started.upstreams
-            if re.fullmatch(r"\w+@[^=]+", each.spec)
-        ]
-        status = self._round.rollouts.get(name)
-        named += [[each.name, each.version] for each in (status.upstreams if status else ())]
-        versions = {package: Version.parse(text) for package, text in named}
-        if context.journal.has(Ended, name):
-            return Begun(name, versions, is_open=False)
-        is_peoples = (
-            not status
-            or bool(status.errors)  # unknown, which is not to say untouched
-            or all(each.started.rollout != name for each in self._chosen)
-            or bool(context.journal.all(Paired, name) or context.journal.all(Adopted, name))
-            or any(p.branch and not p.branch.is_ours for p in leftovers(context, started).values())
-        )
-        is_withdrawn = any(
-            release.yanked and versions.get(release.name) == release.version
-            for package in packages.values()
-            for release in package.releases
-        )
-        rows = status.rows if status else ()
-        broken = tuple(row.repo for row in rows if row.state is State.NEEDS_ADAPTATION)
-        return Begun(name, versions, True, is_peoples, is_withdrawn, broken)
+    def _unusable(self, move: Move) -> Wait | None:
+        """Such as a release for a newer Julia, or of a library that comes with Julia."""
+        julias = {julia for each in self._round.healths for julia in each.julias}
+        wanted = [exactly(each) for each in move.releases]
+        answers = (Resolver(self._context.registries, julia).solve(wanted) for julia in julias)
+        if not julias or any(isinstance(each, Solution) for each in answers):
+            return None
+        return Wait("It cannot be installed on any Julia that the suites run on.")
 
     def _test_past_caps(self, move: Move, wait: Wait | None, seen: Sightings) -> None:
         caps = [each for each in move.caps if not self._is_known_to_break(each)]
@@ -235,19 +221,21 @@ class Watcher:
     def _advance(self, needless: Sequence[str]) -> None:
         """Each open rollout that this run has not advanced yet, after the ones that it replaces."""
         journal, statuses = self._context.journal, self._round.rollouts
-        known = {each.rollout: each for each in journal.all(Started)}
-        known |= {each.started.rollout: each.started for each in self._chosen}
-        is_open = {name for name in known if not journal.has(Ended, name)}
-        over = {*needless, *(name for each in self._chosen for name in each.supersedes)}
-        for name in sorted(over & is_open):
-            with self._guarding(name):
-                statuses[name] = self._pass.cancel(known[name])
-        stuck = {
-            n for n in over & is_open if not (self._dry_run or self._context.journal.has(Ended, n))
+        chosen = [*journal.all(Chosen), *self._chosen]
+        unwritten = [each.started for each in self._chosen if self._dry_run]
+        rollouts = {
+            s.rollout: s
+            for s in [*journal.all(Started), *unwritten]
+            if not journal.has(Ended, s.rollout)
         }
-        behind = {each.started.rollout for each in self._chosen if stuck & {*each.supersedes}}
-        for name, started in known.items():
-            if name in is_open - over - behind - statuses.keys():
+        over = rollouts.keys() & {*needless, *(name for each in chosen for name in each.supersedes)}
+        for name in sorted(over):
+            with self._guarding(name):
+                statuses[name] = self._pass.cancel(rollouts[name])
+        left = {n for n in over if not (self._dry_run or self._context.journal.has(Ended, n))}
+        behind = {each.started.rollout for each in chosen if left & {*each.supersedes}}
+        for name, started in rollouts.items():
+            if name not in {*over, *behind, *statuses}:
                 statuses[name] = self._pass.advance(started)
 
     # Jobs

@@ -100,9 +100,8 @@ def _of_rollout(status: RolloutStatus) -> Iterator[News]:
     text = f"{name}: {title}, {progress(status)}. {status.issue or ''}".strip()
     yield News(f"rollout {name}", str(status.ended), text)
     for row in status.rows:
-        said = " ".join(
-            filter(None, [row.reason, row.next, row.pull and row.pull not in row.next and row.pull])
-        )
+        pull = row.pull if row.pull and row.pull not in row.next else ""
+        said = " ".join(filter(None, [row.reason, row.next, pull]))
         text = f"{name}: {row.repo}: {row.state.words}. {said}"
         yield News(f"rollout {name} {row.repo}", f"{row.state} {row.pull}", text)
 

@@ -13,6 +13,7 @@ from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.manifest import Watch
+from lockstep.plan.repository import Repository
 from lockstep.rollout.watching import Sighting
 
 
@@ -100,15 +101,18 @@ def moves(
     ignored = ecosystem.manifest.watch.ignore
     latest = {u: p.latest for u, p in packages.items() if p.latest and p.name not in ignored}
     refusals: dict[str, list[Refusal]] = {}
-    for refusal in _refusals(ecosystem, latest):
-        refusals.setdefault(refusal.release.uuid, []).append(refusal)
     graph: nx.Graph[str] = nx.Graph()
-    graph.add_nodes_from(refusals)
-    for uuid, release in latest.items():
-        brought = list(_brought_along(packages[uuid], release, refusals))
-        # A release inside the bounds can tie others together, as a compiler does its libraries.
-        if uuid in refusals or len(brought) > 1:
-            nx.add_star(graph, [uuid, *brought])
+    for repo in ecosystem.repos.values():
+        used = {uuid: latest[uuid] for uuid in _used_by(repo) & latest.keys()}
+        refused: dict[str, list[Refusal]] = {}
+        for refusal in _refusals(repo, used):
+            for table in (refused, refusals):
+                table.setdefault(refusal.release.uuid, []).append(refusal)
+        for uuid, release in used.items():
+            brought = list(_brought_along(packages[uuid], release, refused))
+            # A release inside the bounds can tie others together, as a compiler does its libraries.
+            if uuid in refused or len(brought) > 1:
+                nx.add_star(graph, [uuid, *brought])
     for names in map(set, together):
         nx.add_path(graph, [uuid for uuid in refusals if latest[uuid].name in names])
     found = [
@@ -121,17 +125,19 @@ def moves(
     return sorted(found, key=lambda move: move.specs)
 
 
-def _refusals(ecosystem: Ecosystem, latest: Mapping[str, Release]) -> Iterator[Refusal]:
-    for repo in ecosystem.repos.values():
-        # Siblings' bounds on each other move with their own releases.
-        own = {each.uuid for each in repo.packages}
-        for project in repo.projects:
-            if project.is_package and "test" in project.folder.split("/"):
-                continue
-            for name, uuid in project.listed.items():
-                entry, release = project.compat.get(name), latest.get(uuid)
-                if entry and release and uuid not in own and widen(entry, release.version) != entry:
-                    yield Refusal(repo.name, project.path, entry, release)
+def _used_by(repo: Repository) -> set[str]:
+    """Siblings' bounds on each other move with their own releases."""
+    listed = {uuid for project in repo.projects for uuid in project.listed.values()}
+    return listed - {each.uuid for each in repo.packages}
+
+
+def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Refusal]:
+    for project in repo.projects:
+        is_fixture = project.is_package and "test" in project.folder.split("/")
+        for name, uuid in () if is_fixture else project.listed.items():
+            entry, release = project.compat.get(name), latest.get(uuid)
+            if entry and release and widen(entry, release.version) != entry:
+                yield Refusal(repo.name, project.path, entry, release)
 
 
 def _brought_along(

@@ -21,6 +21,7 @@ class Health:
     repo: Repository  # at the head of the line
     line: Line
     installed: Mapping[str, Versions]  # now, by cell
+    julias: frozenset[Version]
     retested: Retested | None = None
     blamed: Blamed | None = None
     was_red: bool = False  # in an earlier retest

@@ -66,6 +66,11 @@ def test_a_minor_release_ties_two_libraries_together():
     ]
 
 
+def test_a_package_that_the_repository_does_not_use_ties_nothing():
+    registry = {"A": PLAIN, "B": PLAIN, "Other": {"1.0.0": {"A": "2", "B": "2"}}}
+    assert specs({"A": "1", "B": "1"}, registry) == ["A@2.0.0", "B@2.0.0"]
+
+
 def test_a_release_below_the_floor_is_no_move():
     assert specs({"A": "3"}, {"A": PLAIN}) == []
 
