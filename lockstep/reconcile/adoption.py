@@ -19,6 +19,7 @@ class Adoption:
     main: Repository
     plan: RepoPlan
     bumps: Sequence[Bump]
+    pair: str | None  # what a person named with --pair
 
     def making_the_bump(self, pulls: Sequence[Pull]) -> Pull | None:
         """The oldest that lifts a bound in the way or, where none is, is paired with the upstream.
@@ -46,15 +47,15 @@ class Adoption:
         return None
 
     def is_paired(self, pull: Pull) -> bool:
-        """By `Depends-On:` on either side, or by the branch's name. A stranger can write their own
-        side, so only the upstream can pair a fork."""
+        """By --pair, by `Depends-On:` on either side, or by the branch's name. A stranger can
+        write their own side, so a fork has to be named."""
         proposals = [each for bump in self.bumps for each in bump.proposals]
         upstream = [each.pull for each in proposals if each.pull]
-        if any(_names(each, pull) for each in upstream):
+        if self.pair == pull.url or any(_names(each, pull) for each in upstream):
             return True
         return self.context.trusts(pull) and (
             any(_names(pull, each) for each in upstream)
-            or any(each.branch == pull.head_branch for each in proposals)
+            or pull.head_branch in (self.pair, *(each.branch for each in proposals))
         )
 
     def admitted_at(self, commit: str) -> set[Bound]:

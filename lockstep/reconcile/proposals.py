@@ -13,7 +13,7 @@ from lockstep.plan.repository import Repository
 from lockstep.reconcile.adoption import Adoption
 from lockstep.reconcile.branches import is_merged, read_branch
 from lockstep.reconcile.context import Context
-from lockstep.rollout.entries import Adopted, Closed, Opened, Pushed, Readied, Started
+from lockstep.rollout.entries import Adopted, Closed, Opened, Paired, Pushed, Readied, Started
 from lockstep.rollout.snapshot import Proposals
 
 
@@ -36,7 +36,9 @@ def observe_proposals(
         return _without_pulls(context, started, main, found)
     if is_past and not (branch and branch.is_ours):
         return found  # nothing is left to do there, so GitHub is not asked
-    return _with_pulls(context, started, Adoption(context, main, plan, bumps), found)
+    pairs = context.journal.all(Paired, started.rollout, main.name)
+    adoption = Adoption(context, main, plan, bumps, pairs[-1].code if pairs else None)
+    return _with_pulls(context, started, adoption, found)
 
 
 def leftovers(context: Context, started: Started) -> dict[str, Proposals]:

@@ -206,10 +206,7 @@ def _evidence_heading(repo: RepoSnapshot, outcome: Outcome) -> str:
     main = outcome.change.main.commit[:7]
     if repo.keeps_code:
         return f"**Reverse CI** of {main} with its bounds lifted. This branch keeps its code."
-    return (
-        f"**Reverse CI** of {str(repo.desired)[:7]}. "
-        f"The baseline is {main}, with the upstream as it was before."
-    )
+    return f"**Reverse CI** of {str(repo.desired)[:7]}. The baseline is {main}, without the bump."
 
 
 def _pins_note(pins: Sequence[Pin]) -> str:
@@ -222,10 +219,10 @@ def _pins_note(pins: Sequence[Pin]) -> str:
     command = "using Pkg; Pkg.add([" + ", ".join(f"PackageSpec({spec})" for spec in specs) + "])"
     pinned = plain(listed(pin.name for pin in pins))
     return (
-        f"**Do not merge yet.** A commit of its own pins {pinned} in `[sources]`; "
-        "lockstep drops it after the release.\n\n"
+        f"**Do not merge yet.** A temporary commit pins {pinned} in `[sources]`. "
+        "After the release, lockstep tests again, drops it and marks this ready.\n\n"
         + folded(
-            "Julia 1.10 ignores the pins. There, run this first",
+            "On Julia 1.10, which ignores the pins, run this first",
             block(command.replace("), ", "),\n  ")),
         )
     )

@@ -111,7 +111,8 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     if outcome.breaks:
         fix = f"Fix {outcome.change.main.name}, or give `lockstep start` a branch with `--pair`."
         return _Said(State.NEEDS_ADAPTATION, _broken(outcome), fix)
-    if waiting := _waiting(repo.waits):
+    is_proved = outcome.passes or not outcome.findings
+    if is_proved and (waiting := _waiting(repo.waits)):
         return waiting._replace(state=progress or waiting.state)
     if problem := _not_green(repo, outcome):
         return problem._replace(state=progress or problem.state)

@@ -9,8 +9,11 @@ import pytest
 from lockstep import places
 from lockstep.cli.options import Scope
 from lockstep.reconcile.apply import TURN_PATIENCE
+from lockstep.reconcile.observe import Effort
 from lockstep.reconcile.rollouts import Pass, open_rollouts, propose_rollout
+from lockstep.reconcile.scheduler import CLAIM_PATIENCE
 from tests.support.hosted import BRANCH
+from tests.support.pretend import pretend_result
 from tests.support.scenes import OLD
 
 pytestmark = pytest.mark.slow
@@ -32,33 +35,36 @@ def visible(github):
         ]
         return trees, items, [c.body for each in repo.commit_comments.values() for c in each]
 
-    return {repo.name: of(repo) for repo in github.repos}, [run.job.id for run in github.runs]
+    return {repo.name: of(repo) for repo in github.repos}, sorted(run.job.id for run in github.runs)
 
 
 def at_every_write(hosted, *command):
-    """Stops the command at each write in turn, runs it again, and compares with a clean run."""
-    github, pretend = hosted.github, hosted.pretend
+    """Stops the command before its next write, then with that write's reply lost, and so on to
+    its end, which must be that of an undisturbed run. Gives the kinds of write that were hit."""
+    github, pretend, faults = hosted.github, hosted.pretend, hosted.github.faults
     saved = github.save()
+    hosted.run(*command)
+    expected = visible(github)
+    shutil.rmtree(places.cache() / "jobs", ignore_errors=True)
+    github.restore(saved)
 
-    def again():
-        shutil.rmtree(places.cache() / "jobs", ignore_errors=True)
-        github.restore(saved)
-
-    github.log.clear()
-    assert pretend.run(hosted.world, *command).code == 0
-    expected, operations = visible(github), [each.operation for each in github.writes]
-    for nth, operation in enumerate(operations, 1):
+    hit, nth = [], 1
+    while len(hit) < 100:
         for landed in (False, True):
-            again()
-            github.faults.fail_write(nth, landed=landed, stay_down=True)
-            stopped = pretend.run(hosted.world, *command)
-            where = f"write {nth} ({operation}), {landed=}"
-            assert github.faults.struck and stopped.code == 3, where
-            github.faults.reset()
-            pretend.later += TURN_PATIENCE + 1
-            done = pretend.run(hosted.world, *command)
-            assert (done.code, visible(github)) == (0, expected), f"{where}: {done}"
-    return set(operations)
+            faults.fail_write(nth, landed=landed, stay_down=True)
+            done, struck = pretend.run(hosted.world, *command), faults.struck
+            faults.reset()
+            github.settle()
+            assert done.code == (3 if struck else 0), done
+            if not struck:
+                assert visible(github) == expected
+                return set(hit)
+            pretend.later += max(TURN_PATIENCE, CLAIM_PATIENCE) + 1
+        hit.append(struck.operation)
+        # A turn or claim that has lapsed is taken again, so the write that it guards comes second.
+        noted = github["control"].log("-1", "lockstep-journal")[0].subject
+        nth = 1 + (hit[-1] == "git/push" and noted.startswith(("Add turns/", "Add claims/")))
+    pytest.fail(f"It does not end: {hit}")
 
 
 @pytest.fixture
@@ -69,9 +75,18 @@ def scene(hosted):
     return hosted
 
 
-def test_opening_survives_a_stop_at_every_write(scene):
-    writes = at_every_write(scene, "start", scene.propose(code=OLD).url)
-    assert writes == {"git/push", "pulls/create", "issues/create"}
+def send_jobs_away(scene):
+    scene.github["control"].install_workflow("lockstep-job.yml")
+    scene.github.on_run = lambda run: run.finish(pretend_result(run.job))
+    scene.world.manifest["install"] = "https://git.test/toys/lockstep#v1"
+    scene.world.manifest["runners"] = {"hosted": {"kind": "actions"}}
+    scene.settings(scene.mid)["suites"] = {"test": {"runner": "hosted"}}
+
+
+def test_testing_and_opening_survive_a_stop_at_every_write(scene):
+    send_jobs_away(scene)
+    writes = at_every_write(scene, "start", scene.propose(code=OLD).url, "--wait")
+    assert writes >= {"actions/create-workflow-dispatch", "pulls/create", "issues/create"}
 
 
 def test_merging_and_registering_survive_a_stop_at_every_write(scene):
@@ -82,7 +97,7 @@ def test_merging_and_registering_survive_a_stop_at_every_write(scene):
     writes = at_every_write(scene, "sync")
     assert writes >= {"graphql/mutation", "pulls/merge", "repos/create-commit-comment"}
     scene.mid.register()
-    assert at_every_write(scene, "sync") == {"git/push", "issues/update"}
+    assert at_every_write(scene, "sync", "base1-2") == {"git/push", "issues/update"}
     assert scene.github["control"].issues[0].state == "closed"
 
 
@@ -101,16 +116,18 @@ def assert_once_each(scene):
         "Change",
     ]
     assert [len(each) for each in scene.mid.commit_comments.values()] == [1]
-    assert len({job.id for job in scene.pretend.jobs}) == len(scene.pretend.jobs)
+    jobs = [job.id for job in scene.pretend.jobs] + [run.job.id for run in scene.github.runs]
+    assert jobs and len(set(jobs)) == len(jobs)
 
 
 def test_two_passes_at_once(scene):
+    send_jobs_away(scene)
     bump, scope = scene.release(), Scope(str(scene.world.save()), None, ())
 
     def start(_):
         context = scope.context()
         context.journal.add(propose_rollout(context, [bump]))
-        return Pass(context).advance(*open_rollouts(context)).errors
+        return Pass(context, Effort(wait=True)).advance(*open_rollouts(context)).errors
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(start, range(2))) == [(), ()]

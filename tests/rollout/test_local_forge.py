@@ -129,6 +129,14 @@ def test_a_dry_run_and_status_change_nothing(world, pretend):
     assert (world.branches("Mid.jl"), len(pretend.jobs)) == (["main"], jobs)
 
 
+def test_a_dry_run_uses_its_pairs(world, pretend):
+    chain(world)
+    world.commit("Mid.jl", mid("new"), branch="fix")
+    args = release(world, "1.1.0"), "--pair", "Mid=fix"
+    pretend.run(world, "test", *args)
+    assert "would: Mid.jl: push" in pretend.run(world, "start", *args, "--dry-run").out
+
+
 def test_cancel_removes_only_untouched_branches(world, pretend):
     chain(world)
     pretend.states(world, "start", release(world, code=OLD))

@@ -73,6 +73,15 @@ def test_depends_on_pairs_two_pulls(hosted, side):
     assert (hosted.row(middle)["pull"], middle.pulls) == (theirs.url, [theirs])
 
 
+def test_a_paired_branch_that_has_a_pull_is_adopted_and_told_its_floor(hosted):
+    middle = hosted.pair()
+    middle.commit(mid("new"), branch="fix")
+    theirs = middle.open_pull("fix")
+    hosted.run("start", hosted.release("1.1.0", NEW), "--pair", "Mid=fix")
+    assert middle.pulls == [theirs]
+    assert hosted.row(middle)["next"] == 'Set `Base1 = "1.1"` in Project.toml.'
+
+
 def test_an_absorbed_pull_is_closed_with_a_link_but_only_once(hosted):
     middle = hosted.pair()
     upstream = hosted.propose(code=OLD)

@@ -149,7 +149,7 @@ def test_pkg_installs_what_is_pinned_from_a_subdirectory_or_as_a_weak_dependency
         Pkg.test(io=stderr)
     """
     env = os.environ | {"JULIA_DEPOT_PATH": f"{depot}:", "JULIA_PKG_PRECOMPILE_AUTO": "0"}
-    command = [find_julia("1.12").path, "--startup-file=no", "-e", script, *folders]
+    command = [find_julia("1.12").executable, "--startup-file=no", "-O0", "-e", script, *folders]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()) == (0, ["2.0.0", "2.0.0"]), done.stderr
 
