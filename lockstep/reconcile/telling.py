@@ -20,11 +20,15 @@ def note_told(context: Context, news: Sequence[News]) -> None:
     """Last of all, so that a run that dies repeats itself and loses nothing."""
     journal, now = context.journal, context.clock()
     journal.refresh()
-    posted = [each for each in news if not each.needs_a_person or _post(context, each)]
-    if states := {each.subject: digest(each.state) for each in posted}:
-        journal.add(Told(time=now, number=len(journal.all(Told)), states=states))
-    if beat := heartbeat(journal, context.manifest, now):
-        journal.add(beat)
+    told = [each for each in news if not each.needs_a_person]
+    try:
+        told.extend(each for each in news if each.needs_a_person and _post(context, each))
+    finally:
+        # A token that may not comment is an error, but the schedule has run all the same.
+        if states := {each.subject: digest(each.state) for each in told}:
+            journal.add(Told(time=now, number=len(journal.all(Told)), states=states))
+        if beat := heartbeat(journal, context.manifest, now):
+            journal.add(beat)
 
 
 def _post(context: Context, news: News) -> bool:

@@ -112,8 +112,8 @@ def test_with_remote_jobs_no_run_waits_and_the_adaptation_is_preferred(world, gi
     assert control.issues == []
 
     culprit = break_base(world)
-    rule = {"version": "1.1", "rules": [{"rename": {"from": "old", "to": "new"}}]}
-    world.manifest["migrations"] = {"Base1": [rule]}
+    script = "sed s/Base1.old/Base1.new/ src/Mid.jl > new && mv new src/Mid.jl"
+    world.manifest["adapter"] = {"command": script}
     said = until_quiet()
 
     assert [(pull.title, pull.state) for pull in repo.pulls] == [("Adapt to Base1 1.1", "merged")]
