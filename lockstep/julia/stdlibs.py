@@ -2,12 +2,17 @@
 
 import functools
 import logging
+import os
+import subprocess
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import rtoml
 
+from lockstep import files, places
 from lockstep.errors import BadInput
+from lockstep.julia import toolchain
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
 
@@ -38,10 +43,11 @@ def stdlibs(julia: Version) -> Mapping[str, Release]:
         reversed(described()),
         key=lambda each: (abs(each.major - julia.major), abs(each.minor - julia.minor)),
     )
-    borrowed = nearest[:2] != julia[:2]
+    own_table = None if nearest[:2] == julia[:2] else _ask_installed(julia)
+    borrowed = nearest[:2] != julia[:2] and not own_table
     if borrowed:
         log.warning(
-            "Julia %s is taken to have the standard libraries of %s, the nearest on record.",
+            "Julia %s is not installed, and is taken to have the standard libraries of %s.",
             julia.short,
             nearest,
         )
@@ -51,7 +57,7 @@ def stdlibs(julia: Version) -> Mapping[str, Release]:
         # A library that is numbered after one Julia is likely numbered after the other too.
         return Version(*julia[:2]) if borrowed and own[:2] == nearest[:2] else own
 
-    table = rtoml.load(_TABLES / f"{nearest}.toml")
+    table = rtoml.load(own_table or _TABLES / f"{nearest}.toml")
     return {
         entry["uuid"]: Release(
             name,
@@ -61,3 +67,20 @@ def stdlibs(julia: Version) -> Mapping[str, Release]:
         )
         for name, entry in table.items()
     }
+
+
+def _ask_installed(julia: Version) -> Path | None:
+    """The table of a series that has none on record, from a Julia that is here already."""
+    found = toolchain.installed_julia(f"{julia.major}.{julia.minor}")
+    if not found:
+        return None
+    table = places.cache() / "stdlibs" / f"{found.version}.toml"
+    if not table.exists():
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+            draft, depots = Path(folder, "table"), map(str, [folder, *found.bundled_depots])
+            command = [found.executable, "--startup-file=no", _TABLES / "generate.jl", draft]
+            env = os.environ | {"JULIA_DEPOT_PATH": os.pathsep.join(depots)}
+            if subprocess.run(list(map(str, command)), env=env, capture_output=True).returncode:
+                return None
+            files.write(table, draft.read_bytes())
+    return table

@@ -54,9 +54,12 @@ def find_julia(wanted: str | None = None) -> Julia:
             f"There is no Julia {wanted!r}.", f"Give a version, or run `juliaup add {wanted}`."
         )
     wanted = wanted.removeprefix("v")
-    series = Compat.from_registry(wanted)
-    matching = (found for found in _installed(wanted) if found and found.version in series)
-    return next(matching, None) or _install(wanted)
+    return installed_julia(wanted) or _install(wanted)
+
+
+def installed_julia(number: str) -> Julia | None:
+    series = Compat.from_registry(number)
+    return next((found for found in _installed(number) if found and found.version in series), None)
 
 
 def _installed(wanted: str) -> Iterator[Julia | None]:

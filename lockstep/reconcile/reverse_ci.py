@@ -156,6 +156,8 @@ class ReverseCI:
             verdict = gate.verdict if gate else Verdict.NOT_EXERCISED
             findings[cell] = replace(findings[cell], verdict=verdict, reason=why, skipped=True)
         yield from together(settle(cell) for cell in costly if not findings[cell].verdict)
+        # Where the manifest chooses the suites, what they leave out is shown and does not count.
+        is_chosen = bool(cells and self._context.manifest.repos[repo.name].suites)
         untested = [
             Finding(
                 repo.name,
@@ -163,6 +165,7 @@ class ReverseCI:
                 "test",
                 "",
                 verdict=Verdict.NOT_EXERCISED,
+                optional=is_chosen,
                 reason="No suite covers it.",
                 skipped=True,
             )

@@ -51,3 +51,11 @@ def test_each_table_is_what_its_julia_writes(tmp_path, version):
     command = [julia.executable, "--startup-file=no", script, written]
     subprocess.run(command, env=os.environ | {"JULIA_DEPOT_PATH": depots}, check=True)
     assert written.read_text() == (tables._TABLES / f"{version}.toml").read_text()
+
+
+@pytest.mark.julia
+def test_an_installed_julia_with_no_table_is_asked(monkeypatch):
+    version = find_julia("1.10").version
+    on_record = stdlibs(version)
+    monkeypatch.setattr(tables, "described", lambda: [Version(1, 12, 5)])
+    assert stdlibs.__wrapped__(version) == on_record
