@@ -32,12 +32,13 @@ class Speaker:
         """`last.stage` then says whether to look again."""
         body, status = comment.body(answer), comment.status(answer)
         shown, own = digest(f"{body}\n{status}"), self.last.comment
-        is_news = answer.dependents or answer.commands or answer.errors or answer.error
-        if shown != self.last.shown and (is_news or own):
+        has_verdict = answer.dependents or answer.errors or answer.error
+        if shown != self.last.shown and (has_verdict or answer.commands or own):
             if not (written := self._write(body)):
                 self.last = self.last.model_copy(update={"stage": "waiting"})
                 return
-            self._set_status(answer.pull.head_sha, replace(status, url=written.url))
+            if has_verdict:
+                self._set_status(answer.pull.head_sha, replace(status, url=written.url))
             own = written.id
         self._note(comment=own, shown=shown, question=question, stage=stage)
 

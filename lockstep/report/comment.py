@@ -116,8 +116,7 @@ def _sections(answer: Answer) -> Iterator[str]:
     total = count(sum(map(len, answer.uses.values())), "use")
     yield folded(f"{total} of names that this changes", "\n\n".join(uses))
     yield from measure_sections(found)
-    if any(each.candidate for each in found):
-        yield folded("What was run", evidence_table(found))
+    yield folded("What was run", evidence_table([each for each in found if each.candidate]))
     yield folded("Commands", _usage())
 
 

@@ -1,6 +1,7 @@
 """What a maintainer sees on an upstream pull request."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -8,7 +9,7 @@ from lockstep.job.document import Result
 from lockstep.report.comment import MARKER
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, mid
-from tests.support.world import package
+from tests.support.world import lockstep, package
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +61,8 @@ def test_a_package_without_dependents_hears_nothing(scene):
     scene.app.commit({"src/more.jl": "1"}, branch="more")
     pull = scene.app.open_pull("more")
     scene.event(pull)
-    assert not pull.comments and not scene.app.statuses
+    assert not pull.comments
+    assert scene.say(pull, "/lockstep test").startswith("**No dependent") and not scene.app.statuses
     scene.assert_quiet()
 
 
@@ -100,6 +102,9 @@ def test_a_fork_runs_only_the_commit_that_a_writer_saw(scene):
     scene.bot()
     assert "edited comment is not obeyed" in scene.answer(pull)
     assert "is not the head" in scene.say(pull, f"/lockstep test {'a' * 40}")
+    pull.head_repo.private = True
+    assert "does not say when" in scene.say(pull, "/lockstep test")
+    pull.head_repo.private = False
     assert not scene.pretend.jobs and scene.state(pull) == "pending"
 
     assert "1 more not tested" in scene.say(pull, "/lockstep test Mid")
@@ -308,6 +313,20 @@ def test_an_interrupted_pass_is_finished_by_the_next(scene, write, landed):
     scene.bot()
     assert scene.headline(pull).startswith("**Passes") and scene.state(pull) == "success"
     scene.assert_quiet()
+
+
+@pytest.mark.julia
+def test_passes_that_race_make_one_comment_and_send_each_job_once(scene, monkeypatch):
+    scene.go_remote(monkeypatch)
+    pull, manifest = scene.propose(), scene.world.save()
+    pull.comment("/lockstep test")
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: lockstep("bot", "--manifest", manifest), range(3)))
+    assert [run.code for run in runs] == [0, 0, 0], runs
+    assert len(pull.comments) == 2 and len(scene.github.runs) == 4
+    finish(scene.github.held)
+    scene.bot()
+    assert scene.state(pull) == "success"
 
 
 def test_the_command_line(scene, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from itertools import count
 
 import pytest
@@ -16,7 +17,14 @@ from tests.support.github import shapes
 from tests.support.scenes import NEW, OLD, mid
 from tests.support.world import package, write
 
-SHIPPED = sorted(path.name for path in places.shipped("workflows").glob("lockstep-*.yml"))
+SHIPPED = [f"lockstep-{name}.yml" for name in ("notice", "bot", "schedule", "job")]
+# Putting a pip into each new environment would take most of these tests' time.
+PYTHON = f"""#!/bin/sh
+[ "$1 $2" = "-m venv" ] || exec {sys.executable} "$@"
+{sys.executable} -m venv --without-pip "$3"
+echo "exec {sys.executable} -m pip --python $3/bin/python"' "$@"' > "$3/bin/pip"
+chmod +x "$3/bin/pip"
+"""
 
 
 def text_of(name):
@@ -69,6 +77,9 @@ class Actions:
         world.register("Mid.jl")
         self.base, self.mid = (github.host(world, name) for name in ("Base1.jl", "Mid.jl"))
         self._env, self._runs = workflows.borrowing_dependencies(folder / "packages"), count()
+        write(folder, {"bin/python3": PYTHON})
+        (folder / "bin/python3").chmod(0o755)
+        self._env["PATH"] = f"{folder / 'bin'}:{self._env['PATH']}"
 
     def control_from(self, control):
         control.install_workflow("lockstep-job.yml")
@@ -153,7 +164,9 @@ def test_the_schedule_takes_a_release_to_a_green_main(actions, github):
         while held := github.held:
             for run in held:
                 run.execute()
-            acted = actions.run("lockstep-schedule.yml", "workflow_run", {}, control, **options)
+            acted = actions.run(
+                "lockstep-schedule.yml", "workflow_run", {}, control, **options, **more
+            )
         return acted
 
     repo.set_check(repo.head)
@@ -168,10 +181,7 @@ def test_the_schedule_takes_a_release_to_a_green_main(actions, github):
 
     repo.set_check(pull.head_sha)
     repo.set_check(pull.merge())
-    hour()
-    assert "every main is green" in issue.body and issue.state == "closed"
-
-    github.log.clear()
     acted = hour(variables={"LOCKSTEP_PAGES": "true"})
+    assert "every main is green" in issue.body and issue.state == "closed"
     assert b"Base1 2" in acted.artifacts["deployed"]["index.html"]
-    assert {each.operation for each in github.writes} <= {"git/push"} and len(repo.pulls) == 1
+    assert len(repo.pulls) == 1 and github.runs

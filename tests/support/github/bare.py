@@ -23,6 +23,8 @@ WORKFLOW_GUARD = """\
 while read -r old new ref; do
     case $new in *[!0]*) ;; *) continue ;; esac
     case $old in *[!0]*) ;; *) old=HEAD ;; esac
+    # A branch with a history of its own, such as the journal, takes no workflow away.
+    [ "$old" != HEAD ] || git merge-base HEAD "$new" > /dev/null || old=$(git mktree < /dev/null)
     git diff --quiet "$old" "$new" -- .github/workflows && continue
     echo "refusing to create or update a workflow without the workflows permission"
     exit 1
