@@ -31,7 +31,7 @@ def dependents(name: str, transitive: bool, julia_name: str, scope: Scope, as_js
     from lockstep.julia.release import Requirement
     from lockstep.julia.stdlibs import assumed_version
     from lockstep.plan.asked import asked_release
-    from lockstep.plan.dependents import Impact, all_dependents, direct_dependents
+    from lockstep.plan.dependents import all_dependents, assess, direct_dependents
     from lockstep.plan.resolver import Conflict, Resolver
     from lockstep.report import questions
 
@@ -54,8 +54,7 @@ def dependents(name: str, transitive: bool, julia_name: str, scope: Scope, as_js
         )
     found = all_dependents(registries, bump.uuid)
     log.info("Resolving each dependent of %s (%d)", bump.name, len(found))
-    impact = Impact(registries, julia, bump)
-    outcomes = {each: impact.outcome(each.release) for each in found}
+    outcomes = assess(registries, julia, bump, found)
     if as_json:
         echo_json(questions.transitive_json(asked, julia, outcomes))
     else:

@@ -35,7 +35,8 @@ def fingerprint(path: Path) -> str | None:
 
 def read(path: Path) -> dict[str, bytes]:
     """Each TOML file, by its path from the folder that holds Registry.toml."""
-    found, total = {}, 0
+    found: dict[str, bytes] = {}
+    total = 0
     for name, data in _folder(path) if path.is_dir() else _tarball(path):
         total += len(data)
         _check_size(path, len(found), total)

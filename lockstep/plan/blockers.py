@@ -136,7 +136,7 @@ def _cheapest_lifts(
     packages = list(dict.fromkeys(edge.package for edge in wanted if not edge.weak))
     seen = set(packages)
     for owner in packages:
-        newest = owner.everything ^ owner.everything >> 1
+        newest = owner.newest
         for bound in catalogue.bounds(owner):
             if not (versions := bound.versions & allowed.get(owner, -1)):
                 continue

@@ -22,6 +22,7 @@ class Choices:
         self.name, self.uuid, self.releases = name, uuid, releases
         self.origin = origin  # registry, fixed, julia or nowhere
         self.everything = (1 << len(releases)) - 1
+        self.newest = self.everything ^ self.everything >> 1
         self._triples = [release.version[:3] for release in releases]
         self._within: dict[Compat, int] = {}
 
@@ -73,7 +74,8 @@ class Catalogue:
         self._extra = extra
         self._reach: dict[Choices, frozenset[Choices]] = {}
         self._edges: dict[tuple[Choices, int], list[tuple[Requirement, Edge]]] = {}
-        self._bounds: dict[Choices, list[Bound]] = {}
+        self._holders: dict[Choices, dict[Requirement, int]] = {}
+        self._ranks: dict[Choices, tuple[int, str, Choices]] = {}
 
     def choices(self, of: Requirement | Release) -> Choices:
         if (found := self._choices.get(of.uuid)) is None:
@@ -97,20 +99,28 @@ class Catalogue:
             found.append(Requirement("Julia", JULIA_UUID, release.julia))
         return found
 
-    def bounds(self, package: Choices) -> list[Bound]:
-        if package not in self._bounds:
-            holders: dict[Requirement, int] = defaultdict(int)
+    def holders(self, package: Choices) -> dict[Requirement, int]:
+        """Each requirement that the package ever had, with the versions that have it."""
+        if (found := self._holders.get(package)) is None:
+            found = self._holders[package] = defaultdict(int)
             start = 0
             for _, run in groupby(package.releases, lambda each: (id(each.requires), each.julia)):
                 alike = list(run)
-                versions = (1 << len(alike)) - 1 << start
                 for requirement in self._requirements(alike[0]):
-                    holders[requirement] |= versions
+                    found[requirement] |= (1 << len(alike)) - 1 << start
                 start += len(alike)
-            self._bounds[package] = [Bound(package, held, each) for each, held in holders.items()]
-        return self._bounds[package]
+        return found
 
-    def reach(self, package: Choices) -> frozenset[Choices]:
+    def bounds(self, package: Choices) -> list[Bound]:
+        return [Bound(package, held, each) for each, held in self.holders(package).items()]
+
+    def rank(self, package: Choices) -> tuple[int, str, Choices]:
+        """A package reaches more than any of its dependencies does, so it sorts before them."""
+        if (found := self._ranks.get(package)) is None:
+            found = self._ranks[package] = -len(self._reached(package)), package.uuid, package
+        return found
+
+    def _reached(self, package: Choices) -> frozenset[Choices]:
         """Itself and all that it pulls in, going by each one's newest version."""
         if package not in self._reach:
             found, waiting = {package}, [package]

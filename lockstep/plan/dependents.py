@@ -1,17 +1,23 @@
 """Who depends on a package, and who can be installed with one of its versions."""
 
+import gc
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
+from lockstep import places
 from lockstep.julia.compat import Compat
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
 from lockstep.plan.blockers import Blocker, blockers_in, dropped, find_blockers
-from lockstep.plan.catalogue import Catalogue, Choices, Edge
+from lockstep.plan.catalogue import Catalogue, Choices, Edge, Picks
 from lockstep.plan.search import Search
+
+MOST_WORKERS = 4  # each takes about 300 MiB on General
+_WORTH_A_WORKER = 400
 
 
 class Dependent(NamedTuple):
@@ -80,10 +86,18 @@ class Impact:
         self._before, self._after = Search(self._registered), Search(self._bumped)
         self._let_in = Search(self._bumped, self._reading)
         self._edge = self._bumped.edge(self._bump)
+        self._twin = next(
+            (
+                each
+                for each in reversed(self._registered.choices(bump).releases)
+                if (each.requires, each.julia) == (bump.requires, bump.julia)
+            ),
+            None,
+        )
         self._clashes: dict[Edge, bool] = {}
         self._taken_along = {
             *(self._after.newest([self._edge]) or ()),
-            *(self._bumped.choices(each) for each in (bump, *bump.requires)),
+            *map(self._bumped.choices, [self._bump, *bump.requires]),
         }
 
     def outcome(self, dependent: Release) -> Outcome:
@@ -96,6 +110,8 @@ class Impact:
             return Outcome(Fit.INSTALLS, [])
         if picks and self._after.newest(edges):
             return Outcome(Fit.DOWNGRADES, blockers)
+        if picks and self._twin_would_do(picks, blockers):
+            return Outcome(Fit.BLOCKED, blockers)
         if not self._before.newest([self._registered.edge(pinned)]):
             return Outcome(Fit.ALREADY_BROKEN, [])
         return Outcome(Fit.BLOCKED, blockers or find_blockers(self._bumped, wanted))
@@ -107,6 +123,17 @@ class Impact:
             return outcome
         return Outcome(outcome.fit, find_blockers(self._bumped, [_pinned(dependent), self._bump]))
 
+    def _twin_would_do(self, picks: Picks, blockers: list[Blocker]) -> bool:
+        """Whether `picks` install with a registered version that needs just what the bump does."""
+        if not self._twin or any(each.dependency != self._bump.name for each in blockers):
+            return False
+        return all(
+            self._twin.version in each.compat
+            for package, at in picks.items()
+            for each in package.releases[at].requires
+            if each.uuid == self._bump.uuid
+        )
+
     def _reading(self, owner: Choices, requirement: Requirement, edge: Edge) -> Edge:
         """Lifts each bound that rules out the bump, or what the bump takes along."""
         package = edge.package
@@ -115,6 +142,38 @@ class Impact:
         if edge not in self._clashes:
             self._clashes[edge] = not self._after.newest([self._edge, edge])
         return dropped(edge) if self._clashes[edge] else edge
+
+
+def assess(
+    registries: Registries, julia: Version, bump: Release, dependents: Sequence[Dependent]
+) -> dict[Dependent, Outcome]:
+    """The outcome of each, on several cores where there are many."""
+    from concurrent.futures import ProcessPoolExecutor
+
+    releases = [each.release for each in dependents]
+    workers = min(places.cores(), MOST_WORKERS, len(releases) // _WORTH_A_WORKER)
+    if workers < 2:
+        outcomes = _assess(registries, julia, bump, releases)
+    else:
+        shares = [releases[start::workers] for start in range(workers)]
+        with ProcessPoolExecutor(workers) as pool:
+            answers = pool.map(partial(_assess_apart, registries.locations, julia, bump), shares)
+            outcomes = {uuid: outcome for each in answers for uuid, outcome in each.items()}
+    return {each: outcomes[each.release.uuid] for each in dependents}
+
+
+def _assess_apart(
+    locations: Sequence[str], julia: Version, bump: Release, releases: list[Release]
+) -> dict[str, Outcome]:
+    gc.disable()  # nearly all that a worker makes, it keeps
+    return _assess(Registries.open(locations), julia, bump, releases)
+
+
+def _assess(
+    registries: Registries, julia: Version, bump: Release, releases: list[Release]
+) -> dict[str, Outcome]:
+    impact = Impact(registries, julia, bump)
+    return {each.uuid: impact.outcome(each) for each in releases}
 
 
 def _pinned(dependent: Release) -> Requirement:

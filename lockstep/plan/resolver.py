@@ -38,7 +38,7 @@ class Resolver:
         search = Search(self._catalogue)
         picks = self._newest(search, wanted)
         if picks is None:
-            return explain(self._catalogue, wanted, search.encoded)
+            return explain(self._catalogue, wanted, search.involved)
         releases: dict[str, Release] = {}
         stdlibs: dict[str, Release] = {}
         for package in sorted(picks, key=lambda each: (each.name, each.uuid)):
