@@ -8,7 +8,12 @@ from lockstep.report.diagram import Arrow, Diagram, Node, Tone
 from lockstep.report.text import first_few
 
 _BOUNDS_SHOWN = 3
-_MARKUP = re.compile(r"[`*$\\\[\]]|(?<![^\W_])_|_(?![^\W_])|(?<=\S)~")
+_MARKUP = re.compile(
+    r"[`*$\\\[\]]"
+    r"|(?<![^\W_])_|_(?![^\W_])|(?<=\S)~"  # emphasis, but not `A_jll` or `~1.2`
+    r"|(?<=\d)\.(?= )|^[-+]"  # a list
+    r"|:(?=fa-)"  # an icon
+)
 _FULL_WIDTH = 0xFEE0
 _INK = "#1f2328"
 _COLOURS: Mapping[Tone, tuple[str, str]] = {  # fill and outline
