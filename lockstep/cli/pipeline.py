@@ -1,0 +1,134 @@
+import json
+import logging
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from lockstep.cli.options import (
+    Scope,
+    bumps_argument,
+    echo_json,
+    exit_code,
+    json_option,
+    pair_option,
+    scope_options,
+)
+from lockstep.report.text import count
+
+if TYPE_CHECKING:
+    from lockstep.rollout.outcome import Report
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@bumps_argument
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["buildkite", "actions"], case_sensitive=False),
+    required=True,
+    help="Buildkite's steps, or a matrix for lockstep-pipeline.yml.",
+)
+@click.option(
+    "--install",
+    metavar="URL",
+    help="The git URL or wheel from which steps install lockstep.  [default: the manifest's]",
+)
+@click.option(
+    "--only", metavar="REPO", multiple=True, help="Test just this repository. Repeatable."
+)
+@pair_option
+@click.option(
+    "--round",
+    "number",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=1,
+    help="Go on from what round N-1 left in lockstep-state and its jobs in lockstep-results.",
+)
+@click.option(
+    "--last-round",
+    metavar="N",
+    type=click.IntRange(min=2),
+    default=30,
+    show_default=True,
+    help="The round that gives the verdict even if more jobs are wanted.",
+)
+@scope_options
+@json_option
+def pipeline(
+    scope: Scope,
+    bumps: tuple[str, ...],
+    form: str,
+    install: str | None,
+    only: tuple[str, ...],
+    pairs: tuple[str, ...],
+    number: int,
+    last_round: int,
+    as_json: bool,
+) -> int:
+    """Print the jobs of `lockstep test` as steps of your own CI. Needs no token.
+
+    Each round prints the jobs that earlier results call for. The round that needs no more gives
+    the verdicts on standard error, and exits as `lockstep test` does.
+
+    \b
+    Example:
+      lockstep pipeline GPUCompiler=. --format buildkite |
+        buildkite-agent pipeline upload --no-interpolation
+    """
+    from lockstep.reconcile.pipeline import Asked, Round
+    from lockstep.reconcile.pipeline_steps import Actions, Buildkite
+    from lockstep.report import findings
+    from lockstep.runners import shipping
+
+    manifest, asked = scope.manifest(), Asked(bumps=bumps, only=only, pairs=pairs)
+    source = shipping.source(install or manifest.install)
+    service = Actions(source) if form == "actions" else Buildkite(source, manifest.runner("local"))
+    this = Round(service, number, is_last=number >= last_round)
+    if number == 1:
+        handover = this.begin(manifest, scope.registries(refresh=True).locations, asked)
+    else:
+        handover = this.resume(asked)
+    steps, report = this.play(manifest, handover)
+
+    if steps:
+        options: dict[str, Iterable[object]] = {
+            "format": [form],
+            "install": [source],
+            "manifest": [scope.manifest_name],
+            "repos": [scope.repos],
+            "only": only,
+            "pair": pairs,
+            "round": [number + 1],
+            "last-round": [last_round],
+        }
+        flags = [f"--{name}={each}" for name, values in options.items() for each in values if each]
+        code, document = 0, service.going_on(steps, number + 1, ["pipeline", *bumps, *flags])
+        log.info("Round %d sends %s.", number, count(len(steps), "job"))
+    else:
+        code = exit_code((error for _, error in report.errors), int(report.standing))
+        text = findings.terminal(report)
+        document = service.ended(findings.headline(report), text, code)
+        click.echo(text, err=True)
+        _summarise(report)
+    if as_json:
+        echo_json(findings.as_json(report) | {"pipeline": document})
+    else:
+        click.echo(json.dumps(document))
+    return code
+
+
+def _summarise(report: "Report") -> None:
+    from lockstep.report import evidence, findings, job_summary, markdown
+
+    sections = [
+        f"**{findings.headline(report)}.**",
+        evidence.evidence_table(report.findings),
+        markdown.bullets(markdown.sentence(f"{name}: {error}") for name, error in report.errors),
+        *evidence.failure_sections(report.findings),
+        *evidence.measure_sections(report.findings),
+    ]
+    job_summary.append(markdown.page(sections))
