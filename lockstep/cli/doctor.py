@@ -1,0 +1,60 @@
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
+from lockstep.errors import LockstepError
+from lockstep.report.text import bold, count
+
+if TYPE_CHECKING:
+    from lockstep.reconcile.doctor import Check
+
+_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@click.command()
+@scope_options
+@json_option
+def doctor(scope: Scope, as_json: bool) -> int:
+    """Check the manifest, Julia, the token, the runners and the workflows. Changes nothing.
+
+    Exits 1 if it finds a problem, and 2 if the manifest cannot be read. The workflows are those
+    beside the manifest, or else in the current folder.
+
+    \b
+    Example:
+      lockstep doctor
+    """
+    from lockstep.reconcile import doctor as checks
+
+    manifest = Path(scope.manifest_name or "")
+    installed = checks.installed_workflows(manifest.parent if manifest.is_file() else Path())
+    try:
+        elsewhere = None if scope.has_ecosystem else checks.control_context(installed)
+        context = elsewhere or scope.context()
+    except LockstepError as error:
+        workflows = list(checks.check_workflows(installed, None))
+        found = {"manifest": [checks.problem(error)], "workflows": workflows}
+        code = exit_code([error])
+    else:
+        found = checks.examine(context, installed)
+        code = int(any(each.level == "problem" for held in found.values() for each in held))
+    if as_json:
+        rows = [{"section": name, **each._asdict()} for name in found for each in found[name]]
+        echo_json({"checks": rows})
+    else:
+        click.echo("\n".join(_lines(found)))
+    return code
+
+
+def _lines(found: Mapping[str, Sequence["Check"]]) -> Iterator[str]:
+    for section in filter(found.get, found):
+        yield bold(section)
+        for level, finding, remedy in found[section]:
+            yield f"  {click.style(level.ljust(7), fg=_COLOURS[level])}  {finding}"
+            if remedy:
+                yield f"{'':11}{remedy}"
+    problems = sum(each.level == "problem" for held in found.values() for each in held)
+    yield f"\n{count(problems, 'problem')} to mend." if problems else "\nNo problem found."
