@@ -73,7 +73,7 @@ class Stories:
         self.terminal.run("sync")
         self._expect_state("llvm-2", "awaiting-release", CUDA, ROCM)
 
-        self.terminal.say("They register 2.0.0, so the back-ends no longer need a pin.")
+        self.terminal.say("They register 2.0.0. The back-ends are tested with the release.")
         self.toys.register(COMPILER)
         self.terminal.run("sync")
         self._expect_state("llvm-2", "ready", CUDA, ROCM)

@@ -43,6 +43,11 @@ def default_julia() -> str:
 def find_julia(wanted: str | None = None) -> Julia:
     """`wanted` is a version such as 1.12 or 1.12.5, a juliaup channel, or a path."""
     wanted = wanted or default_julia()
+    return installed_julia(wanted) or _install(wanted.removeprefix("v"))
+
+
+def installed_julia(wanted: str) -> Julia | None:
+    """None for a version that is missing and might be installed."""
     if "/" in wanted:
         if found := _ask(wanted) or _ask(f"{wanted}/bin/julia"):
             return found
@@ -53,13 +58,9 @@ def find_julia(wanted: str | None = None) -> Julia:
         raise BadInput(
             f"There is no Julia {wanted!r}.", f"Give a version, or run `juliaup add {wanted}`."
         )
-    wanted = wanted.removeprefix("v")
-    return installed_julia(wanted) or _install(wanted)
-
-
-def installed_julia(number: str) -> Julia | None:
-    series = Compat.from_registry(number)
-    return next((found for found in _installed(number) if found and found.version in series), None)
+    series = Compat.from_registry(wanted)
+    candidates = _installed(wanted.removeprefix("v"))
+    return next((found for found in candidates if found and found.version in series), None)
 
 
 def _installed(wanted: str) -> Iterator[Julia | None]:

@@ -70,11 +70,20 @@ class Comparer:
         return _qualified(replace(finding, awaits=awaits), cell, candidate, arrangement)
 
     def still_works_with_old(self, cell: Cell, final: Repository) -> Trial[bool]:
-        """Whether adapted code passes against the upstream that its baseline ran with."""
-        baseline, old = self._baseline(cell), self._old_setup(cell, [final])
-        if not (baseline and old):
+        """Whether adapted code passes against the very upstream that its baseline ran with."""
+        if not (baseline := self._baseline(cell)):
+            return False
+        held = {bump.uuid: bump for bump in baseline.footprint.bumps}
+        for bump in self._plan.bumps:
+            if (release := baseline.releases.get(bump.uuid)) and release.tree:
+                held.setdefault(bump.uuid, Bump.of_release(release))
+        old = self._old_setup(cell, list(held.values()), baseline.footprint.checkouts, [final])
+        if isinstance(old, Blocked):
             return False
         sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
+        if cell.launches:
+            launched = yield from self._launch(cell, *sides)
+            return launched.passes or launched.verdict is Verdict.ALREADY_RED
         before, after = yield from together(map(self._ledger.result, sides))
         return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
 
@@ -91,22 +100,28 @@ class Comparer:
         return self._environments.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
 
     def _baseline(self, cell: Cell) -> Setup | None:
+        """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
         if cell not in self._baselines:
-            self._baselines[cell] = self._old_setup(cell, [])
+            previous = [bump.previous for bump in self._plan.bumps if bump.previous]
+            between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
+            setups = (
+                self._old_setup(cell, bumps, from_branch)
+                for from_branch in (between, set())
+                for bumps in (previous, [])
+            )
+            self._baselines[cell] = next((each for each in setups if isinstance(each, Setup)), None)
         return self._baselines[cell]
 
-    def _old_setup(self, cell: Cell, changed: Sequence[Repository]) -> Setup | None:
-        """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
-        previous: list[Bump] = [bump.previous for bump in self._plan.bumps if bump.previous]
-        between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
-        for from_branch in (between, set()):
-            for bumps in (previous, []):
-                sources = [bump.source for bump in bumps if bump.source]
-                ecosystem = self._context.ecosystem.with_repos([*sources, *changed])
-                setup = self._environments.set_up(cell, ecosystem, bumps, from_branch)
-                if isinstance(setup, Setup):
-                    return setup
-        return None
+    def _old_setup(
+        self,
+        cell: Cell,
+        bumps: Sequence[Bump],
+        from_branch: Collection[str],
+        changed: Sequence[Repository] = (),
+    ) -> Setup | Blocked:
+        sources = [bump.source for bump in bumps if bump.source]
+        ecosystem = self._context.ecosystem.with_repos([*sources, *changed])
+        return self._environments.set_up(cell, ecosystem, bumps, from_branch)
 
     def _wanted(self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None) -> Wanted:
         task, runner = cell.task(self._context.manifest), cell.suite.runner

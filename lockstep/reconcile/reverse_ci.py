@@ -223,7 +223,7 @@ class ReverseCI:
         """The old range stays only if the adapted code passes against the old upstream too."""
         self._outcomes[repo.name] = outcome
         passed = [c for c, found in zip(cells, outcome.findings, strict=False) if found.passes]
-        checks = [cell for cell in passed if not (cell.launches or cell.suite.benchmarks)]
+        checks = [cell for cell in passed if not cell.suite.benchmarks]
         holds = bool(checks)
         for costly in (False, True):
             stage = [cell for cell in checks if cell.is_costly == costly]

@@ -132,6 +132,16 @@ def test_results_are_reused_until_an_input_changes(world, pretend):
     assert jobs_run() == 2
 
 
+def test_an_old_range_is_earned_against_what_the_baseline_ran_with(world, pretend):
+    lone(world)
+    release(world, "2.0.0")
+    bump = release(world, "3.0.0")
+    world.commit("Mid.jl", mid("new"), branch="fix")
+    (repo,) = pretend.run(world, "test", bump, "--pair", "Mid=fix", "--json").json["repos"]
+    assert [each["new"] for each in repo["bounds"]] == ["3"]
+    assert pretend.jobs[-1].environment.pinned[0].version == "1.0.0"
+
+
 def test_stacked_branches_are_tested_together(world, pretend):
     world.add("Base1", code=f"{OLD}\n#\n#\n#\n#\n#")
     world.add("Mid", deps={"Base1": "1"}, tests="Base1.one(); Base1.two()")
