@@ -1,7 +1,7 @@
 """The GPU jobs of the demo's rollout over three upstream pushes, beside running all on each push.
 
 Real Julia compiles the kernels. Their launches go to the Buildkite stand-in, which counts them and
-reports each as passed.
+reports each as passed. A push that does not compile has no kernel to launch on either side.
 """
 
 import os

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from lockstep import files, places
 from lockstep.job.document import Job, Result
-from lockstep.judge.verdict import is_clean
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.trial import Trial, Wanted
 from lockstep.rollout.runs import Recorded, Withdrawal
@@ -84,7 +83,7 @@ class Ledger:
                     break
                 earlier.append(result)
             attempt += 1
-        for result in [] if all(map(is_clean, earlier)) else earlier:
+        for result in [] if all(each.is_clean for each in earlier) else earlier:
             if journal:
                 journal.add(Withdrawal(time=self._context.clock(), job=result.job))
             (folder_of(result.job) / "result.json").unlink(missing_ok=True)

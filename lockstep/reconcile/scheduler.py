@@ -12,7 +12,6 @@ from lockstep import places
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.web import Refused
 from lockstep.job.document import Result
-from lockstep.judge.verdict import is_clean
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import INFRA_ATTEMPTS, Ledger, folder_of
 from lockstep.reconcile.trial import Trial, Wanted
@@ -246,5 +245,5 @@ class RemoteJobs:
 
 
 def _announce(label: str, result: Result) -> None:
-    word = result.status if result.status != "finished" else "ran" if is_clean(result) else "failed"
+    word = result.status if result.status != "finished" else "ran" if result.is_clean else "failed"
     log.info("%-9s %s in %.0f s", word, label, result.seconds)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from lockstep.adapt.uses import Use
 from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
-from lockstep.judge.verdict import is_clean
 from lockstep.report import benchmarks
 from lockstep.report.findings import first_error, loaded, measures, test_name
 from lockstep.report.markdown import block, bullets, code, folded, plain, table
@@ -79,7 +78,7 @@ def _run(result: Result | None) -> str:
     if result.status != "finished":
         return result.status
     said = f"{count(result.tests, 'test')} passed" if result.tests else "ran"
-    if not is_clean(result):
+    if not result.is_clean:
         said = f"{len(result.failures)} failed" if result.failures else "failed"
     said += f" on {result.device.name}" if result.device else ""
     return plain(f"{said} with {loaded(result)}" if result.loaded else said)

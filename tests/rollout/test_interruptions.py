@@ -62,7 +62,8 @@ def at_every_write(hosted, *command):
             pretend.later += max(TURN_PATIENCE, CLAIM_PATIENCE) + 1
         hit.append(struck.operation)
         # A turn or claim that has lapsed is taken again, so the write that it guards comes second.
-        noted = github["control"].log("-1", "lockstep-journal")[0].subject
+        control = github["control"]
+        noted = control.log("-1", control.branches["lockstep-journal"])[0].subject
         nth = 1 + (hit[-1] == "git/push" and noted.startswith(("Add turns/", "Add claims/")))
     pytest.fail(f"It does not end: {hit}")
 
@@ -110,7 +111,7 @@ def test_cancelling_survives_a_stop_at_every_write(scene):
 def assert_once_each(scene):
     (pull,), (_,) = scene.mid.pulls, scene.github["control"].issues
     assert pull.state == "merged" and not pull.comments
-    assert [each.subject for each in scene.mid.log()] == [
+    assert [each.subject for each in scene.mid.log(scene.mid.head)] == [
         "Release Mid 1.0.1",
         "Bump compat for Base1 2 (#1)",
         "Change",

@@ -45,7 +45,9 @@ def test_waves_are_merged_and_registered_in_order_and_only_when_green(hosted):
     assert merge.json == {"sha": first.head_sha, "merge_method": "squash"}
     hosted.green(middle, app)
     hosted.run()
-    assert 'version = "1.0.1"' in middle.show("Project.toml") and not registrations(middle)
+    assert 'version = "1.0.1"' in middle.show("Project.toml", middle.head) and not registrations(
+        middle
+    )
     hosted.green(middle, app)
     hosted.run()
     assert list(middle.commit_comments) == [middle.head] and second.state == "open"
@@ -73,7 +75,7 @@ def test_a_monorepo_moves_its_exact_pins_and_registers_the_inner_package_first(h
     hosted.settings(repo).update(merge="rebase", register=True, checks=False)
 
     assert hosted.run("start", hosted.release()) == {"Outer": "merged"}
-    project = tomllib.loads(repo.show("Project.toml"))
+    project = tomllib.loads(repo.show("Project.toml", repo.head))
     assert (project["version"], project["compat"]["Inner"]) == ("1.0.1", "=1.0.1")
     repo.register("lib/Inner")
     assert len(registrations(repo)) == 1 and hosted.run() == {"Outer": "merged"}

@@ -36,7 +36,7 @@ def test_a_set_of_majors(hosted):
     assert (pull.title, pull.draft) == ("Adapt to Compiler 2 and Tool_jll 2", True)
     assert "Tool_jll.exe" in pull.body and pull.url in issue.body
 
-    code = backend.show("src/Backend.jl").replace("exe", "lib")
+    code = backend.show("src/Backend.jl", backend.head).replace("exe", "lib")
     theirs = pull.commit({"src/Backend.jl": code}, message="Use the library")
     assert hosted.run() == {"Backend": "awaiting-upstream-merge"}
     upstream.merge("squash")

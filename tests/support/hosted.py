@@ -50,7 +50,9 @@ class Hosted:
         return f"Base1@{version}"
 
     def publish(self, repo, version):
-        text = re.sub(r'(?m)^version = ".*"', f'version = "{version}"', repo.show("Project.toml"))
+        text = re.sub(
+            r'(?m)^version = ".*"', f'version = "{version}"', repo.show("Project.toml", repo.head)
+        )
         repo.commit({"Project.toml": text})
         repo.register()
 
@@ -80,7 +82,9 @@ class Hosted:
 
 
 def subjects(pull):
-    return [each.subject for each in pull.repo.log("--reverse", f"HEAD..{pull.head_sha}")]
+    return [
+        each.subject for each in pull.repo.log("--reverse", f"{pull.repo.head}..{pull.head_sha}")
+    ]
 
 
 def project_of(pull, path="Project.toml"):
