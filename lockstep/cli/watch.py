@@ -28,13 +28,13 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
     Example:
       lockstep watch --manifest juliagpu --dry-run
     """
+    from lockstep.reconcile import watcher
     from lockstep.reconcile.observe import Effort
     from lockstep.reconcile.telling import note_told, untold
-    from lockstep.reconcile.watcher import Watcher
     from lockstep.report import news as report
 
     context = scope.context(refresh=True)
-    found = Watcher(context, Effort(wait=wait, retry=retry and not dry_run), dry_run=dry_run).run()
+    found = watcher.watch(context, Effort(wait=wait, retry=retry and not dry_run), dry_run=dry_run)
     context.journal.refresh()
     news = untold(context, list(report.news_of(found, context.manifest.watch)))
     if as_json:

@@ -6,7 +6,7 @@ import pytest
 
 from lockstep import places
 from lockstep.forge.git import Store
-from lockstep.reconcile.watcher import Watcher
+from lockstep.reconcile.shift import Shift
 from tests.support.scenes import OLD, mid, release
 from tests.support.world import git, package
 
@@ -120,15 +120,15 @@ def test_the_policies(world, watch, pretend):
 def test_of_two_watchers_that_see_different_releases_one_starts(world, watch, monkeypatch):
     watch()
     release(world, code=OLD)
-    begin = Watcher._begin
+    begin = Shift.begin
 
     def overtaken(self, *args):
-        monkeypatch.setattr(Watcher, "_begin", begin)
+        monkeypatch.setattr(Shift, "begin", begin)
         release(world, "3.0.0", OLD)
         watch()
         begin(self, *args)
 
-    monkeypatch.setattr(Watcher, "_begin", overtaken)
+    monkeypatch.setattr(Shift, "begin", overtaken)
     watch()
     watch()
     assert proposed(world) == ["base1-3"]

@@ -68,6 +68,18 @@ def test_a_cap_is_merged_tested_past_and_lifted(world, pair, watch, pretend):
     assert 'Base1 = "1 - 1.0, 1.1.2"' in world.show("Mid.jl", "Project.toml")
 
 
+def test_no_cap_follows_a_fix_that_the_same_run_has_merged(world, pair, watch, pretend):
+    watch()
+    bump = release(world, "1.1.0")
+    world.commit("Mid.jl", package("Mid", deps={"Base1": "1"}), branch="fix")
+    pretend.states(world, "start", bump, "--pair", "Mid=fix")
+    world.manifest["repos"]["Mid.jl"]["merge"] = "merge"
+    git(world.path("Mid.jl"), "config", "receive.denyCurrentBranch", "updateInstead")
+    assert [(r["name"], r["done"]) for r in watch("--json").json["rollouts"]] == [
+        ("base1-1.1", True)
+    ]
+
+
 def test_an_unmerged_cap_is_withdrawn_when_the_upstream_mends_itself(world, pair, watch):
     watch()
     release(world, "1.1.0")
