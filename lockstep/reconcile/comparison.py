@@ -57,6 +57,8 @@ class Comparer:
             reason = f"The manifest has no probe for {task.device}, so no GPU can be proved."
             return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
 
+        if baseline and baseline.installs_the_same_as(candidate):
+            baseline = candidate  # main has crossed the bump already, so one job serves both sides
         before = self._wanted(cell, "baseline", baseline) if baseline else None
         after = self._wanted(
             cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline

@@ -38,6 +38,9 @@ class Setup:
     releases: Mapping[str, Release]  # what it resolves to, by UUID
     identity: Any  # all about it that can decide an outcome, as JSON
 
+    def installs_the_same_as(self, other: "Setup") -> bool:
+        return all(self.identity[part] == other.identity[part] for part in ("trees", "resolved"))
+
 
 class Blocked(NamedTuple):
     reasons: tuple[str, ...]
