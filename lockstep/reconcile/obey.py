@@ -60,7 +60,7 @@ def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
             return {"repos": repos, "reply": _approve(context, pull, order)}
         case "open":
             _approve(context, pull, order)
-            name = _open(Review(context, pull))
+            name = _open(review)
             return {"rollout": name, "reply": f"The rollout is `{name}`."}
         case "pair":
             return {**tested, **_pair(review, order)}
@@ -101,21 +101,15 @@ def _approve(context: Context, pull: Pull, order: Order) -> str:
 
 
 def _open(review: Review) -> str:
-    context, pull, specs = review.context, review.pull, [review.pull.url]
-    if pull.head_repo != pull.repo:
-        # A rollout that followed the pull request would run whatever is pushed next.
-        specs = [f"{bump.name}={pull.repo}#{pull.head_sha}" for bump in review.plan.bumps]
-    started = propose_rollout(context, specs)
-    if review.rollout and review.rollout.rollout != started.rollout:
-        raise BadInput(
-            f"The rollout `{review.rollout.rollout}` is open for an earlier commit.",
-            "Cancel it first.",
-        )
-    for entry in [started, *pairings(context, started, review.wishes.pairs)]:
-        context.journal.add(entry)
-    # Another pass may have given this name to another rollout in the same moment.
+    context = review.context
+    started = propose_rollout(context, [review.pull.url])
+    context.journal.add(started)
     kept = context.journal.get(Started, started.rollout)
-    return started.rollout if kept and kept.upstreams == started.upstreams else _open(review)
+    if not (kept and kept.upstreams == started.upstreams):
+        return _open(review)  # another pass has just given that name to another rollout
+    for entry in pairings(context, started, review.wishes.pairs):
+        context.journal.add(entry)
+    return started.rollout
 
 
 def _pair(review: Review, order: Order) -> dict[str, object]:

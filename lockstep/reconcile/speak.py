@@ -31,9 +31,9 @@ class Speaker:
     def say(self, answer: Answer, question: str, stage: Stage) -> None:
         """`last.stage` then says whether to look again."""
         body, status = comment.body(answer), comment.status(answer)
-        shown, own = digest(f"{body}\n{status}"), self.last.comment
-        has_verdict = answer.dependents or answer.errors or answer.error
-        if shown != self.last.shown and (has_verdict or answer.commands or own):
+        own, has_verdict = self.last.comment, answer.dependents or answer.errors or answer.error
+        shown = digest(f"{body}\n{status}") if has_verdict or answer.commands or own else ""
+        if shown and shown != self.last.shown:
             if not (written := self._write(body)):
                 self.last = self.last.model_copy(update={"stage": "waiting"})
                 return

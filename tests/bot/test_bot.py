@@ -205,7 +205,7 @@ def test_open_and_cancel(scene):
     assert scene.state(pull) == "success"
 
 
-def test_the_rollout_of_a_fork_stays_at_the_approved_commit(scene):
+def test_the_rollout_of_a_fork_waits_for_each_approval(scene):
     pull = scene.propose("2.0.0", fork=True)
     scene.say(pull, "/lockstep open")
     assert len(scene.mid.open_pulls) == 1
@@ -214,6 +214,7 @@ def test_the_rollout_of_a_fork_stays_at_the_approved_commit(scene):
     scene.bot()
     scene.pretend.states(scene.world)
     assert len(scene.pretend.jobs) == jobs and scene.state(pull) == "pending"
+    assert "0 of 2 lockstep PRs passing" in scene.say(pull, "/lockstep test")
 
 
 def test_a_dependents_adopted_fork_is_approved_where_no_bot_is_installed(scene):

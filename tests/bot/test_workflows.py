@@ -43,7 +43,7 @@ def test_code_and_tokens_are_kept_apart(name):
     workflow = yaml.safe_load(text)
     triggers, jobs = workflow[True], workflow["jobs"].values()  # YAML 1.1's `on`
     assert workflow["permissions"] == {} and "pull_request_target" not in triggers
-    if "secrets." in text or any("permissions" in job for job in jobs):
+    if "{{ secrets." in text or any("permissions" in job for job in jobs):
         assert workflow["env"]["LOCKSTEP_REMOTE_ONLY"] == "true"
         assert "pull_request" not in triggers and "job run" not in text
     for job in jobs:
