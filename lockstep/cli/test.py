@@ -58,7 +58,7 @@ def test(
     from lockstep.report import exports, findings
 
     context = scope.context()
-    plan = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
+    plan = make_plan(context.ecosystem, context.registries, context.reader.existing(bumps))
     repos = [context.ecosystem.repo_named(name) for name in only]
     ledger = Ledger(context, journaled=False, retry=retry)
     ci = ReverseCI(context, plan, ledger, Choices(read_pairs(context, pairs), only=repos or None))

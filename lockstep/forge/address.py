@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from lockstep.errors import BadInput
+
 _SCP = re.compile(r"[\w.-]+@([\w.-]+):(.+)")
 _PULL = re.compile(r"(https?://[^\s/]+/[\w.-]+/[\w.-]+)/pull/(\d+)(?:[/#?]\S*)?")
 
@@ -25,7 +27,13 @@ def is_url(location: str) -> bool:
 
 def locate(location: str, base: Path) -> str:
     """One spelling for each repository: an https URL without `.git`, or an absolute path."""
-    location = location.strip()
+    try:
+        return _located(location.strip(), base)
+    except (ValueError, RuntimeError) as error:
+        raise BadInput(f"{location!r} is neither a path nor a URL: {error}.") from error
+
+
+def _located(location: str, base: Path) -> str:
     if not is_url(location):
         path = unquote(urlsplit(location).path) if location.startswith("file://") else location
         return str((base / Path(path).expanduser()).resolve())

@@ -23,7 +23,7 @@ from lockstep.plan.candidate import (
     stack,
 )
 from lockstep.plan.ecosystem import Ecosystem
-from lockstep.plan.repository import Repository
+from lockstep.plan.repository import Repository, shipped_files
 
 _SPEC = re.compile(r"([\w.+-]+?)(?:\.jl)?\s*([@=])\s*(.+)")
 _FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV or a pull request's URL."
@@ -37,6 +37,7 @@ class Bump:
     version: Version
     release: Release | None = None  # None for a version that does not exist yet
     source: Repository | None = None  # where the code is, while no registry has it
+    folder: str = ""  # within `source`
     proposals: tuple[Proposal, ...] = ()
     previous: "Bump | None" = None  # what the baseline runs with
 
@@ -47,12 +48,12 @@ class Bump:
     @classmethod
     def of_source(cls, source: Repository, project: Project) -> Self:
         release = project.as_release()
-        return cls(release.name, release.uuid, release.version, release, source)
+        return cls(release.name, release.uuid, release.version, release, source, project.folder)
 
     @property
     def project(self) -> Project:
         assert self.source
-        return next(each for each in self.source.packages if each.uuid == self.uuid)
+        return next(each for each in self.source.packages if each.folder == self.folder)
 
     @property
     def is_external(self) -> bool:
@@ -60,6 +61,12 @@ class Bump:
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+
+def favouring(ecosystem: Ecosystem, bumps: Sequence[Bump]) -> Ecosystem:
+    """So that no other copy of a bumped package is taken for it."""
+    chosen = frozenset((bump.source.name, bump.folder) for bump in bumps if bump.source)
+    return ecosystem if chosen == ecosystem.chosen else replace(ecosystem, chosen=chosen)
 
 
 def external_id(name: str) -> str:
@@ -78,6 +85,12 @@ def absolute_spec(spec: str) -> str:
 
 def _split_rev(text: str) -> tuple[str, str, str]:
     return (text, "", "") if "#" not in text or Path(text).exists() else text.rpartition("#")
+
+
+def released_name(spec: str) -> str | None:
+    """The package that a `Name@1.2.3` names."""
+    match = _SPEC.fullmatch(spec.strip())
+    return match[1] if match and match[2] == "@" else None
 
 
 @dataclass(frozen=True)
@@ -105,6 +118,15 @@ class BumpReader:
                 raise BadInput(f"{bump.name} is bumped twice.", "Give one version of it.")
         return tuple(bumps)
 
+    def existing(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        """A version of a registered package exists once it is registered, and not before."""
+        return tuple(
+            Bump(bump.name, bump.uuid, bump.version)
+            if bump.source and not bump.proposals and self.registries.package(bump.uuid)
+            else bump
+            for bump in self.read(specs)
+        )
+
     def proposal(self, spec: str) -> Proposal:
         if address := pull_address(spec):
             return propose_pull(self.store, spec, self.pull(address))
@@ -113,7 +135,8 @@ class BumpReader:
         location, _, rev = _split_rev(match[3])
         if rev or not Path(location).is_dir() or Path(location, "HEAD").is_file():
             return propose_rev(self.store, spec, match[1], location, rev)
-        return propose_path(self.store, spec, match[1], Path(location))
+        roots = [Path(repo.url) for repo in self.ecosystem.repos.values()]
+        return propose_path(self.store, spec, match[1], Path(location), roots)
 
     def released(self, release: Release) -> Bump:
         return replace(Bump.of_release(release), previous=self._release_before(release))
@@ -129,7 +152,10 @@ class BumpReader:
         package, home = self.registries.package(uuid), self.ecosystem.homes.get(uuid)
         if package and (release := package.release(version)):
             return self.released(release)
-        if home and home.project.version == version:
+        if home and version in (
+            home.project.version,
+            home.project.version._replace(build_order=()),
+        ):
             return self._proposed(Candidate(home.repo, (), home.repo.commit, ()), home.project)
         return Bump(name, uuid, version)
 
@@ -167,9 +193,11 @@ class BumpReader:
         baseline, and every break would read `already-red`; then it is the last release."""
         assert bump.source and bump.release
         source = bump.source
-        if base and self.store.tree(base) != source.tree:
-            return self._at_commit(bump, base) or self._release_before(bump.release)
-        own_tree = self.store.tree(source.tree, bump.project.folder)
+        own_tree = self.store.tree(source.tree, bump.folder)
+        at_base = self._at_commit(bump, base) if base else None
+        is_branch = any(each.code.remote and each.code.commit != base for each in bump.proposals)
+        if at_base and (is_branch or self._differs(at_base, own_tree)):
+            return at_base
         if released := self._release_before(bump.release._replace(tree=own_tree), or_same=True):
             return released
         if not base:
@@ -183,6 +211,11 @@ class BumpReader:
                 return older
         parents = self.store.log("--first-parent", "-2", base)[1:]
         return self._at_commit(bump, parents[0].sha) if parents else None
+
+    def _differs(self, older: Bump, tree: str) -> bool:
+        assert older.source
+        own = self.store.tree(older.source.tree, older.folder)
+        return shipped_files(self.store, own) != shipped_files(self.store, tree)
 
     def _at_commit(self, bump: Bump, commit: str) -> Bump | None:
         assert bump.source

@@ -21,6 +21,7 @@ class Proposal:
     code: Repository
     branch: str | None = None  # never a default branch
     pull: Pull | None = None
+    folder: str = ""  # the part of `code` that was named
 
 
 class Candidate(NamedTuple):
@@ -42,16 +43,29 @@ def propose_rev(store: Store, spec: str, package: str, url: str, rev: str) -> Pr
     return Proposal(spec, package, code, _topic_branch(remote, rev))
 
 
-def propose_path(store: Store, spec: str, package: str, folder: Path) -> Proposal:
-    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
-    # A folder that merely lies inside someone's repository is not part of it.
-    if root != folder and not _tracks(store, root, folder):
-        root = folder
-    code = working_tree(store, package, root)
-    if not code.remote:
-        return Proposal(spec, package, code)
-    branch = store.refs(str(root))[1].get("HEAD", "").removeprefix("refs/heads/")
-    return Proposal(spec, package, code, _topic_branch(code.remote, branch))
+def propose_path(
+    store: Store, spec: str, package: str, folder: Path, members: Sequence[Path]
+) -> Proposal:
+    """`members` are the folders of the ecosystem's repositories."""
+    root = _root_of(store, folder, members)
+    code, branch = working_tree(store, package, root), None
+    if code.remote:
+        checked_out = store.refs(str(root))[1].get("HEAD", "").removeprefix("refs/heads/")
+        branch = _topic_branch(code.remote, checked_out)
+    inside = "" if folder == root else folder.relative_to(root).as_posix()
+    return Proposal(spec, package, code, branch, folder=inside)
+
+
+def _root_of(store: Store, folder: Path, members: Sequence[Path]) -> Path:
+    """A folder that merely lies inside someone's repository is not part of it."""
+    for above in (folder, *folder.parents):
+        if above in members:
+            return above
+        if (above / ".git").exists():
+            holds_members = any(each.is_relative_to(above) for each in members)
+            is_root = above == folder or (not holds_members and _tracks(store, above, folder))
+            return above if is_root else folder
+    return folder
 
 
 def _tracks(store: Store, root: Path, folder: Path) -> bool:
@@ -106,8 +120,12 @@ def _repo_name(ecosystem: Ecosystem, proposal: Proposal) -> str:
         if same_repository(repo.url, proposal.code.url):
             return name
     wanted = [_named(proposal, proposal.code)] if proposal.package else proposal.code.packages
-    homes = (ecosystem.homes.get(str(each.uuid)) for each in wanted)
-    return next((home.repo.name for home in homes if home), proposal.code.name)
+    homes = [(each, home) for each in wanted if (home := ecosystem.homes.get(str(each.uuid)))]
+    for project, home in homes:
+        # A copy of one package must not stand in for the whole monorepo that it came from.
+        if project.folder == home.project.folder:
+            return home.repo.name
+    return proposal.code.name + "-candidate" * (proposal.code.name in ecosystem.repos)
 
 
 def _merge_base(store: Store, code: Repository, home: Repository | None) -> str | None:
@@ -123,6 +141,8 @@ def _combined(store: Store, stacked: Sequence[Proposal]) -> str:
     """Each adds what it has beyond the nearest commit that it shares with those before it."""
     tree = stacked[0].code.tree
     for index, proposal in enumerate(stacked[1:], 1):
+        if any(each.code.tree == proposal.code.tree for each in stacked[:index]):
+            continue
         earlier = [each.code.commit for each in stacked[:index]]
         shared = store.merge_base(proposal.code.commit, *earlier)
         if not shared:
@@ -158,7 +178,9 @@ def _moved(store: Store, proposal: Proposal, code: Repository, base: str | None)
 
 def _named(proposal: Proposal, code: Repository) -> Project:
     for project in code.packages:
-        if project.name == proposal.package:
+        if project.name == proposal.package and Path(project.folder).is_relative_to(
+            proposal.folder
+        ):
             return project
     names = [str(each.name) for each in code.packages]
     raise BadInput(

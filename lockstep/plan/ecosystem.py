@@ -27,12 +27,20 @@ class Ecosystem:
     manifest: Manifest
     repos: Mapping[str, Repository]
     unreadable: tuple[Problem, ...] = ()
+    chosen: frozenset[tuple[str, str]] = frozenset()  # repository and folder of each candidate
 
     @cached_property
     def homes(self) -> dict[str, Home]:
-        """By UUID. Where a package is in two places, the one nearest to a root is its home."""
+        """By UUID. Of two copies of a package, a candidate wins, then the one nearest a root."""
         found = [Home(repo, project) for repo in self.repos.values() for project in repo.packages]
-        found.sort(key=lambda home: home.project.path.count("/"))
+        candidates = {name for name, _ in self.chosen}
+        found.sort(
+            key=lambda home: (
+                (home.repo.name, home.project.folder) not in self.chosen,
+                home.repo.name not in candidates,
+                home.project.path.count("/"),
+            )
+        )
         return {str(home.project.uuid): home for home in reversed(found)}
 
     @property

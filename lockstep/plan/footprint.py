@@ -44,6 +44,7 @@ class Footprint:
     checkouts: Mapping[str, Home]  # those of them that no registry supplies
     links: Mapping[str, tuple[str, Source]]  # `[sources]` entries with a URL: name and entry
     bumps: tuple[Bump, ...]  # those that it reaches, or that the subject names weakly
+    dormant: frozenset[str]  # those of them that nothing pulls in
     carriers: frozenset[str]  # the packages through which it meets a bump
     lifts: tuple[Lift, ...]
     awaited: tuple[Home, ...]  # registered carriers elsewhere, none of whose releases will do
@@ -70,8 +71,11 @@ class Surveyor:
         demands: dict[str, Demand] = {}
         while True:
             releases, checkouts = self._walk(subject, needed, unreleased, demands)
-            weak = package.weakdeps.values()
-            bumps = tuple(b for b in self.bumps if b.uuid in releases or b.uuid in weak)
+            # A bump that is only a weak dependency is installed all the same, with what it needs.
+            weak = {b.name: b.uuid for b in self.bumps if b.uuid in package.weakdeps.values()}
+            if dormant := [Requirement(*each) for each in weak.items() if each[1] not in releases]:
+                releases, checkouts = self._walk(subject, [*needed, *dormant], unreleased, demands)
+            bumps = tuple(bump for bump in self.bumps if bump.uuid in releases)
             carriers = _carriers(releases, {bump.uuid for bump in bumps})
             asked = self._demands(bumps, releases, checkouts, carriers, demands)
             in_the_way = {
@@ -100,6 +104,7 @@ class Surveyor:
                 and not self._bump(project.listed[name])
             },
             bumps=bumps,
+            dormant=frozenset(each.uuid for each in dormant),
             carriers=carriers,
             lifts=tuple(lift for home in homes for lift in _lifts(home, demands)),
             awaited=tuple(
@@ -205,7 +210,8 @@ class Surveyor:
                     need.uuid in releases or not self.registries.package(need.uuid)
                 ):
                     newest = self.newest(need.uuid, need.compat)
-                    version = newest.version if newest else need.compat.floor
+                    found = [each.version for each in (newest, releases.get(need.uuid)) if each]
+                    version = next((v for v in found if v in need.compat), need.compat.floor)
                     because = f"{driver.name} {driver.version} needs {need.name} {need.compat}"
                     demands.setdefault(need.uuid, Demand(need.compat, version, because))
         return demands

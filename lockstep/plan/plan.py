@@ -8,7 +8,7 @@ from lockstep.julia import bounds
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.registry import Registries
 from lockstep.julia.version import Version
-from lockstep.plan.bump import Bump, external_id
+from lockstep.plan.bump import Bump, external_id, favouring
 from lockstep.plan.ecosystem import Ecosystem, Home
 from lockstep.plan.footprint import Footprint, Lift, Surveyor
 from lockstep.plan.graph import Edge, Graph
@@ -114,7 +114,7 @@ def make_plan(
     bumps: Sequence[Bump],
     strategy: Strategy = bounds.widen,
 ) -> Plan:
-    ecosystem = ecosystem.with_repos(bump.source for bump in bumps if bump.source)
+    ecosystem = favouring(ecosystem.with_repos(b.source for b in bumps if b.source), bumps)
     graph, surveyor = Graph(ecosystem), Surveyor(ecosystem, registries, bumps)
     bumped = {bump.uuid for bump in bumps}
     surveyed = (
@@ -138,6 +138,10 @@ def make_plan(
     }
     affected = {*direct, *forced, *(owners[uuid] for uuid in moving - bumped)}
     links = {*_links(footprints, owners), *_edge_links(graph.edges, moving, bumped, owners)}
+    # A repository that is only an environment, such as a site, has no footprint to order it by.
+    environments = affected - {name for name, repo in ecosystem.repos.items() if repo.packages}
+    edges = [e for e in graph.edges if e.repo in environments & ecosystem.repos.keys()]
+    links |= {Link(e.repo, owners[e.target]) for e in edges if e.target in moving & owners.keys()}
     names = affected | {owners[uuid] for uuid in bumped & owners.keys()}
     links = {link for link in links if {link.source, link.target} <= names}
     waves, cycles = order(names, links)

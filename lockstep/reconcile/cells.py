@@ -1,5 +1,6 @@
 """The matrix of reverse CI: each dependent package, suite and Julia version."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,6 +38,10 @@ class Cell:
     @property
     def is_costly(self) -> bool:
         return self.on_gpu or bool(self.suite.benchmarks)
+
+    def lacks_probe(self, manifest: Manifest) -> bool:
+        task = self.task(manifest)
+        return bool(task.device and not task.probe)
 
     def task(self, manifest: Manifest) -> Task:
         suite = self.suite
@@ -100,5 +105,8 @@ def _subjects(repo: RepoPlan, name: str, suite: Suite) -> list[Footprint]:
     if suite.packages:
         return [each for each in repo.subjects if each.subject.project.name in suite.packages]
     if suite.script:
-        return list(repo.subjects[:1])
+        words = re.findall(r"\w+", suite.script)
+        at_root = [each for each in repo.subjects if not each.subject.project.folder]
+        named = [each for each in repo.subjects if each.subject.project.name in words]
+        return (at_root or named or list(repo.subjects))[:1]
     return [each for each in repo.subjects if checkout.has_tests(each.subject.project)]

@@ -13,7 +13,7 @@ from lockstep.forge.address import locate
 from lockstep.forge.git import Store
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_compat
-from lockstep.plan.bump import Bump, BumpReader
+from lockstep.plan.bump import Bump, BumpReader, released_name
 from lockstep.plan.candidate import working_tree
 from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.graph import Graph
@@ -32,6 +32,9 @@ def read_checkout(
     """Refuses one in which a project file that may matter is broken, so as not to half edit it."""
     repo = working_tree(context.store, folder.name, folder)
     ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
+    # One set of bumps serves every checkout, although each may name only some of them.
+    named = [spec for spec in specs if released_name(spec) in (None, *ecosystem.uuids)]
+    specs = named or specs
     bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
     for problem in repo.problems:
         if problem.concerns({bump.name for bump in bumps}):
@@ -69,15 +72,20 @@ def adapt_checkout(
     repo, bumps = read_checkout(context, folder, specs)
     if port:
         repo = replace(repo, name=_name_in(context, repo))
+    # A branch is merged onto a commit, which has to hold what is not committed yet.
+    repo = replace(repo, commit=store.commit(repo.tree, "The working tree", repo.commit))
     offers = Offers(context, bumps, repo, pair, strict=True)
-    is_committed = repo.tree == store.tree(repo.commit)
-    chain = offers.named() or next(iter(offers.paired() if is_committed else ()), ())
+    chain = offers.named() or next(iter(offers.paired()), ())
     if not chain and port:
         chain = offers.by_porting(_sibling(context, port))
     if not chain:
         *_, chain = (), *offers.by_rules(())
         chain = offers.by_command("") or chain
-    change = Change.of(store, repo, bounds_in(repo, bumps, bounds.widen), chain)
+    edits = bounds_in(repo, bumps, bounds.widen)
+    change = Change.of(store, repo, edits, chain)
+    if chain:
+        # Nothing has earned the old range. This also keeps a second run from rewriting again.
+        change = change.with_floors(store, edits)
     uses = uses_of_changes(store, {repo.name: change.final.tree}, offers.crossings)
     return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())))
 

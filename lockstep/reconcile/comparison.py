@@ -1,7 +1,8 @@
 """One cell of reverse CI: the baseline, the candidate, and a rerun where they disagree."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, islice
 
 from lockstep.errors import Unavailable
 from lockstep.job.benchmarks import Timing
@@ -14,6 +15,7 @@ from lockstep.judge.kernels import compare_kernels
 from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
 from lockstep.plan.bump import Bump
 from lockstep.plan.ecosystem import Ecosystem
+from lockstep.plan.footprint import Surveyor
 from lockstep.plan.plan import Plan
 from lockstep.plan.repository import Repository
 from lockstep.reconcile.cells import Cell
@@ -21,6 +23,8 @@ from lockstep.reconcile.context import Context
 from lockstep.reconcile.environments import Blocked, Environments, Setup
 from lockstep.reconcile.ledger import Ledger, reproduce_command
 from lockstep.reconcile.trial import Trial, Wanted, together
+
+_BASELINES_TRIED = 64
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Comparer:
                 return replace(
                     finding, verdict=Verdict.NOT_APPLICABLE, reason=unsupported, skipped=True
                 )
+            if cell.lacks_probe(self._context.manifest):
+                reason = f"The manifest has no probe for {cell.suite.device}, so no GPU is proved."
+                return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
             candidate, baseline = self._candidate(cell, arrangement), self._baseline(cell)
         except Unavailable as error:
             return replace(finding, verdict=Verdict.INFRA, reason=str(error), skipped=True)
@@ -53,9 +60,6 @@ class Comparer:
             blocked = replace(finding, verdict=Verdict.BLOCKED, reason=reason, skipped=True)
             return replace(blocked, blockers=candidate.reasons)
         task = cell.task(self._context.manifest)
-        if task.device and not task.probe:
-            reason = f"The manifest has no probe for {task.device}, so no GPU can be proved."
-            return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
 
         if baseline and baseline.installs_the_same_as(candidate):
             baseline = candidate  # main has crossed the bump already, so one job serves both sides
@@ -69,7 +73,9 @@ class Comparer:
             finding = yield from self._compare(finding, None if task.benchmarks else before, after)
             finding = _with_measures(finding, cell, arrangement)
         awaits = tuple(str(home.project.uuid) for home in candidate.footprint.awaited)
-        return _qualified(replace(finding, awaits=awaits), cell, candidate, arrangement)
+        return _qualified(
+            replace(finding, awaits=awaits), self._lifts(cell), candidate, arrangement
+        )
 
     def still_works_with_old(self, cell: Cell, final: Repository) -> Trial[bool]:
         """Whether adapted code passes against the very upstream that its baseline ran with."""
@@ -89,6 +95,12 @@ class Comparer:
         before, after = yield from together(map(self._ledger.result, sides))
         return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
 
+    def _lifts(self, cell: Cell) -> bool:
+        if not cell.suite.project:
+            return bool(cell.footprint.lifts)
+        surveyor = Surveyor(self._plan.ecosystem, self._context.registries, self._plan.bumps)
+        return bool(surveyor.survey(cell.footprint.subject, cell.suite.project).lifts)
+
     def _unsupported(self, cell: Cell) -> str | None:
         julia = self._environments.julia(cell)
         releases = [bump.release for bump in cell.footprint.bumps if bump.release]
@@ -104,12 +116,12 @@ class Comparer:
     def _baseline(self, cell: Cell) -> Setup | None:
         """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
         if cell not in self._baselines:
-            previous = [bump.previous for bump in self._plan.bumps if bump.previous]
+            previous = [bump.previous for bump in cell.footprint.bumps if bump.previous]
             between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
             setups = (
                 self._old_setup(cell, bumps, from_branch)
                 for from_branch in (between, set())
-                for bumps in (previous, [])
+                for bumps in _largest_first(previous)
             )
             self._baselines[cell] = next((each for each in setups if isinstance(each, Setup)), None)
         return self._baselines[cell]
@@ -178,6 +190,13 @@ class Comparer:
         return replace(finding, timings=tuple(compare_timings(timings)))
 
 
+def _largest_first(bumps: Sequence[Bump]) -> Iterator[Sequence[Bump]]:
+    """One excluded version must not free the others, which might resolve to the candidates."""
+    subsets = (each for size in range(len(bumps), 0, -1) for each in combinations(bumps, size))
+    yield from islice(subsets, _BASELINES_TRIED)
+    yield ()
+
+
 def _with_measures(finding: Finding, cell: Cell, arrangement: Arrangement) -> Finding:
     before, after = finding.baseline, finding.candidate
     assert after
@@ -205,13 +224,15 @@ def _kernel_timings(before: Result | None, after: Result | None) -> list[Timing]
     ]
 
 
-def _qualified(finding: Finding, cell: Cell, setup: Setup, arrangement: Arrangement) -> Finding:
+def _qualified(
+    finding: Finding, is_lifted: bool, setup: Setup, arrangement: Arrangement
+) -> Finding:
     """A pass says what it took."""
     if not finding.passes:
         return finding
     if arrangement.adapted.keys() & setup.environment.checkouts.keys():
         return replace(finding, verdict=Verdict.ADAPTED)
-    if cell.footprint.lifts:
+    if is_lifted:
         return replace(finding, verdict=Verdict.NEEDS_BUMP)
     if waits := setup.footprint.awaited:
         reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."

@@ -21,7 +21,7 @@ from lockstep.julia.project import Source
 from lockstep.julia.release import Release
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.julia.version import Version
-from lockstep.plan.bump import Bump
+from lockstep.plan.bump import Bump, favouring
 from lockstep.plan.ecosystem import Ecosystem, Home
 from lockstep.plan.footprint import Footprint, Surveyor
 from lockstep.plan.proof import exactly, reasons_against
@@ -65,6 +65,7 @@ class Environments:
         bumps: Sequence[Bump],
         from_branch: Collection[str] = (),
     ) -> Setup | Blocked:
+        ecosystem = favouring(ecosystem, bumps)
         subject = ecosystem.homes.get(cell.uuid)
         if not subject:
             return Blocked((f"{cell.pending().package} is not in {cell.repo}.",))
@@ -174,7 +175,7 @@ def _watched(planned: Footprint, footprint: Footprint) -> tuple[str, ...]:
     """A weak dependency has to be loaded only where its bound was lifted, or nothing else moved."""
     lifted = {lift.project.listed[lift.dependency] for lift in planned.lifts}
     bumped = sorted(bump.uuid for bump in footprint.bumps)
-    return tuple([u for u in bumped if u in footprint.releases or u in lifted] or bumped)
+    return tuple([u for u in bumped if u not in footprint.dormant or u in lifted] or bumped)
 
 
 def _developed(home: Home) -> Developed:

@@ -144,9 +144,9 @@ class ReverseCI:
             findings[cell] = yield from self._comparer.finding(cell, arrangement)
             self._show(repo.name, list(findings.values()))
 
-        yield from together(settle(cell) for cell in cells if not cell.is_costly)
+        costly = [c for c in cells if c.is_costly and not c.lacks_probe(self._context.manifest)]
+        yield from together(settle(cell) for cell in cells if cell not in costly)
         gate = next((each for each in findings.values() if _stops_the_rest(each)), None)
-        costly = [cell for cell in cells if cell.is_costly]
         for cell in costly if gate or not self._choices.gpu else ():
             why = (
                 f"Not run: {gate.label} is {gate.verdict}."

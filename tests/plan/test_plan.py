@@ -170,6 +170,7 @@ def test_one_broken_repository_is_reported_and_a_broken_fixture_is_not(world, pr
         ("Base1=repos/Base1.jl#nope", "no branch, tag or commit 'nope'"),
         ("Base1=repos/Base1.jl#--upload-pack=x", "no branch, tag or commit"),
         ("Base1=--upload-pack=touch x", "Check the path"),
+        ("Base1=https://[x/a", "neither a path nor a URL"),
         ("Mid=repos/Base1.jl", "no package Mid there"),
     ],
 )
@@ -220,3 +221,16 @@ def test_each_real_episode_has_exactly_the_bounds_that_were_in_the_way(shared, w
         expected = {(r["repo"], r["path"], r["compat_before"], r["admitted_before"]) for r in rows}
         assert {each for each in found if not each[3]} == {each for each in expected if not each[3]}
         assert found >= expected, episode.name
+
+
+def test_edit_passes_over_a_bump_that_the_checkout_does_not_name(world, pretend):
+    chain(world)
+    assert pretend.run(world, "edit", "Base1@2", "Other_jll@3", "--in", "repos/Mid.jl").code == 0
+    assert '"1, 2"' in (world.path("Mid.jl") / "Project.toml").read_text()
+    assert pretend.run(world, "edit", "Other_jll@3", "--in", "repos/Mid.jl").code == 2
+
+
+def test_a_repository_that_is_only_an_environment_goes_last(world, pretend):
+    chain(world)
+    world.commit("Site", {"Project.toml": project(deps={"Base1": "1", "App": "1"})})
+    assert plan(pretend, world, "Base1@2")["waves"][-1] == ["Site"]

@@ -5,7 +5,7 @@ import pytest
 from lockstep.job.document import Failure, Result
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, chain, mid, propose, release
-from tests.support.world import package, project
+from tests.support.world import git, package, project, write
 
 
 def run_test(pretend, world, *args):
@@ -178,3 +178,75 @@ def test_nothing_tested_is_no_pass_and_a_missing_version_is_bad_input(world, pre
     assert run_test(pretend, world, "App@1.0.0") == (3, [])
     done = pretend.run(world, "test", "Base1@9")
     assert done.code == 2 and "in no registry" in done.err
+
+
+@pytest.mark.parametrize("place", ["repos/Base1.jl-next", "work/Base1"])
+def test_no_other_copy_of_the_upstream_is_taken_for_the_candidate(world, pretend, place):
+    write(world.root / "repos/Base1.jl", package("Base1", code=OLD))
+    write(world.root / "repos/Mid.jl", mid())
+    write(world.root / place, package("Base1", "2.0.0", code=NEW))
+    for command in (["init"], ["add", "--all"], ["commit", "-m", "All in one repository"]):
+        git(world.root, *command)
+    found = run_test(pretend, world, f"Base1={place}", "--repos", "repos", "--registry", "registry")
+    assert verdicts(found[1]) == ["regressed"]
+
+
+@pytest.mark.parametrize("place", ["repos/Mono/Base1", "copy"])
+def test_a_package_of_a_plain_monorepo_keeps_its_siblings(world, pretend, place):
+    write(world.root / "repos/Mono/Base1", package("Base1", code=OLD))
+    write(world.root / "repos/Mono/Mid", mid())
+    write(world.root / place, package("Base1", "2.0.0", code=NEW))
+    found = run_test(pretend, world, f"Base1={place}", "--repos", "repos", "--registry", "registry")
+    assert [(each["package"], each["verdict"]) for each in found[1]] == [("Mid", "regressed")]
+
+
+def test_one_excluded_version_does_not_hand_the_baseline_a_candidate(world, pretend):
+    world.add("Base1", code=OLD)
+    for version in ("1.0.0", "2.0.0", "3.0.0"):
+        world.add("Other", version)
+    world.add("App", deps={"Base1": "1", "Other": "1"}, tests="Base1.old(1)")
+    assert verdicts(run_test(pretend, world, release(world, "1.1.0"), "Other@3")[1]) == [
+        "regressed"
+    ]
+
+
+def test_a_stray_file_does_not_make_main_its_own_baseline(world, pretend):
+    lone(world)
+    world.commit("Base1.jl", package("Base1", "1.1.0", code=NEW))
+    write(world.path("Base1.jl"), {"scratch.txt": "notes"})
+    assert verdicts(run_test(pretend, world, "Base1=repos/Base1.jl")[1]) == ["regressed"]
+    assert pretend.run(world, "test", "Base1@1.1.0").code == 2
+
+
+def test_unregistered_packages_that_a_bump_needs_come_from_their_branches(world, pretend):
+    world.add("Lib_jll", "2.1.0+0", registered=False)
+    world.add("Base1", "2.0.0", {"Lib_jll": "2"}, registered=False)
+    world.add("Pins", deps={"Base1": "1", "Lib_jll": "=1.0.0"}, registered=False)
+    world.add("Weak", weak={"Base1": "1"}, registered=False)
+    assert "blocked" not in verdicts(run_test(pretend, world, "Base1@2")[1])
+    assert len({job.environment.subject.name for job in pretend.jobs}) == 2
+
+
+def test_no_probe_is_no_device_whatever_else_happened(world, pretend):
+    lone(world, cpu={}, gpu={"device": "amd"})
+    assert verdicts(run_test(pretend, world, release(world))[1]) == ["regressed", "no-device"]
+
+
+def test_a_bound_in_a_suites_own_project_counts_as_lifted(world, pretend):
+    lone(world, perf={"script": "using Mid", "project": "perf"})
+    world.commit("Mid.jl", mid(bound="1, 2") | {"perf/Project.toml": project(deps={"Base1": "1"})})
+    assert verdicts(run_test(pretend, world, release(world, code=OLD))[1]) == ["needs-bump"]
+
+
+def test_adapt_keeps_uncommitted_work_and_raises_the_floor(world, pretend, monkeypatch):
+    monkeypatch.setattr("lockstep.reconcile.checkout.uses_of_changes", lambda *_: {})
+    lone(world)
+    world.commit("Mid.jl", mid("new"), branch="fix")
+    mine = {"notes.txt": "mine", "test/runtests.jl": "# edited"}
+    write(world.path("Mid.jl"), mine)
+    assert (
+        pretend.run(world, "adapt", release(world), "--in", "repos/Mid.jl", "--pair", "fix").code
+        == 0
+    )
+    expected = mid("new", "2") | mine
+    assert {path: (world.path("Mid.jl") / path).read_text() for path in expected} == expected
