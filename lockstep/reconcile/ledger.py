@@ -54,11 +54,14 @@ class Ledger:
         return self._results.get(job_id)
 
     def record(self, result: Result, *, remote: bool) -> None:
+        # With only the cache written, its claim would stay open and be taken for a superseded one.
+        if remote:
+            self._write_down(result)
         self.fresh.add(result.job)
         self._results[result.job] = result
         if result.status == "finished":
             files.write(folder_of(result.job) / "result.json", result.model_dump_json())
-        if remote or self._journaled:
+        if self._journaled:
             self._write_down(result)
 
     def write_down_used(self) -> None:

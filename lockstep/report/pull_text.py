@@ -98,14 +98,12 @@ def tracking_body(status: RolloutStatus) -> str:
         for row in status.rows
     ]
     header = ["wave", "repository", "state", "why", "next move"]
-    pulls = [row.pull for row in status.rows if row.pull]
     note = "lockstep keeps this up to date, and closes it when every default branch is green."
     sections = [
         rollout_marker(status.name),
         f"**{plain(status.title)}: {progress(status)}.**",
         bullets(_upstream_line(each) for each in status.upstreams),
         *(table(header, rows[at : at + 100]) for at in range(0, len(rows), 100)),
-        folded(count(len(pulls), "pull request"), bullets(pulls)),
         "" if status.ended else f"<sub>{note} Earlier waves are merged first.</sub>",
     ]
     return _marked(page(sections))
