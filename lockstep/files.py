@@ -31,6 +31,14 @@ def decode(data: bytes, origin: str) -> str:
         raise BadInput(f"{origin}:{line}: this is not UTF-8.", "Save the file as UTF-8.") from error
 
 
+def invisible_fault(text: str) -> str:
+    """For a file that did not parse: a remedy, where the cause cannot be seen in an editor."""
+    if (at := text.find("\N{NO-BREAK SPACE}")) < 0:
+        return ""
+    line = text.count("\n", 0, at) + 1
+    return f"Line {line} has a no-break space; type a plain one."
+
+
 def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit), str(path))
 

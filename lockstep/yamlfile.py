@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from lockstep import limits
+from lockstep import files, limits
 from lockstep.errors import BadInput, did_you_mean
 
 
@@ -98,7 +98,14 @@ def parse(text: str, model: type[Model], origin: str) -> Model:
         data = loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{origin}:{line}: {error.problem}.", "Mend the YAML there.") from error
+        remedy = (
+            "Indent with spaces, not tabs."
+            if "'\\t'" in str(error.problem)
+            else "Mend the YAML there."
+        )
+        raise BadInput(
+            f"{origin}:{line}: {error.problem}.", files.invisible_fault(text) or remedy
+        ) from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{origin}: {error}", "Mend the YAML there.") from error
     try:

@@ -86,7 +86,8 @@ def parse_project(data: bytes, path: str, origin: str | None = None) -> Project:
         project = _project(tomllib.loads(text), path)
         _check_compat(project)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{origin}: {error}.", "Pkg refuses this too: mend the file.") from error
+        remedy = files.invisible_fault(text) or "Pkg refuses this too: mend the file."
+        raise BadInput(f"{origin}: {error}.", remedy) from error
     return project
 
 

@@ -1,6 +1,7 @@
 """`edit` and `adapt`: the changes of a bump, made in someone's own checkout."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,14 +32,14 @@ def read_checkout(
 ) -> tuple[Repository, tuple[Bump, ...]]:
     """Refuses one in which a project file that may matter is broken, so as not to half edit it."""
     repo = working_tree(context.store, folder.name, folder)
+    names = {word for spec in specs for word in re.findall(r"^\w+", spec)}
+    if broken := next((each for each in repo.problems if each.concerns(names)), None):
+        raise broken.error
     ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
     # One set of bumps serves every checkout, although each may name only some of them.
     named = [spec for spec in specs if released_name(spec) in (None, *ecosystem.uuids)]
     specs = named or specs
     bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
-    for problem in repo.problems:
-        if problem.concerns({bump.name for bump in bumps}):
-            raise problem.error
     return repo, bumps
 
 
