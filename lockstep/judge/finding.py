@@ -25,6 +25,7 @@ class Finding:
     blockers: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
     skipped: bool = False  # no job was spent on it
+    held_back: bool = False  # skipped to spare a costly runner; the verdict is not its own
     baseline: Result | None = None
     candidate: Result | None = None
     reproduce: str = ""

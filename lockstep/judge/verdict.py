@@ -45,10 +45,6 @@ _UNFINISHED = {
 }
 
 
-def is_clean(result: Result) -> bool:
-    return result.is_clean
-
-
 def has_failed(result: Result) -> bool:
     return result.status == "finished" and not result.is_clean
 

@@ -34,6 +34,7 @@ class Arrangement:
     ecosystem: Ecosystem  # with bounds lifted, and adapted code in place
     adapted: Mapping[str, bytes]  # the repositories that hold some, each with its diff
     unreleased: Collection[str] = ()  # UUIDs of packages whose releases are not to be used
+    spares_baseline: bool = False  # run it only if the candidate fails
 
 
 class Comparer:
@@ -67,6 +68,9 @@ class Comparer:
         after = self._wanted(
             cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
         )
+        may_spare = arrangement.spares_baseline and not cell.suite.targets
+        if may_spare and (yield from self._ledger.result(after)).is_clean:
+            before = None
         if cell.launches:
             finding = yield from self._launch(cell, before, after)
         else:

@@ -28,6 +28,8 @@ class Choices:
     kept: Mapping[str, Chain] = field(default_factory=dict)  # what an earlier pass pushed
     only: Collection[str] | None = None  # repositories
     gpu: bool = True
+    # Of a repository with nothing to change, ask only whether it is green, not whether it was.
+    confirming: bool = False
     commands: bool = True  # whether the manifest's adapter may be run
 
 
@@ -137,6 +139,7 @@ class ReverseCI:
                 if each.adaptations and (name == repo.name or name in repo.after)
             },
             {uuid for each in others.values() for uuid in self._ahead_of_release(repo, each)},
+            spares_baseline=self._choices.confirming and change.is_empty,
         )
         findings = {cell: cell.pending() for cell in cells}
 
@@ -154,7 +157,9 @@ class ReverseCI:
                 else "Not run: nobody asked for GPU time."
             )
             verdict = gate.verdict if gate else Verdict.NOT_EXERCISED
-            findings[cell] = replace(findings[cell], verdict=verdict, reason=why, skipped=True)
+            findings[cell] = replace(
+                findings[cell], verdict=verdict, reason=why, skipped=True, held_back=True
+            )
         yield from together(settle(cell) for cell in costly if not findings[cell].verdict)
         # Where the manifest chooses the suites, what they leave out is shown and does not count.
         is_chosen = bool(cells and self._context.manifest.repos[repo.name].suites)

@@ -197,7 +197,7 @@ def _cell(found: Sequence[Finding]) -> str:
     places: dict[str, list[str]] = {}
     has_packages = len({each.package for each in found}) > 1
     for each in found:
-        said = "not run" if each.reason.startswith("Not run:") else verdict_cell(each)
+        said = "not run" if each.held_back else verdict_cell(each)
         places.setdefault(said, []).append(f"{each.package} " * has_packages + each.julia)
     if len(places) == 1:
         return next(iter(places))
