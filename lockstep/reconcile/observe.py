@@ -68,6 +68,7 @@ def observe(context: Context, started: Started, effort: Effort, may_open: int) -
         is_abandoned = any(each.stage == "abandoned" for each in upstreams.stages)
         choices = Choices(
             pairs=_pairs(context, started),
+            confirming=True,
             given={name: each.given for name, each in found.items() if each.given},
             kept={name: each.kept for name, each in found.items()},
             only=[name for name, each in found.items() if each.needs_testing and not is_abandoned],
