@@ -1,4 +1,4 @@
-"""Every limit on input, each set well above real use. docs/limits.md lists them."""
+"""The limits on input that several modules share. docs/limits.md lists these and the rest."""
 
 MIB = 2**20
 

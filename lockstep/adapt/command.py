@@ -13,10 +13,6 @@ from lockstep.forge.git import Store
 _TAIL_LINES = 20
 
 
-class CommandFailed(Unavailable):
-    pass
-
-
 def by_command(
     store: Store,
     tree: str,
@@ -44,7 +40,7 @@ def by_command(
         if code != 0:
             ending = f"ran past {timeout:g} s" if code is None else f"exited with {code}"
             tail = log.read_bytes().decode(errors="replace").splitlines()[-_TAIL_LINES:]
-            raise CommandFailed(
+            raise Unavailable(
                 "\n".join([f"The adapter command {ending}, so its changes were dropped.", *tail])
             )
         result = store.with_folder(tree, checkout)

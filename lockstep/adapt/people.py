@@ -121,7 +121,7 @@ def by_patch(store: Store, tree: str, path: Path) -> Adaptation | None:
     try:
         result = store.with_patch(tree, patch, str(path))
     except PatchDoesNotApply:
-        if _is_applied(store, tree, patch):
+        if store.is_applied(tree, patch):
             return None
         raise
     if result == store.tree(tree):
@@ -167,14 +167,3 @@ def check_links(store: Store, before: str, after: str, origin: str) -> None:
 def _is_outside(path: str) -> bool:
     parts = posixpath.normpath(path).lower().split("/")
     return parts[0] in ("", "..") or ".git" in parts
-
-
-def _is_applied(store: Store, tree: str, patch: bytes) -> bool:
-    with tempfile.TemporaryDirectory(prefix="lockstep-") as scratch:
-        env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        store.git("read-tree", tree, env=env)
-        try:
-            store.git("apply", "--cached", "--check", "--reverse", stdin=patch, env=env)
-        except GitFailed:
-            return False
-    return True

@@ -36,6 +36,9 @@ pair_option = click.option(
     multiple=True,
     help="Adapted code for a dependent: a branch, URL#REV, a pull request or a patch file.",
 )
+only_option = click.option(
+    "--only", metavar="REPO", multiple=True, help="Test just this repository. Repeatable."
+)
 retry_option = click.option("--retry", is_flag=True, help="Run again the jobs that did not pass.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps; change nothing.")
 

@@ -11,6 +11,7 @@ from lockstep.cli.options import (
     echo_json,
     exit_code,
     json_option,
+    only_option,
     pair_option,
     scope_options,
 )
@@ -36,9 +37,7 @@ log = logging.getLogger(__name__)
     metavar="URL",
     help="The git URL or wheel from which steps install lockstep.  [default: the manifest's]",
 )
-@click.option(
-    "--only", metavar="REPO", multiple=True, help="Test just this repository. Repeatable."
-)
+@only_option
 @pair_option
 @click.option(
     "--round",

@@ -8,6 +8,7 @@ from lockstep.cli.options import (
     echo_json,
     exit_code,
     json_option,
+    only_option,
     pair_option,
     retry_option,
     scope_options,
@@ -18,9 +19,7 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @bumps_argument
-@click.option(
-    "--only", metavar="REPO", multiple=True, help="Test just this repository. Repeatable."
-)
+@only_option
 @pair_option
 @retry_option
 @click.option("--junit", metavar="FILE", type=_OUTPUT, help="Write the test results as JUnit XML.")

@@ -10,7 +10,7 @@ import tomlkit
 
 from lockstep import files
 from lockstep.julia.compat import Compat
-from lockstep.julia.version import LARGEST_PART, dotted
+from lockstep.julia.version import dotted
 
 
 def create(registry: Path) -> None:
@@ -35,8 +35,7 @@ def register(
 
 def _ranges(bound: str) -> list[str]:
     return [
-        f"{dotted(low)}-{dotted(tuple(part for part in high if part != LARGEST_PART)) or '*'}"
-        for low, high in Compat.parse(bound).ranges
+        f"{dotted(each.low)}-{dotted(each.ceiling) or '*'}" for each in Compat.parse(bound).ranges
     ]
 
 

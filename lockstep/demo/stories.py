@@ -112,7 +112,7 @@ class Stories:
         self.toys.merge(ROCM, "lockstep/compiler-2.1")
         self.toys.release(ROCM, "1.1.1")
         bound = self.toys.project(ROCM)["compat"]["ToyCompiler"]
-        self.terminal.expect("ToyROCm's bound on the compiler", bound.removesuffix(".0"), "2.1")
+        self.terminal.expect("ToyROCm's bound on the compiler", bound, "2.1")
         self._finish("compiler-2.1")
 
     def leave_a_miscompile(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from lockstep.forge.api import Api, moment
+from lockstep.forge.github import as_comment
 from lockstep.forge.pulls import Comment, Pull
 from lockstep.forge.web import Refused
 
@@ -12,15 +13,7 @@ def comments_since(api: Api, repo: str, since: float) -> Iterator[tuple[int, Com
     """On all its issues and pull requests, oldest first, each with their number."""
     start = datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     for each in api.pages(repo, "/issues/comments", since=start):
-        comment = Comment(
-            id=each["id"],
-            author=each["user"]["login"] if each["user"] else "ghost",
-            body=each.get("body") or "",
-            created=moment(each["created_at"]),
-            edited=each["updated_at"] != each["created_at"],
-            url=each["html_url"],
-        )
-        yield int(each["issue_url"].rpartition("/")[2]), comment
+        yield int(each["issue_url"].rpartition("/")[2]), as_comment(each)
 
 
 def pushed_at(api: Api, pull: Pull) -> float | None:

@@ -268,10 +268,13 @@ class Store:
 
     def contains(self, treeish: str, base: str, commit: str) -> bool:
         """Whether the changes from `base` to `commit` are in `treeish`, however they got there."""
-        patch = self.diff(base, commit)
+        return self.is_applied(treeish, self.diff(base, commit), "-C1")
+
+    def is_applied(self, treeish: str, patch: bytes, *options: str) -> bool:
         with self._index(treeish) as env:
             try:
-                self.git("apply", "--cached", "--check", "--reverse", "-C1", stdin=patch, env=env)
+                flags = ("--cached", "--check", "--reverse", *options)
+                self.git("apply", *flags, stdin=patch, env=env)
             except GitFailed:
                 return False
         return True

@@ -4,11 +4,12 @@ import os
 import re
 import time
 from base64 import b64encode
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
 from lockstep.errors import Unavailable
-from lockstep.forge.address import same_repository, slug
+from lockstep.forge.address import is_url, locate, same_repository, slug
 from lockstep.forge.api import Api, moment
 from lockstep.forge.pulls import Checks, Comment, Issue, MergeMethod, Pull, Status, StatusState
 from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply
@@ -43,6 +44,10 @@ class GitHub:
 
     def hosts(self, url: str) -> bool:
         return self.api.hosts(url)
+
+    def url_of(self, named: str) -> str:
+        """From `OWNER/NAME`, or any spelling of a URL."""
+        return locate(named if is_url(named) else f"{self.api.server}/{named}", Path())
 
     def git_environment(self, url: str) -> dict[str, str]:
         """Variables that make git send the token as a header, to this server alone."""
@@ -147,19 +152,19 @@ class GitHub:
     # Comments, oldest first, and issues
 
     def comments(self, repo: str, number: int) -> list[Comment]:
-        return [_comment(each) for each in self.api.pages(repo, f"/issues/{number}/comments")]
+        return [as_comment(each) for each in self.api.pages(repo, f"/issues/{number}/comments")]
 
     def comment(self, repo: str, number: int, body: str) -> Comment:
-        return _comment(self.api.write("POST", repo, f"/issues/{number}/comments", body=body))
+        return as_comment(self.api.write("POST", repo, f"/issues/{number}/comments", body=body))
 
     def edit_comment(self, repo: str, id: int, body: str) -> Comment:
-        return _comment(self.api.write("PATCH", repo, f"/issues/comments/{id}", body=body))
+        return as_comment(self.api.write("PATCH", repo, f"/issues/comments/{id}", body=body))
 
     def commit_comments(self, repo: str, sha: str) -> list[Comment]:
-        return [_comment(each) for each in self.api.pages(repo, f"/commits/{sha}/comments")]
+        return [as_comment(each) for each in self.api.pages(repo, f"/commits/{sha}/comments")]
 
     def comment_on_commit(self, repo: str, sha: str, body: str) -> Comment:
-        return _comment(self.api.write("POST", repo, f"/commits/{sha}/comments", body=body))
+        return as_comment(self.api.write("POST", repo, f"/commits/{sha}/comments", body=body))
 
     def issue(self, repo: str, number: int) -> Issue:
         return _issue(repo, self.api.get(repo, f"/issues/{number}"))
@@ -290,7 +295,7 @@ def _pull(repo: str, data: Any) -> Pull:
     )
 
 
-def _comment(data: Any) -> Comment:
+def as_comment(data: Any) -> Comment:
     created, edited = moment(data["created_at"]), data["updated_at"] != data["created_at"]
     body = data.get("body") or ""
     return Comment(data["id"], _author(data), body, created, edited, data["html_url"])

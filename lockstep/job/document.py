@@ -111,7 +111,7 @@ class Job(Document):
 
     def packed(self) -> str:
         """The job as one short line, for a workflow's input or an environment variable."""
-        text = self.model_dump_json(by_alias=True)
+        text = self.model_dump_json()
         return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
 
     @classmethod

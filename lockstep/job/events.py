@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from lockstep.julia.literal import julia_string
+
 SCRIPTS = Path(__file__).with_name("scripts")
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -43,10 +45,6 @@ def plain(text: str) -> str:
 
 def read_events(folder: Path) -> list[Events]:
     return [Events(path) for path in sorted(folder.glob("*.events"))]
-
-
-def julia_string(text: str | Path) -> str:
-    return '"' + re.sub(r'[\\"$]', r"\\\g<0>", str(text)) + '"'
 
 
 def write_hooks(folder: Path, watched: Sequence[str], *, under_pkg: bool) -> None:

@@ -25,9 +25,13 @@ class Range(NamedTuple):
         x, y, z = [*upper, *[LARGEST_PART] * 3][:3]
         return cls((a, b, c), (x, y, z))
 
+    @property
+    def ceiling(self) -> tuple[int, ...]:
+        """The significant digits of `high`; none where there is no upper end."""
+        return tuple(part for part in self.high if part != LARGEST_PART)
+
     def __str__(self) -> str:
-        floor = Version(*self.low)
-        ceiling = tuple(part for part in self.high if part != LARGEST_PART)
+        floor, ceiling = Version(*self.low), self.ceiling
         if not ceiling:
             return f">={floor.short}" if any(self.low) else ">=0"
         if ceiling == floor.series and any(self.low):

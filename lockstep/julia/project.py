@@ -50,6 +50,11 @@ class Project:
         return bool(self.name and self.uuid)
 
     @property
+    def is_fixture(self) -> bool:
+        """A package that only some suite uses."""
+        return self.is_package and "test" in self.folder.split("/")
+
+    @property
     def listed(self) -> dict[str, str]:
         return {**self.extras, **self.weakdeps, **self.deps}
 

@@ -1,6 +1,5 @@
 """Several registries, read as one. Identity is the UUID."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,11 +53,6 @@ class Registries:
     def locations(self) -> tuple[str, ...]:
         """Absolute paths, URLs or "General": what opens the same registries elsewhere."""
         return tuple(self._indexes)
-
-    @property
-    def digest(self) -> str:
-        digests = " ".join(index.digest for index in self._indexes.values())
-        return hashlib.sha256(digests.encode()).hexdigest()
 
     def folders(self) -> list[Path]:
         """Each registry as a folder that a Julia depot can link to."""

@@ -7,7 +7,7 @@ import tomlkit
 from lockstep.julia.compat import Compat
 from lockstep.julia.package import Package
 from lockstep.julia.release import Release
-from lockstep.julia.version import LARGEST_PART, Version, dotted
+from lockstep.julia.version import Version, dotted
 
 
 def capped(text: str, package: Package, dependency: str, first_bad: Version, *, weak: bool) -> str:
@@ -41,8 +41,7 @@ def _within(entry: str | list[str], limit: Compat, dash: str) -> str | list[str]
     kept = []
     for text in [entry] if isinstance(entry, str) else entry:
         whole = Compat.from_registry(text)
-        for low, high in (whole & limit).ranges:
-            ceiling = tuple(part for part in high if part != LARGEST_PART)
-            cut = dash.join(dict.fromkeys([dotted(low), dotted(ceiling)]))
+        for each in (whole & limit).ranges:
+            cut = dash.join(dict.fromkeys([dotted(each.low), dotted(each.ceiling)]))
             kept.append(text if whole & limit == whole else cut)
     return kept[0] if len(kept) == 1 else kept

@@ -21,3 +21,7 @@ class Release(NamedTuple):
     julia: Compat = ANY
     tree: str | None = None  # git-tree-sha1, where it is registered
     yanked: bool = False
+
+
+def exactly(release: Release) -> Requirement:
+    return Requirement(release.name, release.uuid, Compat.exactly(release.version))

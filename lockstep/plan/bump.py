@@ -50,6 +50,10 @@ class Bump:
         release = project.as_release()
         return cls(release.name, release.uuid, release.version, release, source, project.folder)
 
+    @classmethod
+    def found_in(cls, source: Repository, uuid: str) -> Self | None:
+        return next((cls.of_source(source, p) for p in source.packages if p.uuid == uuid), None)
+
     @property
     def project(self) -> Project:
         assert self.source
@@ -219,10 +223,7 @@ class BumpReader:
 
     def _at_commit(self, bump: Bump, commit: str) -> Bump | None:
         assert bump.source
-        source = bump.source.at_commit(self.store, commit)
-        return next(
-            (Bump.of_source(source, p) for p in source.packages if p.uuid == bump.uuid), None
-        )
+        return Bump.found_in(bump.source.at_commit(self.store, commit), bump.uuid)
 
     def _release_before(self, release: Release, *, or_same: bool = False) -> Bump | None:
         package = self.registries.package(release.uuid)

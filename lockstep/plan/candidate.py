@@ -90,13 +90,16 @@ def propose_pull(store: Store, spec: str, pull: Pull) -> Proposal:
     store.fetch(pull.repo, commit)
     name = pull.repo.rpartition("/")[2]
     code = Repository(name, pull.repo, commit, "", remote).at_commit(store, commit)
-    is_topic = pull.head_branch not in (remote.default_branch, "main", "master")
-    return Proposal(spec, None, code, pull.head_branch if is_topic else None, pull)
+    branch = pull.head_branch if _is_topic(remote, pull.head_branch) else None
+    return Proposal(spec, None, code, branch, pull)
 
 
 def _topic_branch(remote: Remote, name: str) -> str | None:
-    is_topic = name in remote.branches and name not in (remote.default_branch, "main", "master")
-    return name if is_topic else None
+    return name if name in remote.branches and _is_topic(remote, name) else None
+
+
+def _is_topic(remote: Remote, branch: str) -> bool:
+    return branch not in (remote.default_branch, "main", "master")
 
 
 def stack(store: Store, ecosystem: Ecosystem, proposals: Sequence[Proposal]) -> Iterator[Candidate]:
@@ -166,7 +169,7 @@ def _moved(store: Store, proposal: Proposal, code: Repository, base: str | None)
         base = store.log("--first-parent", "-2", proposal.code.commit)[-1].sha
     before, after = store.listing(base) if base else {}, store.listing(proposal.code.tree)
     changed = {path for path, _ in before.items() ^ after.items()}
-    packages = [each for each in code.packages if "test" not in each.folder.split("/")]
+    packages = [each for each in code.packages if not each.is_fixture]
 
     def owner(path: str) -> Project | None:
         inside = (p for p in reversed(packages) if not p.folder or path.startswith(f"{p.folder}/"))

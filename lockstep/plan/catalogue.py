@@ -58,11 +58,7 @@ class Catalogue:
     """Julia itself and its standard libraries are packages with one version."""
 
     def __init__(
-        self,
-        registries: Registries,
-        julia: Version,
-        fixed: Sequence[Release] = (),
-        extra: Sequence[Release] = (),
+        self, registries: Registries, julia: Version, fixed: Sequence[Release] = ()
     ) -> None:
         self.registries, self.julia = registries, julia
         shipped = [Release("Julia", JULIA_UUID, julia), *stdlibs(julia).values()]
@@ -71,7 +67,6 @@ class Catalogue:
             for origin, releases in {"julia": shipped, "fixed": fixed}.items()
             for release in releases
         }
-        self._extra = extra
         self._reach: dict[Choices, frozenset[Choices]] = {}
         self._edges: dict[tuple[Choices, int], list[tuple[Requirement, Edge]]] = {}
         self._holders: dict[Choices, dict[Requirement, int]] = {}
@@ -138,10 +133,7 @@ class Catalogue:
     def _look_up(self, name: str, uuid: str) -> Choices:
         package = self.registries.package(uuid)
         releases = [each for each in package.releases if not each.yanked] if package else []
-        if extra := [each for each in self._extra if each.uuid == uuid]:
-            by_version = {each.version: each for each in [*releases, *extra]}
-            releases = [by_version[version] for version in sorted(by_version)]
-        origin = "registry" if package or extra else "nowhere"
+        origin = "registry" if package else "nowhere"
         return Choices(package.name if package else name, uuid, releases, origin)
 
 

@@ -8,9 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from lockstep import places
-from lockstep.julia.compat import Compat
 from lockstep.julia.registry import Registries
-from lockstep.julia.release import Release, Requirement
+from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.version import Version
 from lockstep.plan.blockers import Blocker, blockers_in, dropped, find_blockers
 from lockstep.plan.catalogue import Catalogue, Choices, Edge, Picks
@@ -102,7 +101,8 @@ class Impact:
 
     def outcome(self, dependent: Release) -> Outcome:
         """Blockers are those of the versions that would be installed if the bump were let in."""
-        pinned = _pinned(dependent)
+        # Left to choose, a resolver would get round the bump with an ancient dependent.
+        pinned = exactly(dependent)
         wanted, edges = [pinned, self._bump], [self._bumped.edge(pinned), self._edge]
         picks = self._let_in.newest(edges)
         blockers = blockers_in(self._bumped, wanted, picks) if picks else []
@@ -121,7 +121,7 @@ class Impact:
         outcome = self.outcome(dependent)
         if outcome.installable:
             return outcome
-        return Outcome(outcome.fit, find_blockers(self._bumped, [_pinned(dependent), self._bump]))
+        return Outcome(outcome.fit, find_blockers(self._bumped, [exactly(dependent), self._bump]))
 
     def _twin_would_do(self, picks: Picks, blockers: list[Blocker]) -> bool:
         """Whether `picks` install with a registered version that needs just what the bump does."""
@@ -174,11 +174,6 @@ def _assess(
 ) -> dict[str, Outcome]:
     impact = Impact(registries, julia, bump)
     return {each.uuid: impact.outcome(each) for each in releases}
-
-
-def _pinned(dependent: Release) -> Requirement:
-    """Left to choose, a resolver would get round the bump with an ancient dependent."""
-    return Requirement(dependent.name, dependent.uuid, Compat.exactly(dependent.version))
 
 
 def holdups(outcomes: Iterable[Outcome]) -> list[Holdup]:

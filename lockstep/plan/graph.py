@@ -42,6 +42,12 @@ class Graph:
         return set(nx.ancestors(self._graph, uuid)) if uuid in self._graph else set()
 
 
+def owners_of(ecosystem: Ecosystem) -> dict[str, str]:
+    """By UUID, the repository or external package that each package comes from."""
+    owners = {uuid: home.repo.name for uuid, home in ecosystem.homes.items()}
+    return owners | {external_id(name): name for name in ecosystem.manifest.external}
+
+
 def _project_edges(ecosystem: Ecosystem) -> Iterator[tuple[str, Edge]]:
     for repo in ecosystem.repos.values():
         for project in repo.projects:

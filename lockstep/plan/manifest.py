@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from lockstep import files, limits, places, yamlfile
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import is_url, locate
+from lockstep.forge.pulls import MergeMethod
 from lockstep.julia.compat import Compat
 from lockstep.julia.version import Version
 from lockstep.yamlfile import Seconds, Section, Text, Texts
@@ -56,7 +57,7 @@ class Repo(Section):
     branch: Text | None = None
     julia: Texts = ()
     suites: dict[Text, Suite] = Field(default={})
-    merge: Literal["merge", "squash", "rebase"] | None = None
+    merge: MergeMethod | None = None
     checks: bool = True  # False for a repository that has no CI of its own to wait for
     registers: bool = Field(False, alias="register")
     words: dict[str, str] = Field(default={})

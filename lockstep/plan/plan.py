@@ -8,10 +8,10 @@ from lockstep.julia import bounds
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.registry import Registries
 from lockstep.julia.version import Version
-from lockstep.plan.bump import Bump, external_id, favouring
+from lockstep.plan.bump import Bump, favouring
 from lockstep.plan.ecosystem import Ecosystem, Home
 from lockstep.plan.footprint import Footprint, Lift, Surveyor
-from lockstep.plan.graph import Edge, Graph
+from lockstep.plan.graph import Edge, Graph, owners_of
 from lockstep.plan.order import Cycle, Link, order
 from lockstep.plan.repository import Problem
 
@@ -34,7 +34,6 @@ class NextRelease(NamedTuple):
     uuid: str
     folder: str
     version: Version
-    is_registered: bool = True  # an earlier version of it is
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class Plan:
     bumps: tuple[Bump, ...]
     repos: tuple[RepoPlan, ...]  # by wave
     waves: Mapping[str, int]  # the bumps' own repositories too
-    links: tuple[Link, ...]
     cycles: tuple[Cycle, ...]
     problems: tuple[Problem, ...]
 
@@ -122,7 +120,7 @@ def make_plan(
         for uuid, home in sorted(ecosystem.homes.items(), key=lambda item: _place(item[1]))
         if uuid not in bumped
         and home.repo.name in ecosystem.manifest.repos
-        and not _is_fixture(home)
+        and not home.project.is_fixture
     )
     footprints = [each for each in surveyed if each.bumps]
     direct = bounds_on(graph, bumps, strategy)
@@ -130,8 +128,7 @@ def make_plan(
     releases = _next_releases(surveyor, footprints, direct, lifts)
     forced = _forced([*lifts, *_lifts_for(releases, ecosystem, footprints)])
 
-    owners = {uuid: home.repo.name for uuid, home in ecosystem.homes.items()}
-    owners |= {external_id(name): name for name in ecosystem.manifest.external}
+    owners = owners_of(ecosystem)
     moving = bumped | {str(each.subject.project.uuid) for each in footprints}
     moving |= {
         node for uuid in moving for node in graph.dependents(uuid) if node.startswith("external:")
@@ -160,9 +157,7 @@ def make_plan(
     ]
     in_question = {b.name for b in bumps} | {str(f.subject.project.name) for f in footprints}
     problems = tuple(each for each in ecosystem.problems if each.concerns(in_question))
-    return Plan(
-        ecosystem, tuple(bumps), tuple(repos), waves, tuple(sorted(links)), cycles, problems
-    )
+    return Plan(ecosystem, tuple(bumps), tuple(repos), waves, cycles, problems)
 
 
 def edited(home: Home, plan: Plan) -> Home:
@@ -178,10 +173,6 @@ def _place(home: Home) -> tuple[str, int, str]:
 
 def _by_file(bound: Bound) -> tuple[int, str, str]:
     return bound.path.count("/"), bound.path, bound.dependency
-
-
-def _is_fixture(home: Home) -> bool:
-    return "test" in home.project.folder.split("/")
 
 
 def _next_releases(
@@ -208,9 +199,7 @@ def _next_releases(
             version = (
                 next_version(project.version, latest.version) if latest else project.version.plain
             )
-            found.append(
-                NextRelease(str(project.name), uuid, project.folder, version, bool(latest))
-            )
+            found.append(NextRelease(str(project.name), uuid, project.folder, version))
     return found
 
 

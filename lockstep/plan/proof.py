@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from lockstep.julia import toolchain
 from lockstep.julia.compat import Compat
 from lockstep.julia.registry import Registries
-from lockstep.julia.release import Release, Requirement
+from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version, stdlibs
 from lockstep.julia.version import Version
 from lockstep.plan.footprint import Footprint
@@ -49,10 +49,6 @@ class Proof:
     unmet: tuple[Unmet, ...]
     clashes: tuple[tuple[str, str], ...]  # each installs, but no longer both together
     left_behind: tuple[LeftBehind, ...]
-
-
-def exactly(release: Release) -> Requirement:
-    return Requirement(release.name, release.uuid, Compat.exactly(release.version))
 
 
 def reasons_against(resolver: Resolver, wanted: Sequence[Requirement]) -> tuple[str, ...]:

@@ -22,17 +22,11 @@ class Solution:
 
 class Resolver:
     def __init__(
-        self,
-        registries: Registries,
-        julia: Version,
-        fixed: Sequence[Release] = (),
-        extra: Sequence[Release] = (),
+        self, registries: Registries, julia: Version, fixed: Sequence[Release] = ()
     ) -> None:
-        """Each of `fixed` is the only version of its package, as one that is developed would be.
-
-        `extra` are versions beside the registered ones. Neither is installed unless it is needed.
-        """
-        self._catalogue = Catalogue(registries, julia, fixed, extra)
+        """Each of `fixed` is the only version of its package, as one that is developed would be,
+        and is installed only where it is needed."""
+        self._catalogue = Catalogue(registries, julia, fixed)
 
     def solve(self, wanted: Sequence[Requirement]) -> Solution | Conflict:
         search = Search(self._catalogue)

@@ -18,13 +18,13 @@ from lockstep.job.kernels.document import Kernel
 from lockstep.julia import toolchain
 from lockstep.julia.compat import ANY
 from lockstep.julia.project import Source
-from lockstep.julia.release import Release
+from lockstep.julia.release import Release, exactly
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump, favouring
 from lockstep.plan.ecosystem import Ecosystem, Home
 from lockstep.plan.footprint import Footprint, Surveyor
-from lockstep.plan.proof import exactly, reasons_against
+from lockstep.plan.proof import reasons_against
 from lockstep.plan.repository import Repository, read_repository
 from lockstep.plan.resolver import Resolver, Solution
 from lockstep.reconcile.cells import Cell

@@ -2,7 +2,7 @@
 
 from lockstep.judge.finding import Standing
 from lockstep.julia.package import Package
-from lockstep.plan.proof import exactly
+from lockstep.julia.release import exactly
 from lockstep.plan.resolver import Resolver, Solution
 from lockstep.reconcile.begun import observe_begun
 from lockstep.reconcile.shift import Shift

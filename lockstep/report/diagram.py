@@ -10,7 +10,7 @@ from lockstep.julia.registry import Registries
 from lockstep.julia.version import Version
 from lockstep.plan.bump import external_id
 from lockstep.plan.ecosystem import Ecosystem
-from lockstep.plan.graph import Edge, Graph, Kind
+from lockstep.plan.graph import Edge, Graph, Kind, owners_of
 from lockstep.plan.order import Link, order
 from lockstep.plan.plan import Plan
 from lockstep.rollout.state import Row, State
@@ -109,7 +109,7 @@ class Diagram:
 
 def of_ecosystem(ecosystem: Ecosystem, registries: Registries) -> Diagram:
     """A repository is behind where a bound shuts out the latest release of another."""
-    manifest, owners = ecosystem.manifest, _owners(ecosystem)
+    manifest, owners = ecosystem.manifest, owners_of(ecosystem)
     latest = {external_id(name): Version.parse(e.version) for name, e in manifest.external.items()}
     for uuid, home in ecosystem.homes.items():
         package = registries.package(uuid)
@@ -140,7 +140,7 @@ def of_ecosystem(ecosystem: Ecosystem, registries: Registries) -> Diagram:
 
 
 def of_plan(plan: Plan) -> Diagram:
-    owners = _owners(plan.ecosystem)
+    owners = owners_of(plan.ecosystem)
     nodes = {name: _planned(plan, name) for name in plan.waves}
     for bump in plan.bumps:
         name = plan.owner(bump) or bump.name
@@ -183,11 +183,6 @@ def _planned(plan: Plan, name: str) -> Node:
         return Node(name, "edit", "bad", wave)
     is_external = name in plan.ecosystem.manifest.external
     return Node(name, "rebuild" if is_external else "retest", "idle", wave)
-
-
-def _owners(ecosystem: Ecosystem) -> dict[str, str]:
-    owners = {uuid: home.repo.name for uuid, home in ecosystem.homes.items()}
-    return owners | {external_id(name): name for name in ecosystem.manifest.external}
 
 
 def _need(edge: Edge, admits: bool, new: str | None = None) -> Need:

@@ -10,7 +10,7 @@ from lockstep.judge.finding import Finding, shared_causes
 from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 from lockstep.report import benchmarks
-from lockstep.report.plan import bumps_json, use_json, use_line
+from lockstep.report.plan import bumps_json, errors_json, use_json, use_line
 from lockstep.report.text import bold, count, dim, first_few, listed, table
 from lockstep.rollout.outcome import Outcome, Report, Spending
 
@@ -202,7 +202,7 @@ def as_json(report: Report) -> dict[str, Any]:
             for name, hit in shared_causes(report.findings).items()
         },
         "spending": vars(report.spending),
-        "errors": [{"repo": name, "message": str(error)} for name, error in report.errors],
+        "errors": errors_json(report.errors),
     }
 
 

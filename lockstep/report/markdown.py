@@ -61,6 +61,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *escaped])
 
 
+def tables(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterable[str]:
+    """In parts, since what does not fit in a page is left out whole."""
+    return (table(header, rows[at : at + 100]) for at in range(0, len(rows), 100))
+
+
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 

@@ -8,6 +8,7 @@ from lockstep.judge.finding import Standing
 from lockstep.plan.manifest import Watch
 from lockstep.report import culprit as culprits
 from lockstep.report import markdown, rollouts
+from lockstep.report.plan import errors_json
 from lockstep.report.pull_text import progress
 from lockstep.report.text import listed
 from lockstep.rollout.arrivals import Move
@@ -136,7 +137,7 @@ def as_json(found: Round, news: Sequence[News]) -> dict[str, Any]:
         ],
         "culprits": [culprits.as_json(each.culprit, each.patches) for each in found.traced],
         **rollouts.as_json(list(found.rollouts.values())),
-        "errors": [{"repo": name, "message": str(error)} for name, error in found.errors],
+        "errors": errors_json(found.errors),
     }
 
 

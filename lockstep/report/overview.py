@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from lockstep.judge.finding import Finding
 from lockstep.plan.manifest import Manifest
 from lockstep.report import benchmarks, diagram_text, markdown, rollouts
 from lockstep.report.diagram import STATE_TONES, URGENCY, Diagram, Tone
-from lockstep.report.markdown import code, plain, sentence
+from lockstep.report.markdown import code, plain, sentence, tables
 from lockstep.report.pull_text import progress
 from lockstep.report.text import bold, count, dim, table
 from lockstep.rollout.status import RolloutStatus
@@ -159,7 +159,7 @@ def summary(overview: Overview, diagram: Diagram) -> str:
             f"> ⚠️ {overview.stale}" if overview.stale else "",
             *(section for status in overview.open for section in _rollout_sections(status)),
             "### Default branches" if mains else "",
-            *_tables(["repository", "main", "tested at", "last confirmed", "why"], mains),
+            *tables(["repository", "main", "tested at", "last confirmed", "why"], mains),
             markdown.bullets(f"{plain(e.title)}: {progress(e)}" for e in overview.ended),
             markdown.folded("The graph", drawn) if len(diagram.arrows) <= _MERMAID_EDGES else "",
         ]
@@ -183,14 +183,9 @@ def _rollout_sections(status: RolloutStatus) -> Iterator[str]:
         ]
         for row in status.rows
     ]
-    yield from _tables(["wave", "repository", "state", "pull request", "why", "next"], rows)
+    yield from tables(["wave", "repository", "state", "pull request", "why", "next"], rows)
     timings = [
         [plain(finding.label), code(each.name), *map(plain, benchmarks.values(each)), each.verdict]
         for finding, each in changed_timings(status)
     ]
-    yield from _tables(["suite", "benchmark", "baseline", "candidate", "verdict"], timings)
-
-
-def _tables(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterable[str]:
-    """In parts, since what does not fit in a page is left out whole."""
-    return (markdown.table(header, rows[at : at + 100]) for at in range(0, len(rows), 100))
+    yield from tables(["suite", "benchmark", "baseline", "candidate", "verdict"], timings)

@@ -1,12 +1,13 @@
 """A plan, for the terminal and as JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import click
 
 from lockstep.adapt.uses import Use
+from lockstep.errors import LockstepError
 from lockstep.julia.bounds import is_deliberate_cap
 from lockstep.plan.bump import Bump
 from lockstep.plan.order import Cycle
@@ -183,7 +184,7 @@ def as_json(plan: Plan, proof: Proof, uses: Uses) -> dict[str, Any]:
             each._asdict() | {"version": str(each.version), "compat": str(each.compat)}
             for each in proof.left_behind
         ],
-        "errors": [{"repo": each.repo, "message": str(each.error)} for each in plan.problems],
+        "errors": errors_json((each.repo, each.error) for each in plan.problems),
     }
 
 
@@ -200,3 +201,7 @@ def bound_json(bound: Bound) -> dict[str, Any]:
 
 def use_json(use: Use) -> dict[str, Any]:
     return {key: getattr(use, key) for key in ("path", "line", "package", "name", "change")}
+
+
+def errors_json(errors: Iterable[tuple[str, LockstepError]]) -> list[dict[str, str]]:
+    return [{"repo": name, "message": str(error)} for name, error in errors]

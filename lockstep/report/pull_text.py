@@ -1,9 +1,9 @@
 """All that lockstep writes in a rollout's pull requests, issue and comments."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 from lockstep.forge.pulls import TITLE_CHARACTERS
+from lockstep.julia.literal import julia_string
 from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease, Plan
 from lockstep.report.evidence import evidence_table, failure_sections, measure_sections, uses_list
@@ -16,7 +16,7 @@ from lockstep.report.markdown import (
     page,
     plain,
     sentence,
-    table,
+    tables,
 )
 from lockstep.report.text import count, listed
 from lockstep.rollout.outcome import Outcome
@@ -103,7 +103,7 @@ def tracking_body(status: RolloutStatus) -> str:
         rollout_marker(status.name),
         f"**{plain(status.title)}: {progress(status)}.**",
         bullets(_upstream_line(each) for each in status.upstreams),
-        *(table(header, rows[at : at + 100]) for at in range(0, len(rows), 100)),
+        *tables(header, rows),
         "" if status.ended else f"<sub>{note} Earlier waves are merged first.</sub>",
     ]
     return _marked(page(sections))
@@ -208,12 +208,7 @@ def _evidence_heading(repo: RepoSnapshot, outcome: Outcome) -> str:
 
 
 def _pins_note(pins: Sequence[Pin]) -> str:
-    def literal(text: str) -> str:
-        return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
-
-    specs = (
-        ", ".join(f"{key}={literal(value)}" for key, value in pin.entry.items()) for pin in pins
-    )
+    specs = (", ".join(f"{k}={julia_string(v)}" for k, v in pin.entry.items()) for pin in pins)
     command = "using Pkg; Pkg.add([" + ", ".join(f"PackageSpec({spec})" for spec in specs) + "])"
     pinned = plain(listed(pin.name for pin in pins))
     return (

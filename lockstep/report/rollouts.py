@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from lockstep.report.findings import results_json
+from lockstep.report.plan import errors_json
 from lockstep.report.pull_text import progress
 from lockstep.report.text import bold, dim, table
 from lockstep.rollout.state import Row, State
@@ -64,7 +65,7 @@ def as_json(statuses: Sequence[RolloutStatus]) -> dict[str, Any]:
                 "repos": [row.model_dump() for row in status.rows],
                 "results": results_json(status.report.findings if status.report else ()),
                 "steps": [{"repo": step.repo, "step": str(step)} for step in status.steps],
-                "errors": [{"repo": name, "message": str(error)} for name, error in status.errors],
+                "errors": errors_json(status.errors),
             }
             for status in statuses
         ]

@@ -1,9 +1,6 @@
 """From a manifest's `actions` or `buildkite` runner to something that runs jobs."""
 
-from pathlib import Path
-
 from lockstep.errors import BadInput
-from lockstep.forge.address import is_url, locate
 from lockstep.forge.github import GitHub
 from lockstep.plan.manifest import Manifest
 from lockstep.plan.manifest import Runner as Settings
@@ -26,8 +23,8 @@ def remote_runner(settings: Settings, manifest: Manifest, github: GitHub) -> Run
 
 
 def _repo(settings: Settings, manifest: Manifest, github: GitHub) -> str:
-    if named := settings.repo:
-        repo = locate(named if is_url(named) else f"{github.api.server}/{named}", Path())
+    if settings.repo:
+        repo = github.url_of(settings.repo)
     else:
         repo = manifest.control.url if manifest.control else ""
     if not github.hosts(repo):

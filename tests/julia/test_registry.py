@@ -73,7 +73,7 @@ def test_a_tarball_and_a_stub_are_the_same_registry_as_their_folder(folder, styl
     write(folder.parent, {"Toy.toml": 'path = "Toy.tar.gz"\n'})
     forms = [packed(folder, name, inside, format=style) for name in ("Toy.tar.gz", "Toy.tar")]
     opened = [Registries.open([each]) for each in [folder, *forms, folder.with_name("Toy.toml")]]
-    assert len({each.digest for each in opened}) == len(index_files()) == 1
+    assert len(index_files()) == 1
     assert contents.read(opened[-1].folders()[0]) == contents.read(folder)
 
 
@@ -119,7 +119,6 @@ def test_a_change_that_keeps_size_and_time_is_seen_at_once(folder, age):
     os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     after = Registries.open([folder])
     assert after.find("Core").latest.version == Version(1, 7)
-    assert after.digest != before.digest
     assert before.find("Core").latest.version == Version(1)
     assert len(index_files()) == 1
 

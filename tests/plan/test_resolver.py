@@ -64,14 +64,13 @@ def test_a_standard_library_is_julias_copy_whatever_is_registered(resolver):
     ]
 
 
-def test_fixed_replaces_the_registered_versions_and_extra_joins_them(resolver):
+def test_fixed_replaces_the_registered_versions(resolver):
     table = {"A 1": {"Core": "1"}, "B 1": {"Core": "1, 2"}, "Core 1": {}}
     overlay = [release("Core 2.0.0-dev", {"New": "0.1"}), release("New 0.1"), release("Idle 1")]
-    fixed, extra = resolver(table, fixed=overlay), resolver(table, extra=overlay)
+    fixed = resolver(table, fixed=overlay)
     expected = {"B": "1.0.0", "Core": "2.0.0-dev", "New": "0.1.0"}
-    assert versions(fixed.solve([need("B")])) == versions(extra.solve([need("B")])) == expected
+    assert versions(fixed.solve([need("B")])) == expected
     assert isinstance(fixed.solve([need("A")]), Conflict)
-    assert versions(extra.solve([need("A")]))["Core"] == "1.0.0"
 
 
 def test_a_conflict_leaves_out_bystanders_and_joins_versions(resolver):

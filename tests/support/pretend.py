@@ -21,9 +21,8 @@ from lockstep.job.document import Device, Failure, Loaded, Result
 from lockstep.julia import toolchain
 from lockstep.julia.project import parse_project
 from lockstep.julia.registry import Registries
-from lockstep.julia.release import Requirement
+from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
-from lockstep.plan.proof import exactly
 from lockstep.plan.resolver import Resolver
 from lockstep.reconcile import scheduler
 from lockstep.reconcile.context import Context

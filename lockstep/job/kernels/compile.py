@@ -12,6 +12,7 @@ from lockstep import limits
 from lockstep.job.document import Failure
 from lockstep.job.kernels.check import Rejected, checked
 from lockstep.job.kernels.document import Kernel
+from lockstep.julia.literal import julia_string
 from lockstep.julia.toolchain import Julia
 
 # Of all code and arrays together, so that the Result stays within its own limit.
@@ -23,14 +24,11 @@ log = logging.getLogger(__name__)
 
 def script(script: str, targets: Sequence[str], folder: Path) -> str:
     """Julia code that runs `script` and leaves its kernels in `folder`."""
-    api = _quoted(Path(__file__).with_name("api.jl"))
-    wanted = ", ".join(map(_quoted, dict.fromkeys(targets)))
+    api = julia_string(Path(__file__).with_name("api.jl"))
+    wanted = ", ".join(map(julia_string, dict.fromkeys(targets)))
+    start = f"Lockstep.start(mkpath({julia_string(folder)}), [{wanted}])"
     # On the script's first line, so that its errors keep their line numbers.
-    return f"include({api}); Lockstep.start(mkpath({_quoted(folder)}), [{wanted}]); {script}"
-
-
-def _quoted(text: str | Path) -> str:
-    return json.dumps(str(text), ensure_ascii=False).replace("$", r"\$")
+    return f"include({api}); {start}; {script}"
 
 
 def collect(
