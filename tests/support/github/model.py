@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from lockstep import places
+from lockstep.forge.git import Store
 from tests.support.github.bare import Bare
 from tests.support.standin import Refusal, Run
 from tests.support.world import git
@@ -189,11 +190,15 @@ class Repository:
 
     def show(self, path, rev="HEAD"):
         """A file's text, or None."""
-        data = self.bare.store.read(rev, [path]).get(path)
+        data = self._unremembering().read(rev, [path]).get(path)
         return data and data.decode()
 
     def log(self, *revisions):
-        return self.bare.store.log(*revisions or ["HEAD"])
+        return self._unremembering().log(*revisions or ["HEAD"])
+
+    def _unremembering(self):
+        """A store keeps its answers, which holds for hashes and not for the names of branches."""
+        return Store(self.bare.store.path)
 
     def commit(self, files, *, branch=None, message="Change", by=MAINTAINER):
         """Pushes a commit to a branch, made from the default one if it is new. None deletes."""
