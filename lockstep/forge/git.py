@@ -279,10 +279,11 @@ class Store:
                 return False
         return True
 
-    def trees(self, commits: Sequence[str], subdir: str) -> set[str]:
-        """What `subdir` was in each of `commits`."""
-        request = os.fsencode("".join(f"{commit}:{subdir}\n" for commit in commits))
-        return set(self._line("cat-file", "--batch-check=%(objectname)", stdin=request).split("\n"))
+    def objects(self, commits: Sequence[str], path: str) -> list[str]:
+        """What `path` is in each commit: a hash, or "missing"."""
+        request = os.fsencode("".join(f"{commit}:{path}\n" for commit in commits))
+        answer = self.git("cat-file", "--batch-check=%(objectname)", stdin=request)
+        return [line.split()[-1].decode() for line in answer.splitlines()]
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self._fact("diff-tree", "-p", "--binary", "--full-index", *options, old, new)

@@ -1,6 +1,5 @@
 """What every pass works with."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from lockstep.julia.registry import Registries
 from lockstep.plan.bump import Bump, BumpReader
 from lockstep.plan.ecosystem import Ecosystem, observe_ecosystem
 from lockstep.plan.manifest import Control, Manifest
-from lockstep.rollout.entries import Approval
+from lockstep.rollout.entries import Approval, digest
 from lockstep.rollout.journal import Journal
 
 
@@ -42,7 +41,7 @@ class Context:
 
     @cached_property
     def journal(self) -> Journal:
-        name = hashlib.sha256(self.home.encode()).hexdigest()[:16]
+        name = digest(self.home)
         control = self.manifest.control or Control(url=str(places.state() / f"journal-{name}.git"))
         return Journal(self.store, control.url, control.branch)
 

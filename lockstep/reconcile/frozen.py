@@ -78,9 +78,8 @@ class FrozenContext(Context):
         url, commit = origin_of(root), _ask(root, "rev-parse", "HEAD")
         # CI services check out a bare commit, and dependents' branches are paired by name.
         named = (os.environ.get(each) for each in ("GITHUB_HEAD_REF", "BUILDKITE_BRANCH"))
-        branch = next(filter(None, named), _ask(root, "branch", "--show-current")).rpartition(":")[
-            2
-        ]
+        head = next(filter(None, named), _ask(root, "branch", "--show-current"))
+        branch = head.rpartition(":")[2]
         if branch in ("", self.store.remote(url).default_branch) or "#" in branch:
             return f"{name}={url}#{commit}"
         self.answers.refs[url][0][f"refs/heads/{branch}"] = commit

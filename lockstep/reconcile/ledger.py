@@ -1,10 +1,10 @@
 """The results that are known, by job: from the cache and, where it is in use, the journal."""
 
 import shlex
-from pathlib import Path
 
-from lockstep import files, places
+from lockstep import files
 from lockstep.job.document import Job, Result
+from lockstep.job.worker import job_folder
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.trial import Trial, Wanted
 from lockstep.rollout.runs import Recorded, Withdrawal
@@ -46,7 +46,7 @@ class Ledger:
     def find(self, job_id: str, shared: bool = False) -> Result | None:
         if shared and (recorded := self._context.journal.get(Recorded, job_id)):
             return recorded.result
-        path = folder_of(job_id) / "result.json"
+        path = job_folder(job_id) / "result.json"
         if job_id not in self._results and path.exists():
             result = Result.read(path.read_bytes(), job_id)
             if result.status == "finished":
@@ -60,7 +60,7 @@ class Ledger:
         self.fresh.add(result.job)
         self._results[result.job] = result
         if result.status == "finished":
-            files.write(folder_of(result.job) / "result.json", result.model_dump_json())
+            files.write(job_folder(result.job) / "result.json", result.model_dump_json())
         if self._journaled:
             self._write_down(result)
 
@@ -89,16 +89,12 @@ class Ledger:
         for result in [] if all(each.is_clean for each in earlier) else earlier:
             if journal:
                 journal.add(Withdrawal(time=self._context.clock(), job=result.job))
-            (folder_of(result.job) / "result.json").unlink(missing_ok=True)
+            (job_folder(result.job) / "result.json").unlink(missing_ok=True)
             self._results.pop(result.job, None)
 
 
-def folder_of(job_id: str) -> Path:
-    return places.cache() / "jobs" / job_id
-
-
 def reproduce_command(job: Job, result: Result) -> str:
-    path = folder_of(result.job) / "job.json"
+    path = job_folder(result.job) / "job.json"
     if not path.exists():
         files.write(path, job.model_dump_json())
     return shlex.join(["lockstep", "job", "run", str(path)])

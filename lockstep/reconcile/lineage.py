@@ -1,6 +1,5 @@
 """A package's releases and commits, in the one order in which a bisection goes over them."""
 
-import os
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,8 @@ from pathlib import Path
 
 from lockstep.errors import BadInput
 from lockstep.forge.address import locate
-from lockstep.forge.git import Commit, Store
+from lockstep.forge.git import Commit
+from lockstep.julia.project import FILE_NAMES
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump
@@ -86,7 +86,7 @@ class Lineage:
         if self._store.is_ancestor(last.sha, first.sha):
             raise BadInput(f"{bad.suspect} does not come after {good.suspect}.", "Swap them.")
         commits = self._store.log("--first-parent", "--reverse", f"{first.sha}..{last.sha}")
-        before, *trees = objects(self._store, [first, *commits], self._folder)
+        before, *trees = self._store.objects([c.sha for c in (first, *commits)], self._folder)
         released = {each.tree: each for each in self.releases if not each.yanked}
         points = [
             Point(released.get(tree), commit)
@@ -119,31 +119,21 @@ class Lineage:
         self._store.fetch(remote.url, *tips)
         # Of commits with one tree the oldest wins, and the main line wins over what it merged.
         commits = self._store.log(*tips) + self._store.log("--first-parent", remote.head)
-        return dict(zip(objects(self._store, commits, self._folder), commits, strict=True))
+        trees = self._store.objects([each.sha for each in commits], self._folder)
+        return dict(zip(trees, commits, strict=True))
 
     def bump(self, point: Point) -> Bump | None:
         """None where the commit does not hold the package."""
         if point.release:
             return Bump.of_release(point.release)
         assert point.commit
-        source = self.repo.at_commit(self._store, point.commit.sha)
-        return next(
-            (Bump.of_source(source, p) for p in source.packages if p.uuid == self.uuid), None
-        )
+        return Bump.found_in(self.repo.at_commit(self._store, point.commit.sha), self.uuid)
 
     def kinds(self, points: Sequence[Point]) -> list[object]:
         """Equal for points that can be installed alike: commits with the same project file."""
-        commits = [each.commit for each in points if each.commit and not each.release]
+        commits = [each.commit.sha for each in points if each.commit and not each.release]
         files = [
-            objects(self._store, commits, posixpath.join(self._folder, name))
-            for name in ("Project.toml", "JuliaProject.toml")
+            self._store.objects(commits, posixpath.join(self._folder, name)) for name in FILE_NAMES
         ]
         blobs = iter(zip(*files, strict=True))
         return [each.release or next(blobs) for each in points]
-
-
-def objects(store: Store, commits: Sequence[Commit], path: str) -> list[str]:
-    """What `path` is in each commit: a hash, or "missing"."""
-    request = os.fsencode("".join(f"{commit.sha}:{path}\n" for commit in commits))
-    answer = store.git("cat-file", "--batch-check=%(objectname)", stdin=request)
-    return [line.split()[-1].decode() for line in answer.splitlines()]

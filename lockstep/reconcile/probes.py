@@ -33,7 +33,7 @@ class Prober:
         homes = [
             home
             for home in self._ecosystem.homes.values()
-            if home.repo is self.repo and "test" not in home.project.folder.split("/")
+            if home.repo is self.repo and not home.project.is_fixture
         ]
         homes.sort(key=lambda home: (home.project.path.count("/"), home.project.path))
         plan = RepoPlan(self.repo.name, 0, (), (), tuple(map(surveyor.survey, homes)), (), ())
@@ -84,7 +84,7 @@ class Prober:
         if isinstance(setup, Blocked):
             return Reading(reason=f"blocked. {' '.join(setup.reasons)}")
         task, runner = cell.task(self.context.manifest), cell.suite.runner
-        if task.device and not task.probe:
+        if cell.lacks_probe(self.context.manifest):
             return Reading(reason=f"no-device. The manifest has no probe for {task.device}.")
         job = self._environments.job(f"{cell.pending().label}, {what}", task, runner, setup)
         return read(job, (yield from self._ledger.result(Wanted(job, runner), run)))

@@ -50,14 +50,17 @@ def propose_rollout(
     if name and journal.has(Started, name):
         raise BadInput(f"There is a rollout {name} already.", "Choose another --name.")
     if not name:
-        stem = "-".join(f"{bump.name}-{bump.version.short}" for bump in bumps[:3]).lower()
-        stem = re.sub(r"[^a-z0-9._-]", "x", stem)
-        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        name = next(each for each in names if not journal.has(Started, each))
+        name = unused_name(context, "-".join(f"{b.name}-{b.version.short}" for b in bumps[:3]))
     repos = tuple(only) if only else None
     return Started(
         time=context.clock(), rollout=name, title=title_of(bumps), upstreams=upstreams, only=repos
     )
+
+
+def unused_name(context: Context, stem: str) -> str:
+    stem = re.sub(r"[^a-z0-9._-]", "x", stem.lower())
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(each for each in names if not context.journal.has(Started, each))
 
 
 def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> list[Entry]:

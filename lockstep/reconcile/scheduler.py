@@ -12,8 +12,9 @@ from lockstep import places
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.web import Refused
 from lockstep.job.document import Result
+from lockstep.job.worker import job_folder
 from lockstep.reconcile.context import Context
-from lockstep.reconcile.ledger import INFRA_ATTEMPTS, Ledger, folder_of
+from lockstep.reconcile.ledger import INFRA_ATTEMPTS, Ledger
 from lockstep.reconcile.trial import Trial, Wanted
 from lockstep.rollout.runs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
@@ -93,7 +94,7 @@ class LocalJobs:
         return sum(each.runner == wanted.runner for each in running) < limit
 
     def _start(self, wanted: Wanted) -> None:
-        lock = FileLock(folder_of(wanted.job.id) / "running.lock")
+        lock = FileLock(job_folder(wanted.job.id) / "running.lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:

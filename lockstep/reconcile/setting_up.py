@@ -102,8 +102,7 @@ class Wish:
 
 
 def hosted_url(named: str, github: GitHub) -> str:
-    """From `OWNER/NAME`, or any spelling of the URL."""
-    url = locate(named if is_url(named) else f"{github.api.server}/{named}", Path())
+    url = github.url_of(named)
     if not github.hosts(url):
         raise BadInput(f"{url} is not a repository on GitHub.", "Write it as OWNER/NAME.")
     return url

@@ -1,9 +1,7 @@
 """What one run of the watcher works with: its jobs, its rollouts, and what it has found."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 
 from lockstep.errors import LockstepError
 from lockstep.judge.finding import Standing, standing, unproven
@@ -13,7 +11,7 @@ from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.observe import Effort
 from lockstep.reconcile.reverse_ci import Choices, ReverseCI
-from lockstep.reconcile.rollouts import Pass, propose_rollout
+from lockstep.reconcile.rollouts import Pass, propose_rollout, unused_name
 from lockstep.reconcile.scheduler import Scheduler
 from lockstep.reconcile.trial import Trial
 from lockstep.rollout.culprit import Culprit
@@ -40,10 +38,7 @@ class Shift:
     # Rollouts
 
     def propose(self, stem: str, specs: Sequence[str], only: Sequence[str] | None) -> Started:
-        stem = re.sub(r"[^a-z0-9._-]", "x", stem.lower())
-        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        name = next(each for each in names if not self.context.journal.has(Started, each))
-        return propose_rollout(self.context, specs, name, only)
+        return propose_rollout(self.context, specs, unused_name(self.context, stem), only)
 
     def begin(
         self, started: Started, supersedes: tuple[str, ...] = (), mends: Culprit | None = None

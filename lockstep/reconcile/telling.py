@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lockstep.forge.pulls import Issue
-from lockstep.reconcile.apply import comment_once, take_turn
+from lockstep.reconcile.apply import comment_once, is_insider, take_turn
 from lockstep.reconcile.context import Context
 from lockstep.report import news as wording
 from lockstep.rollout.entries import digest
@@ -48,12 +48,9 @@ def _post(context: Context, news: News) -> bool:
 
 
 def _issue(context: Context, repo: str) -> Issue | None:
-    """Anyone can write the marker, so its author must be lockstep or have write access."""
     github = context.github
     for issue in github.issues(repo):
-        if wording.ISSUE_MARKER in issue.body and (
-            issue.author == github.login(repo) or github.can_write(repo, issue.author)
-        ):
+        if wording.ISSUE_MARKER in issue.body and is_insider(context, repo, issue.author):
             return issue
     if take_turn(context, "open the schedule's issue"):
         return github.open_issue(repo, wording.ISSUE_TITLE, wording.ISSUE_BODY)

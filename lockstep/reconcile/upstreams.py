@@ -173,7 +173,7 @@ def _release_with(context: Context, name: str, progress: Sequence[_Progress]) ->
         if each.landed:
             since = store.log("--ancestry-path", f"{each.landed}..{each.main.commit}")
             commits += [each.landed, *(commit.sha for commit in since)]
-        own = store.trees(commits, project.folder)
+        own = set(store.objects(commits, project.folder))
         trees = own if trees is None else trees & own
     releases = package.releases if package and trees else ()
     return next((r for r in releases if trees and r.tree in trees and not r.yanked), None)

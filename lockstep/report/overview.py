@@ -105,13 +105,6 @@ def changed_timings(status: RolloutStatus) -> list[tuple[Finding, Comparison]]:
     return sorted(changed, key=lambda pair: ranked.index(pair[1]))
 
 
-def links(status: RolloutStatus) -> list[str]:
-    """The addresses that came from the forge, and not from someone's text."""
-    places = [row.pull for row in status.rows]
-    places += [url for each in status.upstreams for url in each.where.split(", ")]
-    return [url for url in places if url and url.startswith(("https://", "http://"))]
-
-
 def terminal(overview: Overview) -> str:
     colours = {"good": "green", "bad": "red"}
     rows = [
@@ -167,7 +160,7 @@ def summary(overview: Overview, diagram: Diagram) -> str:
 
 
 def _rollout_sections(status: RolloutStatus) -> Iterator[str]:
-    known = links(status)
+    known = status.links
     yield f"### {plain(status.title)}: {progress(status)}"
     yield markdown.bullets(
         f"{plain(name)}: {sentence(str(error))}" for name, error in status.errors

@@ -86,7 +86,7 @@ def tracking_title(status: RolloutStatus) -> str:
 
 
 def tracking_body(status: RolloutStatus) -> str:
-    links = _links(status.rows, status.upstreams)
+    links = status.links
     rows = [
         [
             str(row.wave),
@@ -132,13 +132,6 @@ def registration(release: NextRelease, title: str) -> str:
 
 def _marked(body: str) -> str:
     return f"{_BEGIN}\n{body}\n{_END}"
-
-
-def _links(rows: Sequence[Row], upstreams: Sequence[Upstream]) -> list[str]:
-    return [
-        *(row.pull for row in rows if row.pull),
-        *(url for e in upstreams for url in e.where.split(", ")),
-    ]
 
 
 def _upstream_line(upstream: Upstream) -> str:

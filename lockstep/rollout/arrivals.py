@@ -133,8 +133,7 @@ def _used_by(repo: Repository) -> set[str]:
 
 def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Refusal]:
     for project in repo.projects:
-        is_fixture = project.is_package and "test" in project.folder.split("/")
-        for name, uuid in () if is_fixture else project.listed.items():
+        for name, uuid in () if project.is_fixture else project.listed.items():
             entry, release = project.compat.get(name), latest.get(uuid)
             if entry and release and widen(entry, release.version) != entry:
                 yield Refusal(repo.name, project.path, entry, release)

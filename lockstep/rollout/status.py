@@ -31,3 +31,10 @@ class RolloutStatus:
     @property
     def title(self) -> str:
         return self.started.title
+
+    @property
+    def links(self) -> list[str]:
+        """The addresses that came from the forge, and not from someone's text."""
+        places = [row.pull for row in self.rows]
+        places += [url for each in self.upstreams for url in each.where.split(", ")]
+        return [url for url in places if url and url.startswith(("https://", "http://"))]
