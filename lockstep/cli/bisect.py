@@ -21,7 +21,7 @@ from lockstep.cli.options import UNPROVEN, Scope, echo_json, json_option, scope_
 @scope_options
 @json_option
 def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int:
-    """Find the release and the commit of a dependency that broke REPO. Changes no repository.
+    """Find the release and the commit of a dependency that broke REPO. Changes nobody's code.
 
     Without PACKAGE, it looks among all that moved since `lockstep watch` last saw REPO green.
     Exits 0 with one culprit, and 3 where there is none or several suspects are left.

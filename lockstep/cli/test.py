@@ -41,7 +41,7 @@ def test(
     lcov: Path | None,
     as_json: bool,
 ) -> int:
-    """Run reverse CI: each dependent, with and without the bump. Changes no repository.
+    """Run reverse CI: each dependent, with and without the bump. Changes nobody's code.
 
     Exits 0 if all pass, 1 if the bump breaks one, and 3 if that could not be shown either way.
 

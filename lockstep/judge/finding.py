@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Literal
 
 from lockstep.job.document import Failure, Result
 from lockstep.judge.benchmarks import Comparison
@@ -25,7 +26,8 @@ class Finding:
     blockers: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
     skipped: bool = False  # no job was spent on it
-    held_back: bool = False  # skipped to spare a costly runner; the verdict is not its own
+    # Why a costly runner was spared. The verdict is then not its own.
+    held_back: Literal["cheap check", "unasked"] | None = None
     baseline: Result | None = None
     candidate: Result | None = None
     reproduce: str = ""

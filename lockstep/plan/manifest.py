@@ -47,6 +47,8 @@ class Suite(Section):
     def _check(self) -> Self:
         if (self.targets or self.benchmarks) and not self.script:
             raise ValueError("a kernel or benchmark suite needs a `script`.")
+        if self.targets and self.device not in (None, "nvidia"):
+            raise ValueError("only NVIDIA kernels are launched. Give `device` a suite of its own.")
         if self.launch_on and not self.targets:
             raise ValueError("`launch_on` needs the `targets` to compile kernels for.")
         return self

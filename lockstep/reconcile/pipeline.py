@@ -88,7 +88,7 @@ class Round:
     def play(self, manifest: Manifest, handover: Handover) -> Ending:
         context, asked = self._context(manifest, handover), handover.asked
         specs = handover.specs or tuple(map(context.published, asked.bumps))
-        plan = make_plan(context.ecosystem, context.registries, context.bumps(specs))
+        plan = make_plan(context.ecosystem, context.registries, context.reader.existing(specs))
         only = [context.ecosystem.repo_named(name) for name in asked.only] or None
         # The adapter command need not give the same code twice, so it cannot be replayed.
         choices = Choices(read_pairs(context, asked.pairs), only=only, commands=False)

@@ -158,7 +158,11 @@ class ReverseCI:
             )
             verdict = gate.verdict if gate else Verdict.NOT_EXERCISED
             findings[cell] = replace(
-                findings[cell], verdict=verdict, reason=why, skipped=True, held_back=True
+                findings[cell],
+                verdict=verdict,
+                reason=why,
+                skipped=True,
+                held_back="cheap check" if gate else "unasked",
             )
         yield from together(settle(cell) for cell in costly if not findings[cell].verdict)
         # Where the manifest chooses the suites, what they leave out is shown and does not count.

@@ -79,17 +79,13 @@ def _state(answer: Answer) -> StatusState:
     if answer.is_unfinished:
         return "error" if answer.wishes.cancelled else "pending"
     doubts = unproven(report.findings)
-    return "pending" if doubts and all(map(_is_held_back, doubts)) else "error"
+    return "pending" if doubts and all(each.held_back == "unasked" for each in doubts) else "error"
 
 
 def culprit_sentence(culprit: Culprit) -> str:
     commits = listed(first_few([f"{each.commit} (`{each.subject}`)" for each in culprit.suspects]))
     which = "is" if len(culprit.suspects) == 1 else "is one of"
     return f"The first commit that breaks {culprit.cell} {which} {commits}."
-
-
-def _is_held_back(finding: Finding) -> bool:
-    return finding.reason.endswith("asked for GPU time.")
 
 
 def _sections(answer: Answer) -> Iterator[str]:

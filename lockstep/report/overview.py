@@ -38,6 +38,8 @@ class Main(NamedTuple):
     def state(self) -> tuple[str, Tone]:
         if not self.tested:
             return "not tested", "idle"
+        if self.tested.is_unproven:
+            return "unproven", "idle"
         if not self.tested.green:
             return "red", "bad"
         return ("moved since", "idle") if self.has_moved else ("green", "good")

@@ -130,17 +130,19 @@ class MainTested(NamedTuple):
     green: bool
     reason: str
     last_green: float | None  # None if it was never seen green
+    is_unproven: bool = False  # not green, and yet no suite failed
 
 
 def mains(journal: Journal) -> dict[str, MainTested]:
     """By repository, the latest that is known of its default branch."""
-    runs = [(e.time, e.repo, e.commit, True, e.row.reason) for e in journal.all(Confirmed)]
+    runs = [(e.time, e.repo, e.commit, True, e.row.reason, False) for e in journal.all(Confirmed)]
     retests = (each for each in journal.all(Retested) if each.line == "main")
-    runs += [(e.time, e.repo, e.commit, e.green, e.reason) for e in retests]
+    runs += [(e.time, e.repo, e.commit, e.green, e.reason, bool(e.failed)) for e in retests]
     latest: dict[str, MainTested] = {}
-    for time, repo, commit, green, reason in sorted(runs, key=lambda run: run[0]):
+    for time, repo, commit, green, reason, failed in sorted(runs, key=lambda run: run[0]):
         before = latest[repo].last_green if repo in latest else None
-        latest[repo] = MainTested(commit, time, green, reason, time if green else before)
+        since = time if green else before
+        latest[repo] = MainTested(commit, time, green, reason, since, not (green or failed))
     return latest
 
 
