@@ -128,7 +128,7 @@ def _scope(answer: Answer) -> str:
             f"{said} A fork's code runs once someone with write access has read it "
             f"and comments `/lockstep test {head}`."
         )
-    if report and any(map(_is_held_back, report.findings)):
+    if report and any(each.held_back == "unasked" for each in report.findings):
         return f"{said} GPU and benchmark suites wait for `/lockstep test`."
     return said
 

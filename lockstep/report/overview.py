@@ -39,7 +39,7 @@ class Main(NamedTuple):
         if not self.tested:
             return "not tested", "idle"
         if self.tested.is_unproven:
-            return "unproven", "idle"
+            return "unproven", "unsure"
         if not self.tested.green:
             return "red", "bad"
         return ("moved since", "idle") if self.has_moved else ("green", "good")
