@@ -35,6 +35,7 @@ class Arrangement:
     adapted: Mapping[str, bytes]  # the repositories that hold some, each with its diff
     unreleased: Collection[str] = ()  # UUIDs of packages whose releases are not to be used
     spares_baseline: bool = False  # run it only if the candidate fails
+    is_merged: bool = False  # no result from before the merge will do
 
 
 class Comparer:
@@ -65,6 +66,8 @@ class Comparer:
         if baseline and baseline.installs_the_same_as(candidate):
             baseline = candidate  # main has crossed the bump already, so one job serves both sides
         before = self._wanted(cell, "baseline", baseline) if baseline else None
+        if arrangement.is_merged:
+            candidate = replace(candidate, identity=candidate.identity | {"merged": True})
         after = self._wanted(
             cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
         )

@@ -68,7 +68,8 @@ def observe(context: Context, started: Started, effort: Effort, may_open: int) -
         is_abandoned = any(each.stage == "abandoned" for each in upstreams.stages)
         choices = Choices(
             pairs=_pairs(context, started),
-            confirming=True,
+            confirming=all(each.stage == "released" for each in upstreams.stages),
+            proposed=[n for n, r in repos.items() if r.proposals.opened or r.proposals.adopted],
             given={name: each.given for name, each in found.items() if each.given},
             kept={name: each.kept for name, each in found.items()},
             only=[name for name, each in found.items() if each.needs_testing and not is_abandoned],

@@ -30,6 +30,7 @@ class Choices:
     gpu: bool = True
     # Of a repository with nothing to change, ask only whether it is green, not whether it was.
     confirming: bool = False
+    proposed: Collection[str] = ()  # once merged, these are run anew, even on the very same tree
     commands: bool = True  # whether the manifest's adapter may be run
 
 
@@ -131,6 +132,7 @@ class ReverseCI:
     ) -> Trial[Outcome]:
         """Cheap cells first; a GPU or a benchmark runner is spent only if none of them breaks."""
         changes = {**self._lifted, **others, repo.name: change}
+        confirms = self._choices.confirming and change.is_empty
         arrangement = Arrangement(
             self._plan.ecosystem.with_repos(each.final for each in changes.values()),
             {
@@ -139,7 +141,8 @@ class ReverseCI:
                 if each.adaptations and (name == repo.name or name in repo.after)
             },
             {uuid for each in others.values() for uuid in self._ahead_of_release(repo, each)},
-            spares_baseline=self._choices.confirming and change.is_empty,
+            spares_baseline=confirms,
+            is_merged=confirms and repo.name in self._choices.proposed,
         )
         findings = {cell: cell.pending() for cell in cells}
 
