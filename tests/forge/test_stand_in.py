@@ -1,7 +1,6 @@
 """The stand-in is only worth testing against if it refuses, and notices, what it should."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -64,7 +63,7 @@ def test_it_starts_by_hand(world, monkeypatch):
             api = lines[3].removeprefix("export GITHUB_API_URL=")
             assert requests.get(f"{api}/repos/JuliaToy/Mid.jl").json()["default_branch"] == "main"
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()  # SIGINT is ignored where the tests run in the background
 
 
 ANSWERING = """\

@@ -1,5 +1,6 @@
 """Serves the stand-in until interrupted: python -m tests.support.github [FOLDER...]"""
 
+import signal
 import tempfile
 import threading
 from contextlib import suppress
@@ -28,6 +29,7 @@ def serve(folders, port):
         for variable, value in github.environment.items():
             click.echo(f"export {variable}={value}")
         with suppress(KeyboardInterrupt):
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             threading.Event().wait()
 
 
