@@ -20,17 +20,19 @@ Definitions = dict[FullName, list[Node]]
 _TELLING_BYTES = 20
 
 
-class Change(NamedTuple):
+class ApiChange(NamedTuple):
     name: FullName
     description: str
     affects: Callable[[Node, Meaning], bool] = lambda node, meaning: True
 
 
-def changes(package: str, old: Code, new: Code) -> list[Change]:
+def changes(package: str, old: Code, new: Code) -> list[ApiChange]:
     was, now = _definitions(package, old), _definitions(package, new)
     before, after = Names(old), Names(new)
     found = [
-        Change(each.name, f"is deprecated for `{each.replacement}`", partial(_calls, each.method))
+        ApiChange(
+            each.name, f"is deprecated for `{each.replacement}`", partial(_calls, each.method)
+        )
         for each in new_deprecations(package, old, new)
     ]
     arrivals = {_shape(name, now[name]): name for name in now if name not in was}
@@ -39,14 +41,16 @@ def changes(package: str, old: Code, new: Code) -> list[Change]:
         if before.canonical(name) != name:
             continue  # another name for something, or methods of another package's function
         if not (meaning := after.find(module, word)):
-            found.append(Change(name, _fate(name, definitions, arrivals, now.keys() - was.keys())))
+            found.append(
+                ApiChange(name, _fate(name, definitions, arrivals, now.keys() - was.keys()))
+            )
             continue
         if before.exports(module, word) and not after.exports(module, word):
-            found.append(Change(name, "is no longer exported", lambda _, used: used.is_exported))
+            found.append(ApiChange(name, "is no longer exported", lambda _, used: used.is_exported))
         if current := now.get(meaning.name):
             found += _signature_changes(name, definitions, current)
             if all(map(_is_retired, current)) and not any(map(_is_retired, definitions)):
-                found.append(Change(name, f"is deprecated, in {current[0].source.path}"))
+                found.append(ApiChange(name, f"is deprecated, in {current[0].source.path}"))
     return found
 
 
@@ -80,7 +84,7 @@ def _fate(
     return "was removed"
 
 
-def _signature_changes(name: FullName, old: list[Node], new: list[Node]) -> Iterator[Change]:
+def _signature_changes(name: FullName, old: list[Node], new: list[Node]) -> Iterator[ApiChange]:
     was, now = _methods(old), _methods(new)
     if was and now and was != now:
         written = [" ".join(head.text.decode(errors="replace").split()) for head in _heads(new)]
@@ -88,9 +92,9 @@ def _signature_changes(name: FullName, old: list[Node], new: list[Node]) -> Iter
         description = (
             f"changed its signature, and is now {shown}" if written else "changed its fields"
         )
-        yield Change(name, description, partial(_breaks, was, now))
+        yield ApiChange(name, description, partial(_breaks, was, now))
     if lost := [field for field in _fields(old) if field not in _fields(new)]:
-        yield Change(name, f"lost the field {', '.join(lost)}", partial(_reads, lost))
+        yield ApiChange(name, f"lost the field {', '.join(lost)}", partial(_reads, lost))
 
 
 def _heads(definitions: list[Node]) -> list[Node]:

@@ -20,15 +20,15 @@ RULES = 1_000
 Expression = Annotated[Text, Field(min_length=1)]
 
 
-class Change(Section):
+class Replacement(Section):
     old: Expression = Field(alias="from")
     new: Expression = Field(alias="to")
     paths: Texts = ()
 
 
 class RuleEntry(Section):
-    rename: Change | None = None
-    rewrite: Change | None = None
+    rename: Replacement | None = None
+    rewrite: Replacement | None = None
     drop: Expression | None = None
     paths: Texts = ()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.changes import Change, changes
+from lockstep.adapt.changes import ApiChange, changes
 from lockstep.adapt.code import Code, FullName, julia_files
 from lockstep.adapt.names import Names
 from lockstep.adapt.rules import upstream_code
@@ -51,11 +51,11 @@ def uses_of_changes(
     return {repo: sorted(uses) for repo, uses in found.items()}
 
 
-def _uses(package: str, code: Code, old: Code, changed: Sequence[Change]) -> Iterator[Use]:
+def _uses(package: str, code: Code, old: Code, changed: Sequence[ApiChange]) -> Iterator[Use]:
     if any(module.name == (package,) for module in code.modules):
         # The upstream's own repository: its source has moved with it.
         return
-    by_name: dict[FullName, list[Change]] = defaultdict(list)
+    by_name: dict[FullName, list[ApiChange]] = defaultdict(list)
     for change in changed:
         by_name[change.name].append(change)
     names, words = Names(code, old), [name[-1] for name in by_name]

@@ -53,16 +53,16 @@ def init(
     """
     from lockstep.reconcile.setting_up import Wish
 
-    setup = Wish(folder, role, packages, registry, control, install, most).setup()
-    for path, text in setup.texts.items():
+    scaffold = Wish(folder, role, packages, registry, control, install, most).scaffold()
+    for path, text in scaffold.texts.items():
         if text:
             files.write(folder / path, text)
     if as_json:
-        written = [path for path, text in setup.texts.items() if text]
-        kept = [path for path in setup.texts if path not in written]
-        echo_json({"written": written, "kept": kept, "notes": setup.notes})
+        written = [path for path, text in scaffold.texts.items() if text]
+        kept = [path for path in scaffold.texts if path not in written]
+        echo_json({"written": written, "kept": kept, "notes": scaffold.notes})
     else:
-        done = [f"{'wrote' if text else 'kept '} {path}" for path, text in setup.texts.items()]
+        done = [f"{'wrote' if text else 'kept '} {path}" for path, text in scaffold.texts.items()]
         following = "Next: commit these to the default branch, and run `lockstep doctor`."
-        click.echo("\n\n".join(["\n".join(done), *setup.notes, following]))
+        click.echo("\n\n".join(["\n".join(done), *scaffold.notes, following]))
     return 0

@@ -4,13 +4,14 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 
 import click
 
 from lockstep import __version__
 from lockstep.cli.options import BAD_INPUT, INTERRUPTED, UNPROVEN
-from lockstep.errors import BadInput, LockstepError
+from lockstep.errors import BadInput, LockstepError, did_you_mean
 
 # Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
 COMMANDS = (
@@ -31,6 +32,13 @@ class Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"lockstep.cli.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not (ctx.resilient_parsing or args[0].startswith("-")):
+            ctx.fail(f"No such command {args[0]!r}. {did_you_mean(args[0], COMMANDS)}".strip())
+        return super().resolve_command(ctx, args)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -75,3 +83,7 @@ def main() -> None:
     except (LockstepError, OSError) as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(BAD_INPUT if isinstance(error, BadInput) else UNPROVEN)
+    except Exception:
+        # Python would exit 1, which says that the bump breaks something.
+        click.echo(f"{traceback.format_exc()}This is a bug in lockstep {__version__}.", err=True)
+        sys.exit(UNPROVEN)

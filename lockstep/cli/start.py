@@ -1,3 +1,5 @@
+import logging
+
 import click
 
 from lockstep.cli.options import (
@@ -9,6 +11,9 @@ from lockstep.cli.options import (
     scope_options,
 )
 from lockstep.cli.passes import show, wait_option
+from lockstep.report.text import listed
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -44,6 +49,9 @@ def start(
 
     context = scope.context()
     started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])
+    if started.only and not only:
+        moved = listed(started.only)
+        log.info("%s moves only %s. Name the others with --only.", started.rollout, moved)
     paired = read_pairs(context, pairs)
     entries = [
         *approvals(context, [*bumps, *paired.values()], by="lockstep start"),

@@ -20,6 +20,16 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 @click.command()
 @bumps_argument
 @only_option
+@click.option(
+    "--suite", "suites", metavar="NAME", multiple=True, help="Run just this suite. Repeatable."
+)
+@click.option(
+    "--julia",
+    "julias",
+    metavar="VERSION",
+    multiple=True,
+    help="This Julia in place of the manifest's. Repeatable.",
+)
 @pair_option
 @retry_option
 @click.option("--junit", metavar="FILE", type=_OUTPUT, help="Write the test results as JUnit XML.")
@@ -35,6 +45,8 @@ def test(
     scope: Scope,
     bumps: tuple[str, ...],
     only: tuple[str, ...],
+    suites: tuple[str, ...],
+    julias: tuple[str, ...],
     pairs: tuple[str, ...],
     retry: bool,
     junit: Path | None,
@@ -47,9 +59,10 @@ def test(
 
     \b
     Example:
-      lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl
+      lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl --suite load
     """
     from lockstep.plan.plan import make_plan
+    from lockstep.reconcile.cells import Selection
     from lockstep.reconcile.ledger import Ledger
     from lockstep.reconcile.offers import read_pairs
     from lockstep.reconcile.reverse_ci import Choices, ReverseCI
@@ -57,10 +70,12 @@ def test(
     from lockstep.report import exports, findings
 
     context = scope.context()
+    cells = Selection.read(context.manifest, suites, julias)
     plan = make_plan(context.ecosystem, context.registries, context.reader.existing(bumps))
     repos = [context.ecosystem.repo_named(name) for name in only]
     ledger = Ledger(context, journaled=False, retry=retry)
-    ci = ReverseCI(context, plan, ledger, Choices(read_pairs(context, pairs), only=repos or None))
+    choices = Choices(read_pairs(context, pairs), only=repos or None, cells=cells)
+    ci = ReverseCI(context, plan, ledger, choices)
     scheduler = Scheduler(context, ledger)
     scheduler.drive(ci.run(), wait=True)
     report = ci.report(scheduler.remote.errors)

@@ -36,7 +36,7 @@ def _attempt(job: Job, log: Log) -> Result:
     if job.environment is None:
         from lockstep.job.kernels import launch
 
-        return launch.run(job)
+        return launch.run(job, log)
     from lockstep.job import suite
 
     return suite.run(job, log)

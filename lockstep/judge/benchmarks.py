@@ -16,11 +16,11 @@ CLEAR_CHANGE = 1.25  # where the spread is known
 LARGE_CHANGE = 1.5  # where it is not
 
 Verdict = Literal["slower", "faster", "same", "unknown"]
-Finding = tuple[Literal["changed", "same", "unknown"], str]
+Opinion = tuple[Literal["changed", "same", "unknown"], str]
 
-ADDED: Finding = ("unknown", "added: there is no earlier result")
-REMOVED: Finding = ("unknown", "removed: there is no new result")
-UNMOVED: Finding = ("same", f"within {SMALLEST_CHANGE - 1:.0%}")
+ADDED: Opinion = ("unknown", "added: there is no earlier result")
+REMOVED: Opinion = ("unknown", "removed: there is no new result")
+UNMOVED: Opinion = ("same", f"within {SMALLEST_CHANGE - 1:.0%}")
 
 
 class Comparison(Document):
@@ -47,14 +47,14 @@ def compare_runs(baseline: Mapping[str, Row], new: Mapping[str, Row]) -> list[Co
     for name, row in new.items():
         old = baseline[name].to(row.unit) if name in baseline else None
         if old:
-            finding = _between_runs(old, row)
+            opinion = _between_runs(old, row)
         else:
-            finding = other_unit(baseline[name]) if name in baseline else ADDED
-        comparisons.append(conclude(timing_of(name, [old] if old else [], [row]), finding))
+            opinion = other_unit(baseline[name]) if name in baseline else ADDED
+        comparisons.append(conclude(timing_of(name, [old] if old else [], [row]), opinion))
     return comparisons + [removed(name, row) for name, row in baseline.items() if name not in new]
 
 
-def _across_rounds(timing: Timing) -> Finding:
+def _across_rounds(timing: Timing) -> Opinion:
     before, after = timing.baseline, timing.candidate
     if not before:
         return "unknown", "no result on the baseline"
@@ -75,7 +75,7 @@ def _across_rounds(timing: Timing) -> Finding:
     return "unknown", "too noisy to tell"
 
 
-def _between_runs(old: Row, new: Row) -> Finding:
+def _between_runs(old: Row, new: Row) -> Opinion:
     if not differ(old.value, new.value):
         return UNMOVED
     if excuse := harness_excuse(old, new):
@@ -101,12 +101,12 @@ def _outside_median(size: int) -> int:
     return max(0, int(size / 2 - 1.3 * math.sqrt(size)))
 
 
-def harness_excuse(old: Row, new: Row) -> Finding | None:
+def harness_excuse(old: Row, new: Row) -> Opinion | None:
     altered = altered_parameter(old, new)
     return ("unknown", f"the harness changed: {altered}") if altered else None
 
 
-def other_unit(old: Row) -> Finding:
+def other_unit(old: Row) -> Opinion:
     return "unknown", f"the unit changed from {old.unit}"
 
 
@@ -114,9 +114,9 @@ def removed(name: str, row: Row) -> Comparison:
     return conclude(timing_of(name, [row], []), REMOVED)
 
 
-def conclude(timing: Timing, finding: Finding, level: float | None = None) -> Comparison:
+def conclude(timing: Timing, opinion: Opinion, level: float | None = None) -> Comparison:
     """`level` is the old value, where that is not the median of the whole baseline."""
-    outcome, reason = finding
+    outcome, reason = opinion
     ratio, worse = None, False
     if timing.baseline and timing.candidate:
         old, new = median(timing.baseline) if level is None else level, median(timing.candidate)

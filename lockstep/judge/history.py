@@ -13,7 +13,7 @@ from lockstep.judge.benchmarks import (
     CLEAR_CHANGE,
     UNMOVED,
     Comparison,
-    Finding,
+    Opinion,
     conclude,
     gap,
     harness_excuse,
@@ -78,10 +78,10 @@ def _compare(label: str, past: list[Row], new: Row) -> Comparison:
         reason = f"too little history: {len(rows)} of the {FEWEST_RUNS} runs needed"
         return conclude(timing, ("unknown", reason))
     levels = _levels(timing.baseline)
-    return conclude(timing, _finding(rows, levels, new), level=median(levels[-1]))
+    return conclude(timing, _opinion(rows, levels, new), level=median(levels[-1]))
 
 
-def _finding(past: list[Row], levels: list[Sequence[float]], new: Row) -> Finding:
+def _opinion(past: list[Row], levels: list[Sequence[float]], new: Row) -> Opinion:
     level = median(levels[-1])
     if not differ(level, new.value):
         return UNMOVED

@@ -160,8 +160,8 @@ class Manifest(Section):
             return locate(text, folder) if is_path else text
 
         def with_julias(section: Any) -> Any:
-            julias = [locate(each, folder) if "/" in each else each for each in section.julia]
-            return section.model_copy(update={"julia": tuple(julias)})
+            julias = tuple(julia_from(each, folder) for each in section.julia)
+            return section.model_copy(update={"julia": julias})
 
         def anchored_repo(repo: Repo) -> Any:
             suites = {name: with_julias(suite) for name, suite in repo.suites.items()}
@@ -178,6 +178,11 @@ class Manifest(Section):
             "julia": with_julias(self).julia,
         }
         return self.model_copy(update=changes)
+
+
+def julia_from(wanted: str, folder: Path) -> str:
+    """A version or a channel as it is; a path made absolute."""
+    return locate(wanted, folder) if "/" in wanted else wanted
 
 
 def _check_known(where: str, section: str, name: str | None, known: list[str]) -> None:

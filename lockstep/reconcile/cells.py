@@ -1,18 +1,20 @@
 """The matrix of reverse CI: each dependent package, suite and Julia version."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.job.document import Task
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
 from lockstep.plan.footprint import Footprint
-from lockstep.plan.manifest import Manifest, Suite
+from lockstep.plan.manifest import Manifest, Repo, Suite, julia_from
 from lockstep.plan.plan import RepoPlan
-
-DEFAULT_SUITES = {"test": Suite()}
+from lockstep.plan.repository import Repository
+from lockstep.report.text import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +73,41 @@ class Cell:
         )
 
 
-def cells_of(repo: RepoPlan, manifest: Manifest) -> Iterator[Cell]:
+@dataclass(frozen=True)
+class Selection:
+    """What a person asks for in place of the manifest's matrix. Empty leaves that as it is."""
+
+    suites: Sequence[str] = ()
+    julias: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, manifest: Manifest, suites: Sequence[str], julias: Sequence[str]) -> Self:
+        known = {name: None for repo in manifest.repos.values() for name in suites_of(repo)}
+        for name in (each for each in suites if each not in known):
+            remedy = did_you_mean(name, known) or f"It has {listed(known)}."
+            raise BadInput(f"{manifest.name} has no suite {name}.", remedy)
+        return cls(suites, [julia_from(each, Path.cwd()) for each in dict.fromkeys(julias)])
+
+
+EVERYTHING = Selection()
+
+
+def suites_of(settings: Repo) -> Mapping[str, Suite]:
+    return settings.suites or {"test": Suite()}
+
+
+def julias_of(manifest: Manifest, repo: str, suite: Suite) -> Sequence[str]:
+    return suite.julia or manifest.repos[repo].julia or manifest.julia or [default_julia()]
+
+
+def cells_of(repo: RepoPlan, manifest: Manifest, only: Selection = EVERYTHING) -> Iterator[Cell]:
     if not repo.subjects:
         return
-    settings = manifest.repos[repo.name]
-    for name, suite in (settings.suites or DEFAULT_SUITES).items():
+    for name, suite in suites_of(manifest.repos[repo.name]).items():
+        if only.suites and name not in only.suites:
+            continue
         for footprint in _subjects(repo, name, suite):
-            for julia in suite.julia or settings.julia or manifest.julia or [default_julia()]:
+            for julia in only.julias or julias_of(manifest, repo.name, suite):
                 yield Cell(footprint, name, suite, julia)
                 if suite.targets and (suite.launch_on or suite.device):
                     yield Cell(footprint, name, suite, julia, launches=True)
@@ -89,19 +119,23 @@ def uncovered(repo: RepoPlan, cells: list[Cell]) -> list[Footprint]:
     return [each for each in repo.subjects if each.subject.project.uuid not in covered]
 
 
+def misfits(repo: Repository, name: str, suite: Suite) -> Iterator[BadInput]:
+    """What a suite names and its repository lacks."""
+    where, known = f"The suite {name} of {repo.name}", [str(each.name) for each in repo.packages]
+    for package in (each for each in suite.packages if each not in known):
+        remedy = did_you_mean(package, known) or f"It holds {listed(known) or 'none'}."
+        yield BadInput(f"{where} names {package}, which is not a package there.", remedy)
+    if suite.project and not repo.project_in(suite.project):
+        yield BadInput(
+            f"{where} names {suite.project}, which has no project file.",
+            "Give the folder, from the repository's root.",
+        )
+
+
 def _subjects(repo: RepoPlan, name: str, suite: Suite) -> list[Footprint]:
     checkout = repo.subjects[0].subject.repo
-    known = [str(each.name) for each in checkout.packages]
-    for package in suite.packages:
-        if package not in known:
-            problem = (
-                f"The suite {name} of {repo.name} names {package}, which is not a package there."
-            )
-            raise BadInput(problem, did_you_mean(package, known))
-    if suite.project and not checkout.project_in(suite.project):
-        raise BadInput(
-            f"The suite {name} of {repo.name} names {suite.project}, which has no project."
-        )
+    for error in misfits(checkout, name, suite):
+        raise error
     if suite.packages:
         return [each for each in repo.subjects if each.subject.project.name in suite.packages]
     if suite.script:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lockstep import files, yamlfile
-from lockstep.errors import BadInput, LockstepError, did_you_mean
+from lockstep.errors import BadInput, LockstepError
 from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
 from lockstep.forge.web import Refused
@@ -14,7 +14,7 @@ from lockstep.julia.registry import Registries
 from lockstep.plan.manifest import Manifest, Runner, Suite
 from lockstep.plan.repository import read_repository
 from lockstep.reconcile import workflows
-from lockstep.reconcile.cells import DEFAULT_SUITES
+from lockstep.reconcile.cells import julias_of, misfits, suites_of
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.remote_only import without_local_code
 from lockstep.reconcile.setting_up import MANIFEST, hosted_url
@@ -94,7 +94,7 @@ def examine(
 
 def _suites(manifest: Manifest) -> Iterator[tuple[str, str, Suite]]:
     for repo, settings in manifest.repos.items():
-        for name, suite in (settings.suites or DEFAULT_SUITES).items():
+        for name, suite in suites_of(settings).items():
             yield repo, name, suite
 
 
@@ -104,17 +104,12 @@ def _repositories(context: Context) -> Iterator[Check]:
     yield Check("ok", f"{manifest.name} is valid, its registries open, and {read} can be read.")
     yield from (problem(e.error, e.repo) for e in ecosystem.problems if e.concerns(set()))
     for name, suite_name, suite in _suites(manifest):
-        where, repo = f"The suite {suite_name} of {name}", ecosystem.repos.get(name)
-        known = [str(each.name) for each in repo.packages] if repo else suite.packages
-        for package in (each for each in suite.packages if each not in known):
-            remedy = did_you_mean(package, known) or f"It holds {listed(known) or 'none'}."
-            yield Check("problem", f"{where} names {package}, which is no package there.", remedy)
-        if repo and suite.project and not repo.project_in(suite.project):
-            finding = f"{where} names {suite.project}, which has no project file."
-            yield Check("problem", finding, "Give the folder, from the repository's root.")
+        if repo := ecosystem.repos.get(name):
+            yield from map(problem, misfits(repo, suite_name, suite))
         if suite.device and not (suite.targets or suite.probe or suite.device in manifest.probes):
             remedy = f"Add `probes.{suite.device}`; the shipped juliagpu manifest has one."
-            yield Check("problem", f"{where} has no probe, so it can never pass.", remedy)
+            finding = f"The suite {suite_name} of {name} has no probe, so it can never pass."
+            yield Check("problem", finding, remedy)
     for path in (each for held in manifest.migrations.values() for each in held):
         if isinstance(path, Path) and not path.is_file():
             yield Check("problem", f"There is no {path}.", "Mend the path in `migrations`.")
@@ -131,9 +126,9 @@ def _local_julias(manifest: Manifest) -> list[str]:
         julia
         for repo, _, suite in _suites(manifest)
         if manifest.runner(suite.runner).kind == "local"
-        for julia in suite.julia or manifest.repos[repo].julia or manifest.julia or [""]
+        for julia in julias_of(manifest, repo, suite)
     )
-    return [each or toolchain.default_julia() for each in dict.fromkeys(wanted)]
+    return list(dict.fromkeys(wanted))
 
 
 def _julia(wanted: str) -> Iterator[Check]:

@@ -48,4 +48,4 @@ def _is_to_mend(shift: Shift, culprit: Culprit) -> bool:
     spec, release = f"{culprit.package}@{culprit.bad}", (culprit.uuid, culprit.bad)
     own = [c.started for c in shift.chosen if c.mends and (c.mends.uuid, c.mends.bad) == release]
     others = [s for s in open_rollouts(shift.context) if any(u.spec == spec for u in s.upstreams)]
-    return not any(each.only is None or culprit.repo in each.only for each in own + others)
+    return not any(each.moves(culprit.repo) for each in own + others)

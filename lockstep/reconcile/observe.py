@@ -99,7 +99,7 @@ def _dependents(
     unreleased = tuple(each for each in upstreams.stages if each.stage != "released")
     problems = {each.repo: each.error for each in reversed(plan.problems)}
     for name, settings in context.manifest.repos.items():
-        if started.only is not None and name not in started.only:
+        if not started.moves(name):
             continue
         repo, own = RepoSnapshot(name, plan.waves.get(name, 0), settings), plan.repo(name)
         if confirmed := context.journal.get(Confirmed, started.rollout, name):

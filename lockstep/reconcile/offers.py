@@ -201,9 +201,16 @@ def read_pairs(context: Context, pairs: Sequence[str]) -> Mapping[str, str]:
             raise BadInput(
                 f"--pair {pair} names no code.", "Write it as REPO=BRANCH or REPO=PATCH."
             )
-        is_file = Path(code).is_file()
-        found[context.ecosystem.repo_named(name)] = str(Path(code).resolve()) if is_file else code
+        found[context.ecosystem.repo_named(name)] = _absolute(code)
     return found
+
+
+def _absolute(code: str) -> str:
+    """The journal keeps it, and a later pass may run in another folder."""
+    if Path(code).is_file():
+        return str(Path(code).resolve())
+    place, _, rev = code.rpartition("#")
+    return f"{locate(place, Path.cwd())}#{rev}" if place and not pull_address(code) else code
 
 
 def uses_in(context: Context, plan: Plan) -> dict[str, list[Use]]:

@@ -10,7 +10,7 @@ from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, RepoPlan
 from lockstep.plan.repository import shipped_files
-from lockstep.reconcile.cells import Cell, cells_of, uncovered
+from lockstep.reconcile.cells import EVERYTHING, Cell, Selection, cells_of, uncovered
 from lockstep.reconcile.comparison import Arrangement, Comparer
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
@@ -27,6 +27,7 @@ class Choices:
     given: Mapping[str, Chain] = field(default_factory=dict)
     kept: Mapping[str, Chain] = field(default_factory=dict)  # what an earlier pass pushed
     only: Collection[str] | None = None  # repositories
+    cells: Selection = EVERYTHING
     gpu: bool = True
     # Of a repository with nothing to change, ask only whether it is green, not whether it was.
     confirming: bool = False
@@ -71,7 +72,7 @@ class ReverseCI:
 
     def _guarded(self, repo: RepoPlan) -> Trial[None]:
         try:
-            cells = list(cells_of(repo, self._context.manifest))
+            cells = list(cells_of(repo, self._context.manifest, self._choices.cells))
             self._show(repo.name, [cell.pending() for cell in cells])
             outcome = yield from self._search(repo, cells)
             if outcome.change.adaptations and not outcome.breaks:

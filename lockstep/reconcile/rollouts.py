@@ -39,21 +39,32 @@ def propose_rollout(
     name: str | None = None,
     only: Sequence[str] | None = None,
 ) -> Started:
-    """The open rollout of these bumps, or a new one that is not in the journal yet."""
+    """The open rollout of these bumps, or a new one that is not in the journal yet.
+
+    A new one leaves out the repositories that an open one of the same bumps moves already.
+    """
     journal, bumps = context.journal, context.bumps(specs)
     upstreams = track(context, bumps)
     if name and not _NAME.fullmatch(name):
         raise BadInput(f"{name!r} cannot name a branch.", "Use letters, digits, dots and hyphens.")
-    for started in open_rollouts(context):
-        if set(started.upstreams) == set(upstreams) and name in (None, started.rollout):
-            return started
+    alike = [
+        each
+        for each in open_rollouts(context)
+        if set(each.upstreams) == set(upstreams) and name in (None, each.rollout)
+    ]
+    repos = tuple(repo for repo in only or () if not any(each.moves(repo) for each in alike))
+    if alike and not repos:
+        return next(each for each in alike if not only or each.moves(only[0]))
     if name and journal.has(Started, name):
         raise BadInput(f"There is a rollout {name} already.", "Choose another --name.")
     if not name:
         name = unused_name(context, "-".join(f"{b.name}-{b.version.short}" for b in bumps[:3]))
-    repos = tuple(only) if only else None
     return Started(
-        time=context.clock(), rollout=name, title=title_of(bumps), upstreams=upstreams, only=repos
+        time=context.clock(),
+        rollout=name,
+        title=title_of(bumps),
+        upstreams=upstreams,
+        only=repos or None,
     )
 
 
@@ -67,6 +78,10 @@ def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> li
     """Checked now, while the person who named them is there. A patch goes into the journal."""
     entries: list[Entry] = []
     for repo, code in pairs.items():
+        if not started.moves(repo):
+            raise BadInput(
+                f"The rollout {started.rollout} leaves {repo} alone.", f"Add --only {repo}."
+            )
         if repo in context.ecosystem.repos:
             Offers(context, (), context.ecosystem.repos[repo], code).named()
         patch = files.read_bytes(Path(code), limits.PATCH_BYTES) if Path(code).is_file() else None

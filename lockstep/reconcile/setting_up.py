@@ -22,7 +22,7 @@ MANIFEST = "lockstep.yaml"
 
 
 @dataclass
-class Setup:
+class Scaffold:
     texts: dict[str, str | None] = field(default_factory=dict)  # None: there is such a file
     notes: list[str] = field(default_factory=list)
 
@@ -37,9 +37,9 @@ class Wish:
     install: str | None
     most: int
 
-    def setup(self) -> Setup:
+    def scaffold(self) -> Scaffold:
         """Writes nothing, so that bad input leaves no half of it behind."""
-        setup, path = Setup(), self.folder / MANIFEST
+        scaffold, path = Scaffold(), self.folder / MANIFEST
         existing = read_manifest(path) if path.is_file() else None
         install = self.install or (existing and existing.install) or _own_source()
         settings = {workflows.SOURCE: shipping.source(install) if install else ""}
@@ -48,9 +48,9 @@ class Wish:
                 raise BadInput("An upstream needs a control repository.", "Give --control.")
             settings[workflows.CONTROL] = slug(self._control_url())
         elif _is_there(path):
-            setup.texts[MANIFEST] = None
+            scaffold.texts[MANIFEST] = None
         else:
-            setup.texts[MANIFEST] = self._manifest(install, setup.notes)
+            scaffold.texts[MANIFEST] = self._manifest(install, scaffold.notes)
         if self.role == "pipeline":
             if not (project := self._project()):
                 raise BadInput(f"{self.folder} holds no package.", "Run this in its checkout.")
@@ -58,24 +58,24 @@ class Wish:
         for name in workflows.ROLES[self.role]:
             place = f"{workflows.FOLDER}/{name}"
             is_new = not _is_there(self.folder / place)
-            setup.texts[place] = workflows.filled(name, settings) if is_new else None
+            scaffold.texts[place] = workflows.filled(name, settings) if is_new else None
         if not install:
-            setup.notes.append(
+            scaffold.notes.append(
                 f"Set `install` in the manifest, and {workflows.SOURCE} in the workflows, to the "
                 "git URL or wheel of lockstep. --install does both."
             )
-        return setup
+        return scaffold
 
     def _manifest(self, install: str, notes: list[str]) -> str:
         registries = Registries.open(self.registries or None)
         upstreams = [registries.find(name) for name in self.packages] or [self._own(registries)]
-        selection = starter.select(upstreams, registries, self.most)
-        notes += selection.sentences
+        shortlist = starter.select(upstreams, registries, self.most)
+        notes += shortlist.sentences
         control = "" if self.role == "pipeline" else self._control_url(upstreams)
         if not control and self.role != "pipeline":
             notes.append("Set `control` in the manifest to the URL of this repository.")
         places = [starter.portable(each, self.folder) for each in registries.locations]
-        return starter.manifest_text(selection, places, default_julia(), control, install)
+        return starter.manifest_text(shortlist, places, default_julia(), control, install)
 
     def _project(self) -> Project | None:
         paths = (self.folder / name for name in FILE_NAMES if (self.folder / name).is_file())

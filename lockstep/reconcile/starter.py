@@ -35,7 +35,7 @@ class Dependent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Selection:
+class Shortlist:
     upstreams: Sequence[Package]
     chosen: Sequence[Dependent]
     beyond: Sequence[Dependent]  # the number asked for
@@ -59,7 +59,7 @@ class Selection:
         return said
 
 
-def select(upstreams: Sequence[Package], registries: Registries, most: int) -> Selection:
+def select(upstreams: Sequence[Package], registries: Registries, most: int) -> Shortlist:
     uuids = {each.uuid for each in upstreams}
     homes = {_url(each).casefold() for each in upstreams if each.repo}
     by_repo: dict[str, dict[str, Package]] = {}
@@ -87,11 +87,11 @@ def select(upstreams: Sequence[Package], registries: Registries, most: int) -> S
 
     ranked = sorted(current, key=rank) if len(current) > most else current
     lapsed = [each for each in found if each not in current]
-    return Selection(upstreams, ranked[:most], ranked[most:], lapsed)
+    return Shortlist(upstreams, ranked[:most], ranked[most:], lapsed)
 
 
 def manifest_text(
-    selection: Selection, registries: Sequence[str], julia: str, control: str, install: str
+    shortlist: Shortlist, registries: Sequence[str], julia: str, control: str, install: str
 ) -> str:
     def comment(text: str) -> list[str]:
         return textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="# ")
@@ -99,17 +99,17 @@ def manifest_text(
     def setting(key: str, value: str, example: str, meaning: str) -> list[str]:
         return [f"# {meaning}", f"{key}: {_scalar(value)}" if value else f"# {key}: {example}"]
 
-    own = dict.fromkeys(_url(each) for each in selection.upstreams if each.repo)
-    urls = [*own, *sorted((each.url for each in selection.chosen), key=str.casefold)]
+    own = dict.fromkeys(_url(each) for each in shortlist.upstreams if each.repo)
+    urls = [*own, *sorted((each.url for each in shortlist.chosen), key=str.casefold)]
     lines = [
-        f"name: {_scalar(selection.upstreams[0].name.lower())}",
+        f"name: {_scalar(shortlist.upstreams[0].name.lower())}",
         f"registries: [{', '.join(map(_scalar, registries))}]",
         f"julia: [{json.dumps(julia)}]",
         "",
         *setting("control", control, "https://github.com/OWNER/NAME", "Holds the journal."),
         *setting("install", install, "https://github.com/OWNER/lockstep#TAG", "For runners."),
         "",
-        *(line for sentence in selection.sentences for line in comment(sentence)),
+        *(line for sentence in shortlist.sentences for line in comment(sentence)),
         "# Each is tested with Pkg.test. For GPUs and scripts, give it `url:` and `suites:`.",
         "repos:" if urls else "repos: {}",
         *(f"  {_scalar(name)}: {_scalar(url)}" for name, url in _named(urls).items()),

@@ -13,7 +13,7 @@ from lockstep.plan.plan import Bound, Strategy
 from lockstep.plan.repository import Repository
 
 
-class Entry(NamedTuple):
+class EditedBound(NamedTuple):
     path: str
     dependency: str
     old: str
@@ -55,12 +55,12 @@ class Change:
         return self.final.tree == self.main.tree
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[EditedBound]:
         """The `[compat]` entries that it changes."""
         return _differences(self.main, self.final)
 
     @property
-    def lacking(self) -> list[Entry]:
+    def lacking(self) -> list[EditedBound]:
         """Those that the adapted code does not change by itself."""
         return _differences(self.adapted, self.final)
 
@@ -78,10 +78,10 @@ class Change:
         ]
 
 
-def _differences(before: Repository, after: Repository) -> list[Entry]:
+def _differences(before: Repository, after: Repository) -> list[EditedBound]:
     new = {project.path: project.compat for project in after.projects}
     return [
-        Entry(project.path, name, old, new[project.path][name])
+        EditedBound(project.path, name, old, new[project.path][name])
         for project in before.projects
         for name, old in project.compat.items()
         if new.get(project.path, {}).get(name, old) != old

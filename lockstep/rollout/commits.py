@@ -14,7 +14,7 @@ from lockstep.julia.project import Project, project_files
 from lockstep.julia.version import Version
 from lockstep.plan.plan import next_version
 from lockstep.plan.repository import Repository
-from lockstep.rollout.change import Change, Entry
+from lockstep.rollout.change import Change, EditedBound
 from lockstep.rollout.snapshot import Branch
 
 PIN, UNPIN = "Pin unreleased upstreams (temporary)", "Drop the temporary pins"
@@ -116,7 +116,7 @@ def announce(
     return versions, None if tree == main.tree else store.commit(tree, subject, main.commit)
 
 
-def _with(store: Store, repo: Repository, entries: Sequence[Entry]) -> Repository:
+def _with(store: Store, repo: Repository, entries: Sequence[EditedBound]) -> Repository:
     present = {(project.path, name) for project in repo.projects for name in project.compat}
     by_file: dict[str, dict[str, str]] = {}
     for entry in entries:
@@ -125,7 +125,7 @@ def _with(store: Store, repo: Repository, entries: Sequence[Entry]) -> Repositor
     return repo.with_bounds(store, by_file)
 
 
-def _bounds_message(entries: Sequence[Entry], subject: str | None = None) -> str:
+def _bounds_message(entries: Sequence[EditedBound], subject: str | None = None) -> str:
     names = ", ".join(dict.fromkeys(entry.dependency for entry in entries))
     lines = (f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in entries)
     return "\n".join([subject or f"Bump compat for {names}", "", *lines])

@@ -47,6 +47,9 @@ class Started(_OfRollout):
     def cap_title(self) -> str | None:
         return self.cap_below and f"Cap {self.upstreams[0].packages[0]} below {self.cap_below}"
 
+    def moves(self, repo: str) -> bool:
+        return self.only is None or repo in self.only
+
     def stamp(self, repo: str, time: float) -> Stamp:
         return Stamp(time=time, rollout=self.rollout, repo=repo)
 

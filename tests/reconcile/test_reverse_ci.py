@@ -250,3 +250,27 @@ def test_adapt_keeps_uncommitted_work_and_raises_the_floor(world, pretend, monke
     )
     expected = mid("new", "2") | mine
     assert {path: (world.path("Mid.jl") / path).read_text() for path in expected} == expected
+
+
+def test_a_suite_and_a_julia_can_be_picked(world, pretend):
+    lone(world, test={}, load={"script": "using Mid"}, gpu={"device": "nvidia"})
+    bump = propose(world, "1.1.0", OLD)
+    code, results = run_test(pretend, world, bump, "--suite", "load", "--julia", "1.10")
+    assert (code, [(each["suite"], each["julia"]) for each in results]) == (0, [("load", "1.10")])
+    assert len(pretend.jobs) == 2
+    refused = pretend.run(world, "test", bump, "--suite", "lood")
+    assert refused.code == 2 and "Did you mean load?" in refused.err
+
+
+def test_a_dependent_without_the_picked_suite_is_not_passed_over(world, pretend):
+    chain(world)
+    world.manifest["repos"]["Mid.jl"]["suites"] = {"load": {"script": "using Mid"}}
+    code, results = run_test(pretend, world, propose(world, "1.1.0", OLD), "--suite", "load")
+    assert (code, verdicts(results)) == (3, ["green", "not-exercised"])
+
+
+def test_a_bug_in_lockstep_does_not_read_as_a_break(world, pretend):
+    lone(world)
+    pretend.answer = lambda job: 1 / 0
+    done = pretend.run(world, "test", propose(world))
+    assert done.code == 3 and "ZeroDivisionError" in done.err and "a bug in lockstep" in done.err

@@ -6,7 +6,7 @@ import pytest
 
 from lockstep import places
 from tests.support.scenes import NEW, OLD, chain, merge, mid, propose, release, set_version
-from tests.support.world import git
+from tests.support.world import git, lockstep, write
 
 pytestmark = pytest.mark.slow
 BRANCH = "lockstep/base1-2"
@@ -159,3 +159,30 @@ def test_uncommitted_code_cannot_be_rolled_out(world, pretend):
     (world.path("Base1.jl") / "src/Base1.jl").write_text("module Base1 end")
     done = pretend.run(world, "start", "Base1=repos/Base1.jl")
     assert done.code == 2 and "not committed" in done.err
+
+
+def test_a_paired_path_is_found_again_from_another_folder(world, pretend, monkeypatch):
+    chain(world)
+    git(world.root, "clone", "repos/Mid.jl", "fork")
+    write(world.root / "fork", mid("new"))
+    git(world.root / "fork", "commit", "-am", "Adapt")
+    args = "start", release(world), "--only", "Mid", "--pair", "Mid=fork#main"
+    assert pretend.states(world, *args) == {"Mid.jl": "ready"}
+    elsewhere = lockstep("status", "--manifest", world.save(), "--json", cwd=world.registry)
+    assert elsewhere.json["rollouts"][0]["errors"] == []
+
+
+def test_naming_more_repositories_later_moves_each_of_them_once(world, pretend, caplog):
+    chain(world)
+    world.add("Side", deps={"Base1": "1"})
+    bump = release(world, code=OLD)
+    assert pretend.states(world, "start", bump, "--only", "Mid") == {"Mid.jl": "ready"}
+    caplog.set_level("INFO")
+    assert pretend.states(world, "start", bump) == {"Mid.jl": "ready"}
+    assert "base1-2 moves only Mid.jl" in caplog.text
+    refused = pretend.run(world, "start", bump, "--pair", "Side=main")
+    assert refused.code == 2 and "Add --only Side.jl" in refused.err
+    for named in (["--only", "Mid", "--only", "Side"], ["--only", "Side"]):
+        assert pretend.states(world, "start", bump, *named) == {"Side.jl": "ready"}
+    assert world.branches("Mid.jl") == [BRANCH, "main"]
+    assert world.branches("Side.jl") == [f"{BRANCH}-2", "main"]

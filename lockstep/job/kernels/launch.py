@@ -1,6 +1,5 @@
 """The run half of a kernel suite: PTX launched on an NVIDIA GPU, with no Julia."""
 
-import logging
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from lockstep.job.document import Device, Failure, Job, Result, Status
 from lockstep.job.kernels.card import Card, find_card
 from lockstep.job.kernels.code import plain_ptx
 from lockstep.job.kernels.document import Kernel, Launch, Report
+from lockstep.process import Log
 
 LAUNCH_SECONDS = 60
 INSTALL_BINDINGS = (
@@ -28,8 +28,6 @@ _EXPECTATIONS = {
     "faulted": "runs without a fault",
     "timeout": "ends in time",
 }
-
-log = logging.getLogger(__name__)
 
 
 def launchable(kernels: Iterable[Kernel]) -> tuple[Kernel, ...]:
@@ -47,7 +45,7 @@ def has_bindings() -> bool:
     return bool(find_spec("cuda") and find_spec("cuda.bindings"))
 
 
-def run(job: Job) -> Result:
+def run(job: Job, log: Log) -> Result:
     started = time.monotonic()
     card = find_card()
     if card is None:
@@ -58,19 +56,20 @@ def run(job: Job) -> Result:
         return Result(job=job.id, status="infra", error=f"{problem} {INSTALL_BINDINGS}")
     deadline = started + job.task.timeout
     try:
-        reports = [(kernel, _launch(kernel, card, deadline)) for kernel in job.kernels]
+        reports = [(kernel, _launch(kernel, card, deadline, log)) for kernel in job.kernels]
     except Unavailable as error:
         return Result(job=job.id, status="infra", error=str(error))
     return _result(job, card, reports, time.monotonic() - started)
 
 
-def _launch(kernel: Kernel, card: Card, deadline: float) -> Report:
+def _launch(kernel: Kernel, card: Card, deadline: float, log: Log) -> Report:
     if not (card.runs(kernel.target) and kernel.has_reference):
         why = f"{card.name} cannot run it." if kernel.has_reference else "It has no reference."
         report = Report(outcome="unsupported", message=why)
     else:
         report = _in_child(kernel, max(0, min(LAUNCH_SECONDS, deadline - time.monotonic())))
-    log.info("%s", f"{kernel.name} for {kernel.target}: {report.outcome}. {report.message}".strip())
+    said = f"{kernel.name} for {kernel.target}: {report.outcome}. {report.message}"
+    log.write(f"{said.strip()}\n".encode())
     return report
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from lockstep.job import worker
 from lockstep.job.document import Job, Task
 from lockstep.job.kernels import card, launch
 from lockstep.job.kernels.card import Card
@@ -48,7 +49,8 @@ def packed(kind, *values):
 
 
 def run(*kernels, timeout=600):
-    return launch.run(Job(key="0" * 8, label="launch", task=Task(timeout=timeout), kernels=kernels))
+    job = Job(key="0" * 8, label="launch", task=Task(timeout=timeout), kernels=kernels)
+    return worker.run(job, worker.job_folder(job.id) / "log.txt")
 
 
 @pytest.fixture
@@ -72,6 +74,7 @@ def test_a_right_answer_passes_on_fresh_inputs_each_time_and_is_timed(gpu):
     assert result.device.vendor == "nvidia"
     assert len(result.launches[0].seconds) == 20
     assert min(result.launches[0].seconds) > 0
+    assert Path(result.log).read_text() == "add for sm_75: passed.\n"
 
 
 def test_bad_kernels_are_failures_and_spoil_no_other(gpu):
