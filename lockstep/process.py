@@ -7,7 +7,6 @@ import signal
 import subprocess
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -50,8 +49,7 @@ class Log:
         self._file = path.open("wb", buffering=0)
         self._echo = echo
         self._half = limits.LOG_BYTES // 2 - 64  # the note between the halves needs room too
-        self._tail: deque[bytes] = deque()
-        self._held = 0
+        self._tail = bytearray()
         self._written = 0
 
     def write(self, data: bytes) -> None:
@@ -60,11 +58,8 @@ class Log:
         room = max(self._half - self._written, 0)
         self._written += len(data)
         self._file.write(data[:room])
-        if rest := data[room:]:
-            self._tail.append(rest)
-            self._held += len(rest)
-            while self._held - len(self._tail[0]) >= self._half:
-                self._held -= len(self._tail.popleft())
+        self._tail += data[room:]
+        del self._tail[: -self._half]
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +68,7 @@ class Log:
         with self._file:
             if (dropped := self._written - 2 * self._half) > 0:
                 self._file.write(f"\n[lockstep left out {dropped:,} bytes here]\n".encode())
-            self._file.write(b"".join(self._tail)[-self._half :])
+            self._file.write(self._tail)
 
 
 class Tree:

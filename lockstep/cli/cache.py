@@ -1,5 +1,6 @@
 import shutil
 import time
+import uuid
 from pathlib import Path
 
 import click
@@ -42,10 +43,14 @@ def prune(days: float, everything: bool) -> None:
     cutoff = time.time() - days * 86400
     entries = (each for name in _GROWING for each in places.cache().glob(f"{name}/*"))
     old = [each for each in entries if each.lstat().st_mtime <= cutoff]
-    doomed = list(places.cache().glob("*")) if everything else old
+    half_pruned = (
+        each for name in (".", *_GROWING) for each in places.cache().glob(f"{name}/pruned-*")
+    )
+    doomed = set(places.cache().glob("*")) if everything else {*old, *half_pruned}
     for path in doomed:
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            # Under its own name, half of a git store or of a Julia would pass for a whole one.
+            shutil.rmtree(path.rename(path.with_name(f"pruned-{uuid.uuid4().hex}")))
         else:
             path.unlink()
     click.echo(f"Removed {len(doomed)} entries from {places.cache()}.")

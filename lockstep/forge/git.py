@@ -7,8 +7,8 @@ made here depend only on their content and parents, so two passes make the same 
 import functools
 import os
 import re
-import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,30 +17,16 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from lockstep import places
+from lockstep import limits, places
 from lockstep.errors import BadInput, Unavailable, did_you_mean
+from lockstep.git_process import GitFailed as GitFailed
+from lockstep.git_process import run_git
 
 NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
-NETWORK_SECONDS = 900
+FILE_BYTES = 64 * limits.MIB  # of one that is read from a repository
+STALE_LOCK_SECONDS = 5  # git holds a ref's lock for milliseconds
 _FACTS_KEPT = 2048
-
-# The user's configuration stays in force for credentials and proxies, but not for content.
-_SETTINGS = (
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "core.autocrlf=false",
-    "core.fsmonitor=false",
-    "core.quotePath=false",
-    f"core.hooksPath={os.devnull}",
-    "commit.gpgSign=false",
-    "log.showSignature=false",
-    "protocol.ext.allow=never",
-)
-_OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
-
-
-class GitFailed(Unavailable):
-    pass
+_NO_MORE_OPTIONS = "--end-of-options"
 
 
 class PushRejected(Unavailable):
@@ -92,7 +78,8 @@ class Store:
         self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "init.lock"):
-            if not (self.path / "objects").exists():
+            if not all((self.path / part).exists() for part in ("HEAD", "objects", "refs")):
+                self._remove_leftovers("HEAD.lock", "config.lock")
                 self.git("init", "--bare", "--template=")
 
     def git(
@@ -102,23 +89,14 @@ class Store:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
     ) -> bytes:
-        inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
-        own = {"GIT_DIR": str(self.path), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        try:
-            done = subprocess.run(
-                ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *args],
-                input=stdin,
-                capture_output=True,
-                env=inherited | own | dict(env or {}),
-                cwd=cwd or self.path,
-                timeout=NETWORK_SECONDS,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise GitFailed(f"git {args[0]} did not answer.", "Try again.") from error
-        if done.returncode:
-            said = (done.stderr + done.stdout).decode(errors="replace")
-            raise GitFailed(f"git {args[0]} failed: {' '.join(said.split())[:600]}")
-        return done.stdout
+        env = {"GIT_DIR": str(self.path), **(env or {})}
+        return run_git(*args, stdin=stdin, env=env, cwd=cwd or self.path)
+
+    def _remove_leftovers(self, *patterns: str) -> None:
+        """Of a git that was killed. The caller holds the lock that any live one would."""
+        for pattern in patterns:
+            for path in self.path.glob(pattern):
+                path.unlink(missing_ok=True)
 
     def _line(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.git(*args, stdin=stdin, env=env).decode(errors="replace").strip()
@@ -173,6 +151,7 @@ class Store:
     def _fetch(self, url: str, refspecs: Sequence[str]) -> None:
         flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow")
         with FileLock(self.path / "fetch.lock"):
+            self._remove_leftovers("refs/fetched/*.lock", "shallow.lock", "objects/pack/tmp_*")
             self.git("fetch", *flags, "--", url, *refspecs, env=self._credentials(url))
 
     def find(self, remote: Remote, rev: str) -> str:
@@ -199,7 +178,7 @@ class Store:
     def _commit_named(self, rev: str, env: Mapping[str, str] | None = None) -> str | None:
         with suppress(GitFailed):
             return self._line(
-                "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}", env=env
+                "rev-parse", "--verify", _NO_MORE_OPTIONS, f"{rev}^{{commit}}", env=env
             )
         return None
 
@@ -215,6 +194,8 @@ class Store:
         """Moves `branch` to `sha` (None deletes it), only if it is at `expected` (None: absent)."""
         ref = f"refs/heads/{branch}"
         lease, refspec = f"--force-with-lease={ref}:{expected or ''}", f"{sha or ''}:{ref}"
+        if Path(url).is_absolute():
+            _outwait_lock(Path(url), branch)
         try:
             self.git("push", "--quiet", lease, "--", url, refspec, env=self._credentials(url))
         except GitFailed as error:
@@ -226,14 +207,16 @@ class Store:
 
     def has(self, sha: str) -> bool:
         # Walking its objects tells a whole commit from one that a killed fetch left behind.
-        return self._maybe("rev-list", "--objects", "--quiet", sha, "--not", "--all") is not None
+        flags = ("--objects", "--quiet", "--not", "--all", "--not", _NO_MORE_OPTIONS)
+        return self._maybe("rev-list", *flags, sha) is not None
 
     def tree(self, treeish: str, subdir: str = "") -> str:
-        return self._fact("rev-parse", "--verify", f"{treeish}:{subdir}").decode().strip()
+        name = f"{treeish}:{subdir}"
+        return self._fact("rev-parse", "--verify", _NO_MORE_OPTIONS, name).decode().strip()
 
     def listing(self, treeish: str) -> dict[str, str]:
         """Each file's path, with its mode and blob."""
-        rows = self._fact("ls-tree", "-rz", treeish).split(b"\0")[:-1]
+        rows = self._fact("ls-tree", "-rz", _NO_MORE_OPTIONS, treeish).split(b"\0")[:-1]
         entries = (os.fsdecode(row).split("\t", 1) for row in rows)
         return {path: entry for entry, path in entries if " blob " in entry}
 
@@ -241,6 +224,11 @@ class Store:
         """The contents of those of `paths` that are files."""
         paths = [path for path in paths if "\n" not in path]
         request = b"".join(os.fsencode(f"{treeish}:{path}\n") for path in paths)
+        sizes = self._fact("cat-file", "--batch-check=%(objectsize)", stdin=request)
+        for path, size in zip(paths, sizes.split(b"\n"), strict=False):
+            if size.isdigit() and int(size) > FILE_BYTES:
+                limit = FILE_BYTES // limits.MIB
+                raise BadInput(f"{path} is larger than the limit of {limit} MiB for a file in git.")
         output, at, found = self._fact("cat-file", "--batch", stdin=request), 0, {}
         for path in paths:
             end = output.index(b"\n", at)
@@ -257,11 +245,11 @@ class Store:
         output = self._fact("log", "-z", fields, *revisions, "--", *paths).decode(errors="replace")
         rows = (row.split("\x1f", 4) for row in output.split("\0") if row)
         return [
-            Commit(sha, by, email, int(time), text.strip()) for sha, by, email, time, text in rows
+            Commit(sha, by, email, int(when), text.strip()) for sha, by, email, when, text in rows
         ]
 
     def merge_base(self, one: str, *others: str) -> str | None:
-        return self._maybe("merge-base", one, *others)
+        return self._maybe("merge-base", _NO_MORE_OPTIONS, one, *others)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return self.merge_base(ancestor, descendant) == ancestor
@@ -286,7 +274,8 @@ class Store:
         return [line.split()[-1].decode() for line in answer.splitlines()]
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
-        return self._fact("diff-tree", "-p", "--binary", "--full-index", *options, old, new)
+        flags = ("-p", "--binary", "--full-index", *options, _NO_MORE_OPTIONS)
+        return self._fact("diff-tree", *flags, old, new)
 
     def export(self, treeish: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -334,8 +323,8 @@ class Store:
             return self._line("write-tree", env=env)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        time = max((self.log("-1", parent)[0].time for parent in parents), default=0) + 1
-        who = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{time} +0000"}
+        when = max((self.log("-1", parent)[0].time for parent in parents), default=0) + 1
+        who = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{when} +0000"}
         env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in who.items()}
         flags = [flag for parent in parents for flag in ("-p", parent)]
         return self._line("commit-tree", *flags, tree, stdin=f"{message}\n".encode(), env=env)
@@ -344,8 +333,20 @@ class Store:
     def _index(self, treeish: str | None) -> Iterator[dict[str, str]]:
         with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(self.path)}
-            self.git("read-tree", treeish or "--empty", env=env)
+            self.git("read-tree", *[_NO_MORE_OPTIONS, treeish] if treeish else ["--empty"], env=env)
             yield env
+
+
+def _outwait_lock(repository: Path, branch: str) -> None:
+    """A push to this machine that was killed leaves the branch locked, and git never frees it."""
+    git_dir = repository / ".git" if (repository / ".git").is_dir() else repository
+    lock = git_dir / f"refs/heads/{branch}.lock"
+    with suppress(FileNotFoundError, NotADirectoryError):
+        while abs(time.time() - lock.stat().st_mtime) < STALE_LOCK_SECONDS:
+            time.sleep(0.01)
+        if not branch.startswith((f"{NAME}/", f"{NAME}-")):
+            raise Unavailable(f"{lock} locks {branch}.", "If no git is running there, delete it.")
+        lock.unlink()
 
 
 def _under(prefix: str, refs: Mapping[str, str]) -> dict[str, str]:

@@ -4,14 +4,15 @@ import hashlib
 import logging
 import os
 import re
-import subprocess
-import tempfile
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from lockstep import files, limits, places
+from lockstep import files, limits, places, transfer
 from lockstep.errors import BadInput, Unavailable
+from lockstep.git_process import GitFailed, run_git
 from lockstep.julia import contents
 from lockstep.julia.index import lock
 
@@ -19,8 +20,7 @@ GENERAL_UUID = "23338594-aafe-5451-b93e-139f81909106"
 GENERAL_URL = "https://github.com/JuliaRegistries/General.git"
 DEFAULT_SERVER = "https://pkg.julialang.org"
 FRESH_SECONDS = 600
-DOWNLOAD_BYTES = 512 * limits.MIB
-DOWNLOAD_SECONDS = 900
+DOWNLOAD_BYTES = 256 * limits.MIB
 log = logging.getLogger(__name__)
 
 
@@ -32,7 +32,7 @@ def general(*, refresh: bool) -> Path:
     return _kept(
         server,
         lambda: _served_tree(server),
-        lambda tree, to: to.write_bytes(_get(f"{server}/registry/{GENERAL_UUID}/{tree}")),
+        lambda tree, to: files.write(to, _get(f"{server}/registry/{GENERAL_UUID}/{tree}")),
         refresh,
     )
 
@@ -44,14 +44,23 @@ def cloned(url: str, *, refresh: bool) -> Path:
             "Leave it out, and give it to git through a credential helper.",
         )
 
+    def git(*args: str, **env: str) -> str:
+        try:
+            return run_git(*args, env=env).decode(errors="replace")
+        except GitFailed as error:
+            raise Unavailable(
+                f"The registry {url} could not be fetched: {error.problem.rstrip('.')}.",
+                "Check the URL, or name a copy with --registry.",
+            ) from error
+
     def archive(commit: str, to: Path) -> None:
         clone = str(to.with_name("clone"))
-        _git(url, "clone", "--quiet", "--bare", "--depth=1", "--", url, clone)
-        _git(url, "--git-dir", clone, "archive", "--format=tar.gz", f"--output={to}", "HEAD")
+        git("clone", "--quiet", "--bare", "--depth=1", "--", url, clone)
+        git("archive", "--format=tar.gz", f"--output={to}", "HEAD", GIT_DIR=clone)
 
     return _kept(
         url,
-        lambda: _git(url, "ls-remote", "--", url, "HEAD").partition("\t")[0],
+        lambda: git("ls-remote", "--", url, "HEAD").partition("\t")[0],
         archive,
         refresh or url.startswith("file://"),
     )
@@ -83,8 +92,8 @@ def _kept(
             revision = current()
             if not is_whole() or note.read_bytes() != state() + revision.encode():
                 log.info("Downloading the registry from %s", _public(origin))
-                with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                    fetch(revision, draft := Path(scratch, tarball.name))
+                with _scratch(tarball.with_suffix(".draft")) as scratch:
+                    fetch(revision, draft := scratch / tarball.name)
                     _check(draft, origin)
                     draft.replace(tarball)
             files.write(note, state() + revision.encode())
@@ -94,6 +103,17 @@ def _kept(
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(note.stat().st_mtime))
             log.warning("%s Using the copy of %s.", error.problem, when)
     return tarball
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """Its name is fixed, so that what a killed download left goes with the next."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
 
 
 def _check(tarball: Path, origin: str) -> None:
@@ -112,43 +132,15 @@ def _served_tree(server: str) -> str:
 
 
 def _get(url: str) -> bytes:
-    import requests
-
     flavour = os.environ.get("JULIA_PKG_SERVER_REGISTRY_PREFERENCE")
     headers = {"Julia-Registry-Preference": flavour} if flavour else {}
     remedy = "Try again, set JULIA_PKG_SERVER, or name a copy with --registry."
-    data, deadline = bytearray(), time.monotonic() + DOWNLOAD_SECONDS
-    try:
-        with requests.get(url, headers=headers, stream=True, timeout=30) as reply:
-            if not reply.ok:
-                raise Unavailable(f"{_public(url)} answered {reply.status_code}.", remedy)
-            for chunk in reply.iter_content(2**16):
-                data += chunk
-                if len(data) > DOWNLOAD_BYTES or time.monotonic() > deadline:
-                    limit = f"{DOWNLOAD_BYTES // limits.MIB} MiB and {DOWNLOAD_SECONDS} s"
-                    raise Unavailable(f"{_public(url)} is beyond the limit of {limit}.", remedy)
-    except requests.RequestException as error:
-        cause = type(error).__name__
-        raise Unavailable(f"{_public(url)} could not be read ({cause}).", remedy) from error
-    return bytes(data)
-
-
-def _git(url: str, *args: str) -> str:
-    remedy = "Check the URL, or name a copy with --registry."
-    try:
-        done = subprocess.run(
-            ["git", "-c", "core.autocrlf=false", *args],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-            timeout=DOWNLOAD_SECONDS,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise Unavailable(f"The registry {url} did not answer.", remedy) from error
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
-        raise Unavailable(f"The registry {url} could not be fetched: {said}.", remedy)
-    return done.stdout.decode(errors="replace")
+    name = f"The download of {_public(url)}"
+    data = transfer.download(url, DOWNLOAD_BYTES, name=name, remedy=remedy, headers=headers)
+    if data is None:
+        limit = DOWNLOAD_BYTES // limits.MIB
+        raise Unavailable(f"{name} is larger than the limit of {limit} MiB.", remedy)
+    return data
 
 
 def _public(url: str) -> str:

@@ -5,6 +5,7 @@ expects is the compare-and-swap, so any number of passes may share the journal.
 """
 
 import random
+import tempfile
 import time
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -78,7 +79,7 @@ class Journal:
         path = _path(type(entry), entry.key) + ".json"
         content = {path: f"{entry.model_dump_json()}\n".encode()}
         if not is_url(self._url) and not Path(self._url).exists():
-            Store(Path(self._url))
+            _create(Path(self._url))
         for attempt in range(_PUSH_ATTEMPTS):
             if path in self._paths:
                 return False
@@ -106,14 +107,29 @@ class Journal:
         if unread := [path for path in paths if path not in self._read]:
             assert self._head
             for path, data in self._store.read(self._head, unread).items():
-                try:
-                    self._read[path] = kind.model_validate_json(data)
-                except ValidationError as error:
-                    raise BadInput(
-                        f"{path} in the journal ({self._url}) is damaged.",
-                        f"Revert the commit on {self._branch} that changed it.",
-                    ) from error
+                origin = f"{path} in the journal ({self._url})"
+                self._read[path] = read_entry(kind, data, origin, self._branch)
         return [entry for path in paths if isinstance(entry := self._read[path], kind)]
+
+
+def _create(repository: Path) -> None:
+    """Whole or not at all, since one that cannot be read is never taken for an empty one."""
+    repository.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".lockstep-", dir=repository.parent) as scratch:
+        draft = Store(Path(scratch, repository.name)).path
+        try:
+            draft.rename(repository)
+        except OSError:
+            if not repository.exists():  # else another pass was first
+                raise
+
+
+def read_entry(kind: type[Kind], data: bytes, origin: str, branch: str) -> Kind:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        remedy = f"Revert the commit on {branch} that changed it."
+        raise BadInput(f"{origin} is damaged.", remedy) from error
 
 
 def _path(kind: type[Entry], key: tuple[str, ...]) -> str:

@@ -1,23 +1,50 @@
 """A write that cannot finish loses nothing."""
 
-import subprocess
-import sys
+import os
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.world import project, write
+import pytest
+
+from lockstep import files
+from tests.limits.accidents import full_disk, struck
+from tests.support.world import write
 
 
-def test_a_full_disk_leaves_the_old_file_and_no_draft(tmp_path):
-    text = project(deps={"B": "1"})
-    write(tmp_path, {"Project.toml": text})
-    code = (
-        "import pathlib, resource, signal\n"
-        "from lockstep import files\n"
-        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))\n"
-        "files.write(pathlib.Path('Project.toml'), 'x' * 100)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-B", "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert "File too large" in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"Project.toml": text}
+def test_a_full_disk_is_named_and_leaves_every_old_file_and_no_draft(tmp_path):
+    write(tmp_path, old := {"a": "old", "b": "old"})
+    new = {tmp_path / "a": "fits", tmp_path / "b": "x" * 100}
+    done, _ = struck(lambda: files.write_all(new), full_disk, 0)
+    assert f"File too large: '{tmp_path / 'b'}'" in done.err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == old
+
+
+def test_writers_of_one_file_do_not_mix(tmp_path):
+    def write_and_read(letter):
+        files.write(tmp_path / "a", letter * 100_000)
+        text = (tmp_path / "a").read_text()
+        return len(set(text)), len(text)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_and_read, "abcd" * 25)) == {(1, 100_000)}
+    assert list(tmp_path.iterdir()) == [tmp_path / "a"]
+
+
+def test_a_link_stays_a_link_and_a_file_keeps_its_mode(tmp_path):
+    (tmp_path / "a").touch(0o500)
+    (tmp_path / "link").symlink_to("a")
+    files.write(tmp_path / "link", "new")
+    assert ((tmp_path / "a").read_text(), (tmp_path / "a").stat().st_mode & 0o777) == ("new", 0o500)
+
+
+def test_a_link_in_the_place_of_the_draft_is_not_followed(tmp_path):
+    (tmp_path / ".a.lockstep-draft").symlink_to("other")
+    with pytest.raises(OSError, match="symbolic link"):
+        files.write(tmp_path / "a", "new")
+    assert not (tmp_path / "other").exists()
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        files.write(pipe, "through")
+        assert reader.read() == b"through"

@@ -1,0 +1,58 @@
+"""Running git, and telling its answers from trouble with this machine."""
+
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from lockstep import limits
+from lockstep.errors import Unavailable
+
+# The user's configuration stays in force for credentials and proxies, but not for content.
+_SETTINGS = (
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.autocrlf=false",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    f"core.hooksPath={os.devnull}",
+    "commit.gpgSign=false",
+    "log.showSignature=false",
+    "protocol.ext.allow=never",
+)
+_OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
+_NO_ROOM = re.compile(
+    rb"No space left on device|Out of diskspace|quota exceeded|File too large|couldn't write '"
+)
+
+
+class GitFailed(Unavailable):
+    """Callers read this as an answer, such as "does not apply". A full disk is never one."""
+
+
+def run_git(
+    *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> bytes:
+    inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
+    try:
+        done = subprocess.run(
+            ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *args],
+            input=stdin,
+            capture_output=True,
+            env=inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | dict(env or {}),
+            cwd=cwd,
+            timeout=limits.NETWORK_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise GitFailed(f"git {args[0]} did not answer.", "Try again.") from error
+    if done.returncode < 0:
+        reason = signal.strsignal(-done.returncode)
+        raise Unavailable(f"git {args[0]} was stopped: {reason}.", "Running again is safe.")
+    if done.returncode:
+        said = " ".join((done.stderr + done.stdout).decode(errors="replace").split())[:600]
+        if _NO_ROOM.search(done.stderr):
+            raise Unavailable(f"git {args[0]} ran out of room: {said}", "Free some, and run again.")
+        raise GitFailed(f"git {args[0]} failed: {said}")
+    return done.stdout
