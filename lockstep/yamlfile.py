@@ -10,6 +10,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from lockstep import files, limits
 from lockstep.errors import BadInput, did_you_mean
 
+_ERRORS_SHOWN = 20
+# Only an escape can give these, and no path, argument or JSON file can hold them.
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+
 
 class Section(BaseModel):
     """A mapping in a file that people write. Unknown keys are refused, with a suggestion."""
@@ -49,7 +53,7 @@ def _as_list(value: object) -> object:
 def _as_seconds(value: object) -> object:
     if isinstance(value, float):
         return value
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd])", str(value).strip())
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smhd])", str(value).strip())
     if not match:
         raise ValueError(f"{value!r} is not a duration. Write it as 90s, 20m, 2h or 3d.")
     return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
@@ -65,13 +69,18 @@ class _Loader(yaml.SafeLoader):
     """Leaves as text whatever YAML 1.1 would mangle: `1.10`, `010`, `no`, `1:30`, dates."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
-    depth = 0
+    depth = nodes = 0
 
     def compose_node(self, parent: Any, index: Any) -> yaml.Node:
         self.depth += 1
+        self.nodes += 1
+        event = self.peek_event()  # type: ignore[no-untyped-call]
         if self.depth > limits.YAML_DEPTH:
-            problem = f"nested deeper than the limit of {limits.YAML_DEPTH}"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+            raise _fault(f"nested deeper than the limit of {limits.YAML_DEPTH}", event)
+        if self.nodes > limits.YAML_NODES:
+            raise _fault(f"this is past the limit of {limits.YAML_NODES:,} values", event)
+        if getattr(event, "tag", None) not in (None, "!", self.DEFAULT_SCALAR_TAG):
+            raise _fault("lockstep reads no tag but !!str", event)
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -106,36 +115,53 @@ def parse(text: str, model: type[Model], origin: str) -> Model:
         raise BadInput(
             f"{origin}:{line}: {error.problem}.", files.invisible_fault(text) or remedy
         ) from error
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise BadInput(f"{origin}: {error}", "Mend the YAML there.") from error
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise BadInput(
-            "\n".join(_explain(each, root, origin) for each in error.errors())
-        ) from error
+        lines = [_explain(each, root, origin) for each in error.errors()[:_ERRORS_SHOWN]]
+        if (more := error.error_count() - _ERRORS_SHOWN) > 0:
+            lines.append(f"{origin}: and {more:,} more.")
+        raise BadInput("\n".join(lines)) from error
+
+
+def _fault(problem: str, at: yaml.Node | yaml.Event) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=at.start_mark)  # type: ignore[arg-type]
 
 
 def _check_nodes(root: yaml.Node) -> None:
-    """Refuses repeated keys, and aliases that expand without end."""
-    pending, seen = [root], 0
+    """Holds the document to the limits as it would be with its aliases written out."""
+    pending, nodes, text = [(root, 1)], 1, 0
     while pending:
-        node = pending.pop()
-        if isinstance(node, yaml.SequenceNode):
-            pending += node.value
-        elif isinstance(node, yaml.MappingNode):
-            keys = set()
-            for key, value in node.value:
-                if isinstance(key, yaml.ScalarNode):
-                    if key.value in keys:
-                        problem = f"the key {key.value!r} is given twice"
-                        raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                    keys.add(key.value)
-                pending += [key, value]
-        seen += 1
-        if seen + len(pending) > limits.YAML_NODES:
-            problem = f"with its aliases, this is past the limit of {limits.YAML_NODES:,} values"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        node, depth = pending.pop()
+        children = _children(node)
+        pending += [(child, depth + 1) for child in children]
+        nodes += len(children)
+        if isinstance(node, yaml.ScalarNode):
+            text += len(node.value)
+            if found := _NOT_TEXT.search(node.value):
+                raise _fault(f"{found[0]!a} cannot be part of a text", node)
+        past = "with its aliases, this is past the limit of"
+        if depth > limits.YAML_DEPTH:
+            raise _fault(f"{past} {limits.YAML_DEPTH} levels", node)
+        if nodes > limits.YAML_NODES:
+            raise _fault(f"{past} {limits.YAML_NODES:,} values", node)
+        if text > limits.YAML_TEXT_BYTES:
+            raise _fault(f"{past} {limits.YAML_TEXT_BYTES // limits.MIB} MiB of text", node)
+
+
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    """Refuses a repeated key."""
+    if not isinstance(node, yaml.MappingNode):
+        return node.value if isinstance(node, yaml.SequenceNode) else []
+    keys = set()
+    for key, _ in node.value:
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in keys:
+                raise _fault(f"the key {key.value!r} is given twice", key)
+            keys.add(key.value)
+    return [each for pair in node.value for each in pair]
 
 
 def _explain(error: Any, root: yaml.Node, origin: str) -> str:

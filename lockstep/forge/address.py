@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from lockstep.errors import BadInput
 
 _SCP = re.compile(r"[\w.-]+@([\w.-]+):(.+)")
-_PULL = re.compile(r"(https?://[^\s/]+/[\w.-]+/[\w.-]+)/pull/(\d+)(?:[/#?]\S*)?")
+_PULL = re.compile(r"(https?://[^\s/]+/[\w.-]+/[\w.-]+)/pull/([0-9]{1,18})(?:[/#?]\S*)?")
 
 
 class PullAddress(NamedTuple):

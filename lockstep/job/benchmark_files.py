@@ -22,6 +22,9 @@ from lockstep.job import units
 
 FILE_BYTES = 128 * limits.MIB  # after unpacking
 ROWS = 10_000  # in one run
+NAME_CHARACTERS = 1_000
+# Parsed, a value takes up to 80 times the room of its text.
+VALUES, CONTAINERS = 10_000_000, 2_000_000
 # Within these, every ratio of two values is finite.
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -107,6 +110,11 @@ def read(path: Path) -> Suites:
 def parse(text: str, origin: str) -> Suites:
     if not text.strip():
         raise BadInput(f"{origin} is empty.", _FORMATS)
+    if text.count(",") > VALUES or text.count("[") + text.count("{") > CONTAINERS:
+        raise BadInput(
+            f"{origin} is past the limit of {VALUES:,} values or {CONTAINERS:,} lists and objects.",
+            "Keep fewer runs, or save each trial's `median`.",
+        )
     if assignment := _ASSIGNMENT.match(text):
         # Blanked, not cut, so that an error's line and column are those of the file.
         text = re.sub(r"\S", " ", assignment[0]) + text[assignment.end() :].rstrip().rstrip(";")
@@ -126,7 +134,7 @@ def _suites(document: Any, origin: str) -> Suites:
     match document:
         case {"entries": dict(entries)}:
             return {
-                _tidy(suite): _recorded_runs(runs, f"{origin}: suite {suite!r}")
+                _tidy(suite, origin): _recorded_runs(runs, f"{origin}: suite {suite!r}")
                 for suite, runs in entries.items()
                 if runs != []
             }
@@ -179,12 +187,12 @@ def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[
         value = _number(row.get("value"), where)
         parameters = _parameters(str(row.get("extra")).partition("params=")[2].partition("\n")[0])
         spread = _spread(str(row.get("range")), value)
-        yield Row(_tidy(name), value, _tidy(unit), direction, parameters, spread)
+        yield Row(_tidy(name, origin), value, _tidy(unit, origin), direction, parameters, spread)
 
 
 def _saved_rows(saved: Any, keys: tuple[str, ...], origin: str) -> Iterator[Row]:
     """What `BenchmarkTools.save` wrote, under the names that github-action-benchmark gives."""
-    name = _tidy("/".join(keys)) or "benchmark"
+    name = _tidy("/".join(keys), origin) or "benchmark"
     where = f"{origin}: row {name!r}"
     match saved:
         case [str(kind), dict(fields)]:
@@ -235,8 +243,11 @@ def _parameters(text: str) -> Parameters | None:
         return None
 
 
-def _tidy(text: str) -> str:
+def _tidy(text: str, origin: str) -> str:
     """One spelling for a name. It reaches terminals, so control characters are spelled out."""
+    if len(text) > NAME_CHARACTERS:
+        problem = f"is longer than the limit of {NAME_CHARACTERS:,} characters"
+        raise BadInput(f"{origin}: {text[:40]!r}… {problem}.", "Shorten it.")
     text = unicodedata.normalize("NFC", text.strip())
     if text.isprintable():
         return text

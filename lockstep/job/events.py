@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from lockstep.errors import Unavailable
 from lockstep.julia.literal import julia_string
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -17,22 +18,32 @@ class Events:
 
     def __init__(self, path: Path) -> None:
         self._facts: defaultdict[str, list[list[str]]] = defaultdict(list)
-        with path.open() as lines:
+        with path.open(encoding="latin-1") as lines:
             for line in lines:
                 if line.endswith("\n"):  # a process that is killed may leave half a line
-                    kind, *fields = map(_text, line.split(" ")[:-1])
+                    try:
+                        kind, *fields = map(_text, line.split(" ")[:-1])
+                    except ValueError:
+                        raise _damaged() from None
                     self._facts[kind].append(fields)
 
     def __getitem__(self, kind: str) -> list[list[str]]:
         return self._facts[kind]
 
     def number(self, kind: str) -> int:
-        return max((int(number) for (number,) in self[kind]), default=0)
+        try:
+            return max((int(number) for (number,) in self[kind]), default=0)
+        except ValueError:
+            raise _damaged() from None
 
     @property
     def role(self) -> str | None:
         """That of an observed process: suite, worker or child."""
-        return next((role for (role,) in self["observing"]), None)
+        return next((" ".join(fields) for fields in self["observing"]), None)
+
+
+def _damaged() -> Unavailable:
+    return Unavailable("What a Julia process reported is damaged.", "Check that the disk has room.")
 
 
 def _text(field: str) -> str:

@@ -17,7 +17,7 @@ def widen(entry: str, version: Version) -> str:
     # A cap inside the series leaves versions out on purpose; they stay out.
     capped = bool(compat & _series(version))
     term = _in_style(entry, version) or (version.short if capped else dotted(version.series))
-    separator = match[0] if (match := re.search(r"\s*,\s*", entry)) else ", "
+    separator = match[0] if (match := re.search(r"(?<!\s)\s*,\s*", entry)) else ", "
     for later in re.finditer(r"[^,\s][^,]*", entry):
         if Compat.parse(later[0]).is_above(version):
             return f"{entry[: later.start()]}{term}{separator}{entry[later.start() :]}"

@@ -28,7 +28,8 @@ class Range(NamedTuple):
     @property
     def ceiling(self) -> tuple[int, ...]:
         """The significant digits of `high`; none where there is no upper end."""
-        return tuple(part for part in self.high if part != LARGEST_PART)
+        closed = (at for at, part in enumerate(self.high, 1) if part != LARGEST_PART)
+        return self.high[: max(closed, default=0)]
 
     def __str__(self) -> str:
         floor, ceiling = Version(*self.low), self.ceiling

@@ -14,9 +14,10 @@ from pathlib import Path
 from lockstep import files, limits
 from lockstep.errors import BadInput
 
-REGISTRY_BYTES = 2048 * limits.MIB
-REGISTRY_FILE_BYTES = 64 * limits.MIB
-REGISTRY_FILES = 2_000_000
+# A registry is read into memory. General is 25 MiB in 56,000 entries, the largest of 1.2 MiB.
+REGISTRY_BYTES = 512 * limits.MIB
+REGISTRY_FILE_BYTES = 16 * limits.MIB
+REGISTRY_FILES = 1_000_000
 # A file written this recently could be written again without its timestamps moving.
 _SETTLING_NANOSECONDS = 2 * 10**9
 _BLOCK = 512
@@ -39,7 +40,7 @@ def read(path: Path) -> dict[str, bytes]:
     total = 0
     for name, data in _folder(path) if path.is_dir() else _tarball(path):
         total += len(data)
-        _check_size(path, len(found), total)
+        check_size(path, len(found), total)
         found[name] = data
     # An archive made from outside the registry has its folder's name in front.
     roots = [name for name in found if name.rpartition("/")[2] == "Registry.toml"]
@@ -49,7 +50,7 @@ def read(path: Path) -> dict[str, bytes]:
     return {name.removeprefix(root): data for name, data in found.items() if name.startswith(root)}
 
 
-def _check_size(path: Path, count: int, total: int) -> None:
+def check_size(path: Path, count: int, total: int) -> None:
     if count > REGISTRY_FILES or total > REGISTRY_BYTES:
         raise BadInput(
             f"{path} is beyond the limit for a registry: {REGISTRY_FILES:,} files "
@@ -57,14 +58,20 @@ def _check_size(path: Path, count: int, total: int) -> None:
         )
 
 
-def _walk(folder: str) -> Iterator[str]:
-    with os.scandir(folder) as listing:
-        entries = list(listing)
-    for entry in entries:
-        if entry.name.endswith(".toml") and entry.is_file():
-            yield entry.path
-        elif entry.name != ".git" and entry.is_dir():
-            yield from _walk(entry.path)
+def _walk(root: str) -> Iterator[str]:
+    pending, followed = [root], {os.path.realpath(root)}
+    while pending:
+        with os.scandir(pending.pop()) as listing:
+            entries = list(listing)
+        for entry in entries:
+            if entry.name.endswith(".toml") and entry.is_file():
+                yield entry.path
+            elif entry.name != ".git" and entry.is_dir():
+                if entry.is_symlink():  # once each, since links may form a loop
+                    if (target := os.path.realpath(entry)) in followed:
+                        continue
+                    followed.add(target)
+                pending.append(entry.path)
 
 
 def _folder(path: Path) -> Iterator[tuple[str, bytes]]:
@@ -98,7 +105,7 @@ def _members(stream: BufferedIOBase, path: Path) -> Iterator[tuple[str, bytes]]:
             raise ValueError("not a tar header")
         size, kind = int(header[124:136].strip(b" \0") or b"0", 8), header[156:157]
         count, total = count + 1, total + size
-        _check_size(path, count, total)
+        check_size(path, count, total)
         if not 0 <= size <= REGISTRY_FILE_BYTES:
             limit = REGISTRY_FILE_BYTES // limits.MIB
             raise BadInput(f"{path} holds a file that is larger than the limit of {limit} MiB.")

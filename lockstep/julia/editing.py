@@ -4,9 +4,12 @@ import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from lockstep.errors import BadInput
+
+_PLACES_TRIED = 50  # each costs a parse of the whole file
 
 
 def with_compat(data: bytes, entries: Mapping[str, str]) -> bytes:
@@ -22,9 +25,13 @@ def with_version(data: bytes, version: str) -> bytes:
 def _with_string(data: bytes, table: str | None, key: str, value: str) -> bytes:
     """Tries each place that looks like the assignment; the TOML parser says which one it was."""
     wanted = _parsed(data)
-    (wanted[table] if table else wanted)[key] = value
-    assignment = re.escape(key.encode()) + rb"""["']?[ \t]*=[ \t]*("{3}|'{3}|"|')(?=(.*?)\1)"""
-    for match in re.finditer(assignment, data, re.DOTALL):
+    section = wanted[table] if table else wanted
+    if section.get(key) == value:
+        return data
+    section[key] = value
+    name = rb"(?<![\w-])" + re.escape(key.encode())
+    assignment = name + rb"""["']?[ \t]*=[ \t]*("{3}|'{3}|"|')(?=(.*?)\1)"""
+    for match in islice(re.finditer(assignment, data, re.DOTALL), _PLACES_TRIED):
         edited = data[: match.start(2)] + value.encode() + data[match.end(2) :]
         with suppress(tomllib.TOMLDecodeError):
             if _parsed(edited) == wanted:
@@ -33,4 +40,5 @@ def _with_string(data: bytes, table: str | None, key: str, value: str) -> bytes:
 
 
 def _parsed(data: bytes) -> dict[str, Any]:
-    return tomllib.loads(data.decode("utf-8-sig"))
+    # As text, since a nan does not equal itself.
+    return tomllib.loads(data.decode("utf-8-sig"), parse_float=str)

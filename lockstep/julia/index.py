@@ -158,8 +158,11 @@ class Index:
                 draft = path.with_name("draft")
                 draft.parent.mkdir(exist_ok=True)
                 draft.unlink(missing_ok=True)
-                _write(draft, found, self._scanned(before), self.source)
-                draft.replace(path)
+                try:
+                    _write(draft, found, self._scanned(before), self.source)
+                    draft.replace(path)
+                finally:
+                    draft.unlink(missing_ok=True)
                 files.write(path.with_suffix(".seal"), _seal(path))
                 self._connect(path)
                 self.digest = digest
@@ -207,14 +210,18 @@ def _write(path: Path, found: dict[str, bytes], scanned: dict[bytes, str], sourc
     origin = f"{source}/Registry.toml"
     try:
         toml = rtoml.loads(files.decode(found["Registry.toml"], origin))
-        listed = dict(toml.get("packages", {}))
+        listed = {**toml.get("packages", {})}
     except (ValueError, TypeError) as error:
         raise BadInput(f"{origin}: {error}.", "Pkg refuses this too: mend the file.") from error
     named_by: dict[str, list[str]] = defaultdict(list)
 
     def rows() -> Iterator[tuple[Any, ...]]:
+        total = 0
         for uuid, name, folder in _listed(listed, origin):
             blobs = [found.get(f"{folder}/{file}") for file in FILE_NAMES]
+            # Any number of packages may name one folder, and each gets a copy.
+            total += sum(len(blob) for blob in blobs if blob)
+            contents.check_size(source, len(listed), total)
             if (names := scanned.get(digest := _hash(blobs))) is None:
                 names = _uuids_in((blobs[2] or b"") + (blobs[4] or b""))
             for other in names.split():

@@ -19,6 +19,7 @@ FILE_NAMES = (
     *("WeakDeps.toml", "WeakCompat.toml"),
 )
 UUID_PATTERN = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_HASH = re.compile("[0-9a-f]{40}")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def parse_package(name: str, uuid: str, files: Mapping[str, bytes]) -> Package:
         repo, subdir = about.get("repo"), about.get("subdir", "").strip("/")
         reading = "Versions.toml"
         versions = sorted(
-            (_version(text), entry["git-tree-sha1"].lower(), entry.get("yanked") is True)
+            (_version(text), _tree(entry["git-tree-sha1"]), entry.get("yanked") is True)
             for text, entry in _toml(files, reading).items()
         )
         triples = [version[:3] for version, _, _ in versions]
@@ -129,6 +130,12 @@ def _in_force(table: list[_Section], at: int) -> dict[str, Any]:
         if start <= at < stop:
             entries |= section
     return entries
+
+
+def _tree(text: str) -> str:
+    if not _HASH.fullmatch(text := text.lower()):
+        raise ValueError(f"{text!r} is not a tree's hash")
+    return text
 
 
 # A registry repeats a few thousand values a million times, so each is made once.

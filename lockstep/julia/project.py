@@ -1,6 +1,7 @@
 """Project files."""
 
 import posixpath
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
 
 FILE_NAMES = ("JuliaProject.toml", "Project.toml")  # the first wins
+DEPTH, VALUES = 32, 10_000
+
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY}[ \t]*+){{{DEPTH}}}")
 
 
 @dataclass(frozen=True)
@@ -88,12 +93,34 @@ def parse_project(data: bytes, path: str, origin: str | None = None) -> Project:
     origin = origin or path
     text = files.decode(files.within(limits.TEXT_FILE_BYTES, data, origin), origin)
     try:
-        project = _project(tomllib.loads(text), path)
+        project = _project(_toml(text, origin), path)
         _check_compat(project)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         remedy = files.invisible_fault(text) or "Pkg refuses this too: mend the file."
         raise BadInput(f"{origin}: {error}.", remedy) from error
     return project
+
+
+def _toml(text: str, origin: str) -> dict[str, Any]:
+    too_deep = BadInput(f"{origin} is nested deeper than the limit of {DEPTH}.")
+    # tomllib's time and memory grow with the square of the parts in a key.
+    if _DEEP_KEY.search(text):
+        raise too_deep
+    try:
+        toml = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [toml]
+    count = 0
+    for _ in range(DEPTH + 1):
+        tables = (each.values() if isinstance(each, dict) else each for each in level)
+        values = [value for table in tables for value in table]
+        if (count := count + len(values)) > VALUES:
+            raise BadInput(f"{origin} holds more than the limit of {VALUES:,} values.")
+        if not values:
+            return toml
+        level = [each for each in values if isinstance(each, dict | list)]
+    raise too_deep
 
 
 def _project(toml: dict[str, Any], path: str) -> Project:
@@ -113,7 +140,7 @@ def _project(toml: dict[str, Any], path: str) -> Project:
     )
 
 
-def _typed(table: dict[str, Any], key: str, kind: type) -> Any:
+def _typed(table: Mapping[str, Any], key: str, kind: type) -> Any:
     value = table.get(key, kind())
     if not isinstance(value, kind):
         expected = {"str": "a string in quotes", "dict": "a table"}.get(kind.__name__, "an array")
@@ -141,10 +168,11 @@ def _sources(table: dict[str, Any]) -> dict[str, Source]:
 
 
 def _check_compat(project: Project) -> None:
+    listed = project.listed
     for name in project.compat:
-        entry = _typed(dict(project.compat), name, str)
-        if name != "julia" and name not in project.listed:
-            hint = did_you_mean(name, project.listed)
+        entry = _typed(project.compat, name, str)
+        if name != "julia" and name not in listed:
+            hint = did_you_mean(name, listed)
             raise ValueError(
                 f"[compat] names {name}, which is not in [deps], [weakdeps] or [extras]"
                 + (f" ({hint})" if hint else "")
@@ -154,5 +182,5 @@ def _check_compat(project: Project) -> None:
         except ValueError as error:
             raise ValueError(f'[compat] {name} = "{entry}": {error}') from None
     for name in project.test_targets:
-        if name not in project.listed:
+        if name not in listed:
             raise ValueError(f"[targets] names {name}, which is not in [extras] or [weakdeps]")
