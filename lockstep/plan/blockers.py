@@ -97,12 +97,16 @@ def _impossible_requests(catalogue: Catalogue, wanted: Sequence[Requirement]) ->
 
 
 def _reference(catalogue: Catalogue, wanted: list[Edge]) -> Picks:
-    """The newest versions, with no caps on the packages that the request holds in place."""
-    held = {edge.package for edge in wanted if edge.versions != edge.package.everything}
+    """The newest versions, with no caps on the packages that the request holds in place, and
+    none that shut out what those take along."""
+    pinned = {edge.package for edge in wanted if edge.versions != edge.package.everything}
+    held = set(pinned)
     lifted: Mapping[tuple[Choices, Requirement], Edge] = {}
+    floors: Picks = {}
 
     def reading(owner: Choices, requirement: Requirement, edge: Edge) -> Edge:
-        if edge.package in held or edge.package.origin == "fixed":
+        is_too_old = edge.package in floors and not edge.versions >> floors[edge.package]
+        if is_too_old or edge.package in held or edge.package.origin == "fixed":
             edge = _raised(edge, requirement.compat)
         return lifted.get((owner, requirement), edge)
 
@@ -111,12 +115,33 @@ def _reference(catalogue: Catalogue, wanted: list[Edge]) -> Picks:
         lifted, some = _cheapest_lifts(catalogue, wanted)
         further = {edge.package for edge in lifted.values() if edge.package in some} - held
         held |= further
-        ceilings = [
+        wanted = wanted + [
             Edge(each, (2 << some[each]) - 1, weak=True) for each in some if each in further
         ]
-        picks = Search(catalogue, reading).newest(wanted + ceilings)
+        picks = Search(catalogue, reading).newest(wanted)
     assert picks is not None
-    return picks
+    # A package that caps such a JLL has so far been free to slide back to before it had one.
+    floors = _floors(catalogue, picks, pinned)
+    return Search(catalogue, reading).newest(wanted) or picks
+
+
+def _floors(catalogue: Catalogue, picks: Picks, pinned: set[Choices]) -> Picks:
+    """The oldest version of each package that the bumps can live with. The bumps are those held
+    in place that something needs: what the dependent itself holds back is not their doing."""
+    floors = {
+        package: picks[package]
+        for owner, at in picks.items()
+        for _, (package, _, weak) in catalogue.edges(owner, at)
+        if package in picks and (package in pinned or package.origin == "fixed")
+        if not weak or owner in pinned
+    }
+    owners = list(floors)
+    for owner in owners:
+        for _, (package, versions, _) in catalogue.edges(owner, floors[owner]):
+            if (oldest := (versions & -versions).bit_length() - 1) > floors.get(package, -1):
+                floors[package] = oldest
+                owners += [package] if package in picks else []
+    return floors
 
 
 def _cheapest_lifts(
