@@ -11,7 +11,7 @@ from lockstep.forge.address import PullAddress, locate, pull_address
 from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
 from lockstep.julia.project import Project
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry import Package, Registries
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.candidate import (
@@ -26,6 +26,7 @@ from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.repository import Repository, shipped_files
 
 _SPEC = re.compile(r"([\w.+-]+?)(?:\.jl)?\s*([@=])\s*(.+)")
+_NUMBERS = re.compile(r"v?\d+(\.\d+){0,2}")
 _FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV or a pull request's URL."
 _HISTORY_SEARCHED = 50
 
@@ -91,10 +92,29 @@ def _split_rev(text: str) -> tuple[str, str, str]:
     return (text, "", "") if "#" not in text or Path(text).exists() else text.rpartition("#")
 
 
+def _refuse_version_as_path(spec: str) -> None:
+    match = _SPEC.fullmatch(spec.strip())
+    if match and match[2] == "=" and _NUMBERS.fullmatch(match[3]) and not Path(match[3]).exists():
+        raise BadInput(
+            f"{spec}: there is no folder {match[3]}.",
+            f"For a version, write {match[1]}@{match[3]}.",
+        )
+
+
 def released_name(spec: str) -> str | None:
     """The package that a `Name@1.2.3` names."""
     match = _SPEC.fullmatch(spec.strip())
     return match[1] if match and match[2] == "@" else None
+
+
+def _first_of_series(package: Package, text: str) -> Release | None:
+    """What `22` or `22.1` means where that series has no `.0`, as is usual for a JLL."""
+    if not _NUMBERS.fullmatch(text):
+        return None
+    prefix = Version.parse(text)[: text.count(".") + 1]
+    alike = (r for r in package.releases if r.version[: len(prefix)] == prefix and not r.yanked)
+    first = next(alike, None)
+    return package.release(first.version.plain) if first else None
 
 
 @dataclass(frozen=True)
@@ -107,6 +127,8 @@ class BumpReader:
     def read(self, specs: Sequence[str]) -> tuple[Bump, ...]:
         bumps: list[Bump] = []
         proposals: list[Proposal] = []
+        for spec in specs:
+            _refuse_version_as_path(spec)
         for spec in dict.fromkeys(map(absolute_spec, specs)):
             if (match := _SPEC.fullmatch(spec)) and match[2] == "@":
                 bumps.append(self._versioned(match[1], match[3]))
@@ -150,11 +172,16 @@ class BumpReader:
             version = Version.parse(text)
         except ValueError as error:
             raise BadInput(f"{name}@{text}: {error}.", f"Write it as {name}@1.2.3.") from None
+        name = self._spelling(name)
         if name in self.ecosystem.manifest.external:
             return Bump(name, external_id(name), version)
+        if name.casefold() == "julia":
+            raise BadInput(
+                "Julia itself cannot be a bump.", "Name its versions under `julia` in the manifest."
+            )
         uuid = self._uuid(name)
         package, home = self.registries.package(uuid), self.ecosystem.homes.get(uuid)
-        if package and (release := package.release(version)):
+        if package and (release := package.release(version) or _first_of_series(package, text)):
             return self.released(release)
         if home and version in (
             home.project.version,
@@ -162,6 +189,16 @@ class BumpReader:
         ):
             return self._proposed(Candidate(home.repo, (), home.repo.commit, ()), home.project)
         return Bump(name, uuid, version)
+
+    def _spelling(self, typed: str) -> str:
+        """Case is forgiven, unless a file that could not be read may hold that very name."""
+        known = {*self.ecosystem.uuids, *self.ecosystem.manifest.external}
+        if typed in known or self.registries.named(typed) or self.ecosystem.problems:
+            return typed
+        for names in known, self.registries.names():
+            if alike := [name for name in names if name.casefold() == typed.casefold()]:
+                return alike[0] if len(alike) == 1 else typed
+        return typed
 
     def _uuid(self, name: str) -> str:
         uuids = self.ecosystem.uuids.get(name) or {
