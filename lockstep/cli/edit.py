@@ -10,6 +10,7 @@ from lockstep.cli.options import (
     json_option,
     scope_options,
 )
+from lockstep.errors import did_you_mean
 
 
 @click.command()
@@ -31,17 +32,25 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     Example:
       lockstep edit GPUCompiler@3.0.0 --in CUDA.jl
     """
+    from lockstep.plan.bump import released_name
     from lockstep.plan.plan import STRATEGIES
     from lockstep.reconcile.checkout import bounds_in, read_checkout, write_bounds
     from lockstep.report import plan as views
-    from lockstep.report.text import table
 
     context = scope.bare_context(folder)
     repo, moves = read_checkout(context, folder, bumps)
     bounds = bounds_in(repo, moves, STRATEGIES[strategy])
     write_bounds(folder, bounds)
+    # One set of bumps serves every checkout, but a misspelt one must not pass in silence.
+    known = {name for project in repo.projects for name in project.listed}
+    read = {move.name.casefold() for move in moves}
+    for name in filter(None, map(released_name, bumps)):
+        if name.casefold() not in read:
+            click.echo(
+                f"No project file names {name}. {did_you_mean(name, known)}".strip(), err=True
+            )
     if as_json:
         echo_json({"bounds": list(map(views.bound_json, bounds))})
     else:
-        click.echo("\n".join(table(views.bound_rows(bounds))) or "No project file names it.")
+        click.echo(views.edited(bounds))
     return 0

@@ -32,5 +32,5 @@ def plan(scope: Scope, bumps: tuple[str, ...], as_json: bool) -> int:
     if as_json:
         echo_json(views.as_json(*facts))
     else:
-        click.echo(views.terminal(*facts))
+        click.echo(views.terminal(*facts, bumps))
     return exit_code(problem.error for problem in made.problems)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from lockstep.julia import bounds
 from lockstep.julia.compat import ANY, Compat
+from lockstep.julia.project import Project
 from lockstep.julia.registry import Registries
+from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump, favouring
 from lockstep.plan.ecosystem import Ecosystem, Home
@@ -14,6 +16,7 @@ from lockstep.plan.footprint import Footprint, Lift, Surveyor
 from lockstep.plan.graph import Edge, Graph, owners_of
 from lockstep.plan.order import Cycle, Link, order
 from lockstep.plan.repository import Problem
+from lockstep.plan.wording import listed
 
 Strategy = Callable[[str, Version], str]
 STRATEGIES: Mapping[str, Strategy] = {"widen": bounds.widen, "replace": bounds.replace}
@@ -78,8 +81,7 @@ class Plan:
 
 
 def title_of(bumps: Sequence[Bump]) -> str:
-    *most, last = (f"{bump.name} {bump.version.short}" for bump in bumps)
-    return f"{', '.join(most)} and {last}" if most else last
+    return listed(f"{bump.name} {bump.version.short}" for bump in bumps)
 
 
 def entries_of(edits: Sequence[Bound]) -> dict[str, dict[str, str]]:
@@ -134,7 +136,7 @@ def make_plan(
         node for uuid in moving for node in graph.dependents(uuid) if node.startswith("external:")
     }
     affected = {*direct, *forced, *(owners[uuid] for uuid in moving - bumped)}
-    links = {*_links(footprints, owners), *_edge_links(graph.edges, moving, bumped, owners)}
+    links = {*_links(footprints, ecosystem), *_edge_links(graph.edges, moving, bumped, owners)}
     # A repository that is only an environment, such as a site, has no footprint to order it by.
     environments = affected - {name for name, repo in ecosystem.repos.items() if repo.packages}
     edges = [e for e in graph.edges if e.repo in environments & ecosystem.repos.keys()]
@@ -181,26 +183,55 @@ def _next_releases(
     direct: Mapping[str, Sequence[Bound]],
     lifts: Sequence[Lift],
 ) -> list[NextRelease]:
-    """A package needs one if its own bounds change, or if its last release refuses a bump."""
+    """A package needs one if its last release caps a bump, or if a bound changes that its users
+    meet. One that only its default branch has does not hurry that branch into a release."""
     changed = {(repo, b.path, b.dependency) for repo, each in direct.items() for b in each if b.new}
     changed |= {(lift.repo, lift.project.path, lift.dependency) for lift in lifts}
     homes = {uuid: home for each in footprints for uuid, home in each.checkouts.items()}
+    awaited = {home.project.uuid for each in footprints for home in each.awaited}
     versions = {bump.uuid: bump.version for bump in surveyor.bumps}
-    found = []
-    for uuid, (repo, project) in sorted(homes.items(), key=lambda item: _place(item[1])):
-        latest = surveyor.newest(uuid, ANY)
-        needs = latest.requires if latest else ()
-        refuses = any(n.uuid in versions and versions[n.uuid] not in n.compat for n in needs)
+
+    def is_current(project: Project) -> bool:
+        """A checkout that is behind the registry says nothing about the next release."""
+        latest = surveyor.newest(str(project.uuid), ANY)
+        return latest is not None and project.version.plain >= latest.version.plain
+
+    def is_due(home: Home, latest: Release | None) -> bool:
+        repo, project = home
         own = (*project.deps, *project.weakdeps)
-        changes = any((repo.name, project.path, name) in changed for name in own)
-        # A checkout that is behind the registry says nothing about the next release.
-        is_behind = latest is not None and project.version.plain < latest.version.plain
-        if uuid not in versions and (refuses or (changes and not is_behind)):
-            version = (
-                next_version(project.version, latest.version) if latest else project.version.plain
-            )
-            found.append(NextRelease(str(project.name), uuid, project.folder, version))
-    return found
+        changes = {name for name in own if (repo.name, project.path, name) in changed}
+        if not latest:
+            return bool(changes)
+        if any(n.uuid in versions and caps(n.compat, versions[n.uuid]) for n in latest.requires):
+            return True
+        if project.uuid not in awaited:
+            changes &= {need.name for need in latest.requires}
+        return bool(changes) and is_current(project)
+
+    due = [
+        home
+        for uuid, home in homes.items()
+        if uuid not in versions and is_due(home, surveyor.newest(uuid, ANY))
+    ]
+    found = {}
+    for repo, project in due:
+        name, uuid = str(project.name), str(project.uuid)
+        latest = surveyor.newest(uuid, ANY)
+        version = next_version(project.version, latest.version) if latest else project.version.plain
+        found[uuid] = NextRelease(name, uuid, project.folder, version)
+        # Users get it only through the siblings that pin it.
+        due += [
+            Home(repo, sibling)
+            for sibling in repo.packages
+            if uuid in sibling.deps.values() and caps(sibling.bound(name), version)
+            if sibling.uuid not in {*found, *versions} and is_current(sibling)
+        ]
+    return [found[str(home.project.uuid)] for home in sorted(set(due), key=_place)]
+
+
+def caps(compat: Compat, version: Version) -> bool:
+    """Whether it shuts the version out, other than by asking for a later one."""
+    return version not in compat and not bounds.is_below_floor(version, compat)
 
 
 def next_version(on_branch: Version, released: Version) -> Version:
@@ -242,11 +273,18 @@ def _forced(lifts: Sequence[Lift]) -> dict[str, list[Bound]]:
     return by_repo
 
 
-def _links(footprints: Sequence[Footprint], owners: Mapping[str, str]) -> Iterator[Link]:
+def _links(footprints: Sequence[Footprint], ecosystem: Ecosystem) -> Iterator[Link]:
+    homes = ecosystem.homes
     for footprint in footprints:
         lifted = {lift.repo for lift in footprint.lifts}
-        met = footprint.carriers | {bump.uuid for bump in footprint.bumps}
-        for target in lifted | {owners[uuid] for uuid in met & owners.keys()}:
+        met = {bump.uuid for bump in footprint.bumps} & homes.keys()
+        # Whoever stays on an older series does not wait for what happens on the default branch.
+        met |= {
+            uuid
+            for uuid in footprint.carriers & homes.keys()
+            if homes[uuid].project.version.series <= footprint.releases[uuid].version.series
+        }
+        for target in lifted | {homes[uuid].repo.name for uuid in met}:
             if target != footprint.subject.repo.name:
                 yield Link(footprint.subject.repo.name, target)
 

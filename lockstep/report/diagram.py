@@ -154,7 +154,7 @@ def of_plan(plan: Plan) -> Diagram:
         if bound := bounds.get((edge.repo, edge.path, edge.dependency)):
             nodes.setdefault(target, Node(target, "comes along", "busy", None, str(bound.version)))
             needs.append((edge.repo, target, _need(edge, bound.admits, bound.new)))
-        elif edge.target in owners and edge.repo in plan.waves and target in plan.waves:
+        elif edge.target in owners and (repo := plan.repo(edge.repo)) and target in repo.after:
             needs.append((edge.repo, target, _need(edge, admits=True)))
     arrows = _arrows(needs)
     joined = {each.source for each in arrows}
