@@ -70,6 +70,5 @@ ACTIONS = "github-actions[bot]"
 
 @pytest.fixture
 def scene(world, github, pretend, monkeypatch):
-    monkeypatch.setattr("lockstep.reconcile.offers.uses_of_changes", lambda *_: {})
     monkeypatch.setattr(bot_module, "_FIRST_POLL", 0)
     return Scene(world, github, pretend)

@@ -24,7 +24,7 @@ from lockstep.julia.registry import Registries
 from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.plan.resolver import Resolver
-from lockstep.reconcile import scheduler
+from lockstep.reconcile import checkout, offers, reverse_ci, scheduler
 from lockstep.reconcile.context import Context
 from tests.support.world import Run
 
@@ -147,7 +147,8 @@ def pretending(monkeypatch, capsys=None):
     monkeypatch.setattr(
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
     )
-    monkeypatch.setattr("lockstep.reconcile.reverse_ci.uses_of_changes", lambda *_: {})
+    for module in (checkout, offers, reverse_ci):
+        monkeypatch.setattr(module, "uses_of_changes", lambda *_: {})
     for name in _PURE:
         monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))
     return runner

@@ -12,6 +12,7 @@ import tomlkit
 import yaml
 
 STDLIBS = {
+    "Artifacts": "56f22d72-fd6d-98f1-02f0-08ddc0907c33",
     "Test": "8dfed614-e22c-5e08-85e1-65c5234f0b40",
     "Distributed": "8ba89e20-285c-5b6f-9357-94700520ee1b",
     "LinearAlgebra": "37e2e46d-f89d-539d-b4ee-838fcccc9c8e",

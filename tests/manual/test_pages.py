@@ -1,48 +1,20 @@
-"""What the README, the docs and the help show is true."""
+"""What the README, the docs and the help say is true. test_tours.py runs their commands."""
 
 import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
-import click
 import pytest
 
 from lockstep import __version__, places, yamlfile
 from lockstep.cli.main import COMMANDS
-from lockstep.cli.main import lockstep as group
 from lockstep.plan.manifest import Manifest, Repo, Suite
+from tests.manual.shown import PAGES, ROOT, blocks, command_lines, commands
 from tests.support.world import lockstep, write
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, *languages):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [text for language, text in fenced if language in languages]
-
-
-def shown_commands(text):
-    lines = re.findall(r"^\s*(?:\$ )?lockstep (.+)", text.replace("\\\n", " "), re.MULTILINE)
-    return [shlex.split(re.split(r" [|><&] ", line)[0], comments=True) for line in lines]
-
-
-def parse(words):
-    """Raises unless every option exists and has its value."""
-    command = group
-    while isinstance(command, click.Group) and words and words[0][0] != "-":
-        command, words = command.get_command(None, words[0]), words[1:]
-        assert command
-    command.make_parser(click.Context(command)).parse_args(list(words))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_shows_real_commands_and_its_links_lead_somewhere(page):
-    for text in blocks(page, "sh", "console"):
-        for words in shown_commands(text):
-            parse(words)
+def test_the_links_of_a_page_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", prose):
         linked = page.parent / target if target else page
@@ -52,13 +24,19 @@ def test_a_page_shows_real_commands_and_its_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_has_an_example_and_is_in_the_manual(name):
-    examples = shown_commands(group.get_command(None, name).help)
-    assert name in [words[0] for words in examples]
-    for words in examples:
-        parse(words)
-    assert f"`{name}" in (ROOT / "docs/cli.md").read_text()
+@pytest.mark.parametrize("name", commands())
+def test_each_command_has_an_example(name):
+    assert any(line.startswith(name) for line in command_lines(commands()[name].help))
+
+
+def test_the_page_on_the_command_line_has_every_command():
+    page = (ROOT / "docs/cli.md").read_text()
+    assert [name for name in COMMANDS if f"`{name}" not in page] == []
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    done = lockstep("plna")
+    assert done.code == 2 and "Did you mean plan?" in done.err
 
 
 def test_the_manifest_page_has_every_key_and_its_examples_load():
@@ -93,6 +71,9 @@ def test_version_and_completion(monkeypatch):
     monkeypatch.setenv("COMP_WORDS", "lockstep plan --man")
     monkeypatch.setenv("COMP_CWORD", "2")
     assert "--manifest" in lockstep().out
+    monkeypatch.setenv("COMP_WORDS", "lockstep plan --manifest j")
+    monkeypatch.setenv("COMP_CWORD", "3")
+    assert lockstep().out == "plain,juliagpu\n"
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
