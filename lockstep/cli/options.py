@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from click.shell_completion import CompletionItem
 
+from lockstep import places
 from lockstep.errors import BadInput, LockstepError
 
 if TYPE_CHECKING:
@@ -94,13 +96,30 @@ class Scope(NamedTuple):
         home = self.repos or manifest_path(self.manifest_name or DEFAULT_MANIFEST)
         shipped = not self.repos and not Path(self.manifest_name or DEFAULT_MANIFEST).is_file()
         name = manifest.name if shipped else str(home.resolve())
-        return Context(manifest, self.registries(refresh=refresh), name)
+        context = Context(manifest, self.registries(refresh=refresh), name)
+        if self.repos and not (context.ecosystem.uuids or context.ecosystem.problems):
+            raise BadInput(
+                f"No subfolder of {self.repos} is a repository with a Julia project.",
+                "Name the folder that holds the clones.",
+            )
+        return context
+
+
+def _complete_manifest(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    names = (each.stem for each in places.shipped("manifests").glob("*.yaml"))
+    shipped = [CompletionItem(name) for name in names if typed and name.startswith(typed)]
+    return shipped or [CompletionItem(typed, type="file")]
 
 
 def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options of a `Scope`, and passes them on as `scope`."""
 
-    @click.option("--manifest", metavar="FILE|NAME", help="The ecosystem. [default: lockstep.yaml]")
+    @click.option(
+        "--manifest",
+        metavar="FILE|NAME",
+        shell_complete=_complete_manifest,
+        help="The ecosystem. [default: lockstep.yaml]",
+    )
     @click.option(
         "--repos",
         metavar="DIR",

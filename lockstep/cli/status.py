@@ -47,7 +47,9 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
     rollouts = rollouts_named(context, names) or journal.all(Started)
     statuses = [replace(look.advance(each), steps=()) for each in rollouts]
     stale = staleness(journal, manifest, now)
-    view = overview.Overview(manifest, now, statuses, mains(journal), stale)
+    tested = mains(journal)
+    heads = {name: repo.commit for name, repo in context.ecosystem.repos.items()} if tested else {}
+    view = overview.Overview(manifest, now, statuses, tested, stale, heads)
     if folder:
         _publish(context, view, folder / "index.html")
     if as_json:
@@ -60,8 +62,6 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
 def _publish(context: "Context", view: "Overview", path: Path) -> None:
     from lockstep.report import diagram, job_summary, overview, page
 
-    heads = {name: repo.commit for name, repo in context.ecosystem.repos.items()}
-    view = replace(view, heads=heads)
     drawn = view.coloured(diagram.of_ecosystem(context.ecosystem, context.registries))
     files.write(path, page.html(view, drawn))
     log.info("Wrote %s", path)

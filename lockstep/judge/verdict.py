@@ -54,10 +54,7 @@ def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     if candidate.status != "finished":
         return Judgement(_UNFINISHED[candidate.status], candidate.error, candidate.failures)
     if candidate.is_clean:
-        was_red = baseline is not None and has_failed(baseline)
-        return _missing_evidence(job, candidate) or Judgement(
-            Verdict.FIXED if was_red else Verdict.GREEN
-        )
+        return _missing_evidence(job, candidate) or _passed(baseline)
     if baseline is None or baseline.status == "unresolvable":
         return Judgement(
             Verdict.REGRESSED, "There is no baseline to compare with.", candidate.failures
@@ -80,6 +77,13 @@ def rejudge(first: Judgement, again: Judgement) -> Judgement:
     if again.verdict.passes or again.verdict is Verdict.ALREADY_RED:
         return Judgement(Verdict.FLAKY, "It failed, then passed when run again.", first.failures)
     return first
+
+
+def _passed(baseline: Result | None) -> Judgement:
+    if baseline is None or not has_failed(baseline):
+        return Judgement(Verdict.GREEN)
+    first_line = baseline.error.partition("\n")[0]
+    return Judgement(Verdict.FIXED, f"The baseline fails. {first_line}".strip())
 
 
 def _missing_evidence(job: Job, result: Result) -> Judgement | None:

@@ -10,6 +10,7 @@ from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import is_url, locate
 from lockstep.forge.pulls import MergeMethod
 from lockstep.julia.compat import Compat
+from lockstep.julia.project import FILE_NAMES
 from lockstep.julia.version import Version
 from lockstep.yamlfile import Seconds, Section, Text, Texts
 
@@ -211,10 +212,12 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def manifest_of_folder(folder: Path) -> Manifest:
-    """Each subfolder is a repository."""
+    """Each subfolder is a repository, unless the folder is a package's checkout itself."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder.", "--repos takes a folder of repositories.")
     found = sorted(each for each in folder.iterdir() if each.is_dir() and each.name[0] != ".")
+    if (folder / "src").is_dir() and any((folder / name).is_file() for name in FILE_NAMES):
+        found = [folder.resolve()]
     if len(found) > limits.REPOSITORIES:
         raise BadInput(f"{folder} holds more than the limit of {limits.REPOSITORIES} repositories.")
     repos = {each.name: Repo(url=str(each.resolve())) for each in found}

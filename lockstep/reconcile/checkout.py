@@ -37,7 +37,8 @@ def read_checkout(
         raise broken.error
     ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
     # One set of bumps serves every checkout, although each may name only some of them.
-    named = [spec for spec in specs if released_name(spec) in (None, *ecosystem.uuids)]
+    known = {"", *(name.casefold() for name in ecosystem.uuids)}
+    named = [spec for spec in specs if (released_name(spec) or "").casefold() in known]
     specs = named or specs
     bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
     return repo, bumps

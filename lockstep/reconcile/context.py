@@ -1,15 +1,17 @@
 """What every pass works with."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from lockstep import places
 from lockstep.errors import BadInput
-from lockstep.forge.address import PullAddress, same_repository
-from lockstep.forge.git import Store
+from lockstep.forge.address import PullAddress, locate, same_repository
+from lockstep.forge.git import GitFailed, Store
 from lockstep.forge.github import GitHub
 from lockstep.forge.pulls import Pull
 from lockstep.julia.registry import Registries
@@ -18,6 +20,8 @@ from lockstep.plan.ecosystem import Ecosystem, observe_ecosystem
 from lockstep.plan.manifest import Control, Manifest
 from lockstep.rollout.entries import Approval, digest
 from lockstep.rollout.journal import Journal
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -30,6 +34,7 @@ class Context:
     github: GitHub = field(default_factory=GitHub.from_environment)
     _pulls: dict[str, list[Pull]] = field(default_factory=dict, init=False)
     _pull: dict[PullAddress, Pull] = field(default_factory=dict, init=False)
+    _histories: set[str] = field(default_factory=set, init=False)
 
     @cached_property
     def store(self) -> Store:
@@ -63,6 +68,17 @@ class Context:
                 )
             self._pull[address] = self.github.pull(*address)
         return self._pull[address]
+
+    def fetch_history(self, url: str) -> None:
+        """Tried once. Without it there are no hints on an upstream's source, and no more."""
+        if url in self._histories:
+            return
+        self._histories.add(url)
+        try:
+            remote = self.store.remote(locate(url, Path()))
+            self.store.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+        except (GitFailed, BadInput) as error:
+            log.warning("The source in %s cannot be had: %s", url, error.problem)
 
     def trusts(self, pull: Pull) -> bool:
         """A fork's code runs only once someone with write access has approved that very commit."""

@@ -12,7 +12,6 @@ from lockstep.adapt.adaptation import Adaptation, Crossing
 from lockstep.adapt.uses import Use, uses_of_changes
 from lockstep.errors import BadInput, LockstepError
 from lockstep.forge.address import PullAddress, locate, pull_address, same_repository
-from lockstep.forge.git import GitFailed
 from lockstep.julia.compat import ANY, Compat
 from lockstep.plan.bump import Bump
 from lockstep.plan.plan import Plan
@@ -136,11 +135,7 @@ class Offers:
         if not (bump.release and (tree := bump.release.tree)):
             return None
         if not store.has(tree) and package and package.repo:
-            try:
-                remote = store.remote(locate(package.repo, Path()))
-                store.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
-            except (GitFailed, BadInput) as error:
-                log.warning("The source of %s cannot be had: %s", bump, error.problem)
+            self.context.fetch_history(package.repo)
         return tree if store.has(tree) else None
 
     def _declared(self) -> Chain | None:

@@ -7,7 +7,7 @@ from itertools import product
 from lockstep.adapt.uses import Use, uses_of_changes
 from lockstep.errors import BadInput, LockstepError
 from lockstep.judge.finding import Finding
-from lockstep.judge.verdict import Verdict
+from lockstep.judge.verdict import Verdict, has_failed
 from lockstep.plan.plan import Plan, RepoPlan
 from lockstep.plan.repository import shipped_files
 from lockstep.reconcile.cells import EVERYTHING, Cell, Selection, cells_of, uncovered
@@ -77,6 +77,8 @@ class ReverseCI:
             outcome = yield from self._search(repo, cells)
             if outcome.change.adaptations and not outcome.breaks:
                 outcome = yield from self._earn_bounds(repo, cells, outcome)
+            elif not outcome.breaks and _fails_in_the_old_range(repo, outcome):
+                outcome = self._with_floors(repo, outcome)
         except LockstepError as error:
             outcome = replace(self._outcomes[repo.name], error=error)
         is_lesson = outcome.change.adaptations and not (outcome.breaks or outcome.error)
@@ -242,12 +244,11 @@ class ReverseCI:
             stage = [cell for cell in checks if cell.is_costly == costly]
             trials = (self._comparer.still_works_with_old(c, outcome.change.final) for c in stage)
             holds = holds and all((yield from together(trials)))
-        if holds:
-            return outcome
-        return replace(
-            outcome,
-            change=outcome.change.with_floors(self._context.store, repo.bounds + repo.forced),
-        )
+        return outcome if holds else self._with_floors(repo, outcome)
+
+    def _with_floors(self, repo: RepoPlan, outcome: Outcome) -> Outcome:
+        change = outcome.change.with_floors(self._context.store, repo.bounds + repo.forced)
+        return replace(outcome, change=change)
 
     def _change(self, name: str, chain: Chain) -> Change:
         main = self._plan.ecosystem.repos[name]
@@ -292,6 +293,13 @@ def _first_hand(offers: Offers, *, with_rules: bool) -> Iterator[Chain]:
     yield from people
     for start in [(), *people] if with_rules else ():
         yield from offers.by_rules(start)
+
+
+def _fails_in_the_old_range(repo: RepoPlan, outcome: Outcome) -> bool:
+    """As when a monorepo adapts its code before its bound moves."""
+    baselines = (each.baseline for each in outcome.findings if each.passes and not each.optional)
+    is_widened = any(not edit.admits for edit in repo.edits)
+    return is_widened and any(map(has_failed, filter(None, baselines)))
 
 
 def _stops_the_rest(finding: Finding) -> bool:

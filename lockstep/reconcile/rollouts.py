@@ -1,5 +1,6 @@
 """The pass that the command line, the schedule and the bot all make: observe, decide, apply."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,7 @@ from lockstep.rollout.journal import Entry
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.steps import EditPull, Note, OpenPull, Reserve, Step
 
+log = logging.getLogger(__name__)
 _NAME = re.compile(r"[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*(?<!\.lock)")
 _ROUNDS = 12  # a merge lets the next wave go on, so one pass may look several times
 _RACES = 6  # the rounds in which a branch that moved is only a reason to look again
@@ -146,7 +148,12 @@ class Pass:
         context = self.context
         if ended := context.journal.get(Ended, started.rollout):
             return RolloutStatus(started, ended.rows, ended.how)
-        steps = list(cancellation(started, leftovers(context, started)))
+        made = leftovers(context, started)
+        for repo in (
+            name for name, each in made.items() if each.branch and not each.branch.is_ours
+        ):
+            log.info("%s: %s holds a person's commits, and stays.", repo, started.branch)
+        steps = list(cancellation(started, made))
         if self.dry_run:
             return RolloutStatus(started, steps=tuple(steps))
         ledger = Ledger(context, journaled=True)

@@ -85,7 +85,9 @@ class Wish:
     def _own(self, registries: Registries) -> Package:
         if not (project := self._project()):
             raise BadInput(
-                f"{self.folder} holds no package.", "Name one, as in `lockstep init GPUCompiler`."
+                f"{self.folder} holds no package.",
+                "Name one, as in `lockstep init GPUCompiler`. "
+                "A folder of clones needs no manifest: give it to any command as --repos.",
             )
         name, uuid = str(project.name), str(project.uuid)
         package = registries.package(uuid) or Package(name, uuid, None, "", ())

@@ -131,7 +131,11 @@ def terminal(overview: Overview) -> str:
 def as_json(overview: Overview) -> dict[str, Any]:
     return rollouts.as_json(overview.statuses) | {
         "stale": overview.stale,
-        "mains": [{"repo": e.repo, **e.tested._asdict()} for e in overview.mains if e.tested],
+        "mains": [
+            {"repo": each.repo, "has_moved": each.has_moved, **each.tested._asdict()}
+            for each in overview.mains
+            if each.tested
+        ],
     }
 
 

@@ -114,6 +114,8 @@ def progress(status: RolloutStatus) -> str:
         return "cancelled"
     if status.ended:
         return "every main is green" if status.rows else "nothing depends on it"
+    if status.errors and not status.rows:
+        return "still open"
     return f"{sum(row.state.is_final for row in status.rows)} of {len(status.rows)} confirmed"
 
 
@@ -165,7 +167,7 @@ def _pull_sections(
             ),
             *(plain(line) for each in change.adaptations for line in each.left),
             *map(plain, outcome.tried),
-            *["The floor rises: the adapted code did not pass with the old upstream."]
+            *["The floor rises: this code has not passed with the old upstream."]
             * change.raised_floor,
         ]
     )

@@ -19,6 +19,7 @@ _COLOURS = {
     State.DECLINED: "red",
     State.UNKNOWN: "yellow",
 }
+_UNDER_WAY = (State.TESTING, State.MERGED, State.RELEASED)
 
 
 def terminal(statuses: Sequence[RolloutStatus], *, dry_run: bool = False) -> str:
@@ -40,6 +41,8 @@ def _lines(status: RolloutStatus, dry_run: bool) -> Iterator[str]:
         failed = (each for each in findings if each.repo == row.repo and each.reproduce)
         if first := next(failed, None):
             yield dim(f"          reproduce: {first.reproduce}")
+    if any(row.state in _UNDER_WAY and not row.next for row in status.rows):
+        yield dim("  `lockstep sync` goes on from here.")
     shown = {row.reason for row in status.rows}
     for name, error in status.errors:
         if error.problem not in shown:

@@ -88,11 +88,11 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
     if repo.stray_pins and is_pushed:
         reason = f"It still pins {', '.join(repo.stray_pins)}."
         return _Said(State.NEEDS_ADAPTATION, reason, f"Remove that from `[sources]` in {place}.")
+    if not repo.proposes_what_was_tested:
+        return _Said(State.TESTING, f"{place} does not hold all of the change yet.")
     if not outcome.findings:
         reason = "It changes only projects that no suite runs."
         return _Said(State.READY, reason, f"Review and merge {place}.")
-    if repo.is_hosted and not (pull and repo.desired in (None, pull.head_sha)):
-        return _Said(State.TESTING, "It passes reverse CI.")
     if problem := _not_green(repo, outcome):
         return problem
     after = f" after {', '.join(repo.behind)}" if repo.behind else ""
@@ -120,18 +120,21 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     releases = ", ".join(
         f"{each.release.name} {each.release.version}" for each in owed or repo.owed
     )
+    stated = {(each.name, each.version) for each in outcome.change.main.packages}
+    is_numbered = all((e.release.name, e.release.version) in stated for e in owed or repo.owed)
+    register = f"{'Register' if is_numbered else 'Set the version, and register'} {releases}"
     if refusal := next((each.refusal for each in owed if each.refusal), None):
-        return _Said(State.MERGED, f"Registrator refused: {refusal}", f"Register {releases}.")
+        return _Said(State.MERGED, f"Registrator refused: {refusal}", f"{register}.")
     if any(each.asked for each in owed):
         return _Said(State.MERGED, f"{releases} is on its way to the registry.")
     if owed:
-        return _Said(State.MERGED, "The default branch is green.", f"Register {releases}.")
+        return _Said(State.MERGED, "The default branch is green.", f"{register}.")
     if waiting := _waiting(repo.peers):
         return waiting._replace(state=progress or waiting.state)
     reason = f"{outcome.change.main.commit[:7]} is green with {_names(snapshot.upstreams)}."
     if not outcome.findings:
         reason = "Its bounds admit the bump; it has no package that depends on it."
-    return _Said(State.CONFIRMED, reason, f"Register {releases} for its users." if releases else "")
+    return _Said(State.CONFIRMED, reason, f"{register} for its users." if releases else "")
 
 
 def _not_green(repo: RepoSnapshot, outcome: Outcome) -> _Said | None:

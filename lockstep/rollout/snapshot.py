@@ -109,6 +109,15 @@ class RepoSnapshot:
         return not (self.outcome and self.outcome.change.is_empty)
 
     @property
+    def proposes_what_was_tested(self) -> bool:
+        """Whether a person who merged now would get the code and the bounds that passed."""
+        pull, branch = self.proposals.open_pull, self.proposals.branch
+        if self.proposals.adopted:
+            return pull is not None
+        head = (pull and pull.head_sha) if self.is_hosted else (branch and branch.tip)
+        return head is not None and head == self.desired
+
+    @property
     def lacks_pull(self) -> bool:
         return bool(self.is_hosted and self.desired and not self.proposals.open_pull)
 

@@ -238,8 +238,7 @@ def test_a_bound_in_a_suites_own_project_counts_as_lifted(world, pretend):
     assert verdicts(run_test(pretend, world, release(world, code=OLD))[1]) == ["needs-bump"]
 
 
-def test_adapt_keeps_uncommitted_work_and_raises_the_floor(world, pretend, monkeypatch):
-    monkeypatch.setattr("lockstep.reconcile.checkout.uses_of_changes", lambda *_: {})
+def test_adapt_keeps_uncommitted_work_and_raises_the_floor(world, pretend):
     lone(world)
     world.commit("Mid.jl", mid("new"), branch="fix")
     mine = {"notes.txt": "mine", "test/runtests.jl": "# edited"}
@@ -274,3 +273,21 @@ def test_a_bug_in_lockstep_does_not_read_as_a_break(world, pretend):
     pretend.answer = lambda job: 1 / 0
     done = pretend.run(world, "test", propose(world))
     assert done.code == 3 and "ZeroDivisionError" in done.err and "a bug in lockstep" in done.err
+
+
+@pytest.mark.parametrize(("calls", "bound"), [("old", "1, 2"), ("new", "2")])
+def test_an_old_range_that_fails_on_the_baseline_is_dropped(world, pretend, calls, bound):
+    world.add("Base1", code=OLD)
+    world.commit("Mid.jl", mid(calls))
+    done = pretend.run(world, "test", release(world, code=f"{OLD}\n{NEW}"))
+    assert done.code == 0 and f'Base1 "1" -> "{bound}"' in done.out
+    assert ("The baseline fails" in done.out) == (calls == "new")
+
+
+def test_repos_may_be_one_checkout_and_must_hold_a_project(world, pretend):
+    chain(world)
+    args = release(world, code=OLD), "--registry", "registry", "--repos"
+    code, results = run_test(pretend, world, *args, "repos/Mid.jl")
+    assert (code, [each["repo"] for each in results]) == (0, ["Mid.jl"])
+    refused = pretend.run(world, "plan", *args, "repos/Mid.jl/src")
+    assert refused.code == 2 and "Name the folder that holds the clones" in refused.err

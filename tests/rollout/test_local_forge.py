@@ -1,5 +1,6 @@
 """Rollouts among repositories that are named by path."""
 
+import re
 import shutil
 
 import pytest
@@ -137,12 +138,14 @@ def test_a_dry_run_uses_its_pairs(world, pretend):
     assert "would: Mid.jl: push" in pretend.run(world, "start", *args, "--dry-run").out
 
 
-def test_cancel_removes_only_untouched_branches(world, pretend):
+def test_cancel_removes_only_untouched_branches(world, pretend, caplog):
+    caplog.set_level("INFO")
     chain(world)
     pretend.states(world, "start", release(world, code=OLD))
     world.commit("App.jl", {"NEWS.md": "Mine."}, branch=BRANCH)
     assert pretend.run(world, "cancel", "base1-2").code == 0
     assert BRANCH not in world.branches("Mid.jl") and BRANCH in world.branches("App.jl")
+    assert f"App.jl: {BRANCH} holds a person's commits, and stays." in caplog.messages
     assert "No rollout is open" in pretend.run(world, "sync").out
 
 
@@ -186,3 +189,33 @@ def test_naming_more_repositories_later_moves_each_of_them_once(world, pretend, 
         assert pretend.states(world, "start", bump, *named) == {"Side.jl": "ready"}
     assert world.branches("Mid.jl") == [BRANCH, "main"]
     assert world.branches("Side.jl") == [f"{BRANCH}-2", "main"]
+
+
+def test_a_branch_that_lacks_what_was_tested_is_not_ready(world, pretend):
+    chain(world)
+    world.commit("Mid.jl", mid("new"), branch="fix")
+    start = "start", release(world), "--only", "Mid"
+    assert pretend.states(world, *start) == {"Mid.jl": "needs-adaptation"}
+    git(world.path("Mid.jl"), "switch", BRANCH)
+    refused = pretend.run(world, *start, "--pair", "Mid=fix")
+    assert refused.code == 3 and "Merge" not in refused.out
+    assert pretend.states(world, "status") == {"Mid.jl": "testing"}
+    assert "`lockstep sync` goes on" in pretend.run(world, "status").out
+    git(world.path("Mid.jl"), "switch", "main")
+    assert pretend.states(world) == {"Mid.jl": "ready"}
+
+
+def test_a_main_that_moved_after_it_was_confirmed_is_not_shown_as_green(world, pretend):
+    chain(world)
+    pretend.states(world, "start", release(world, "1.1.0", OLD))
+    world.commit("Mid.jl", {"test/runtests.jl": "@test false"})
+    mains = pretend.run(world, "status", "--json").json["mains"]
+    assert {each["repo"]: each["has_moved"] for each in mains} == both(True, False)
+    assert re.search(r"Mid.jl +moved since", pretend.run(world, "status").out)
+
+
+def test_a_release_whose_version_is_not_set_yet_says_so(world, pretend):
+    chain(world)
+    pretend.states(world, "start", release(world, code=OLD))
+    merge(world, "Mid.jl", BRANCH)
+    assert "Set the version, and register Mid 1.0.1." in pretend.run(world, "sync").out

@@ -23,7 +23,7 @@ def test_nothing_is_merged_or_registered_without_opting_in(hosted):
     middle.pulls[0].merge()
     hosted.green(middle)
     hosted.run()
-    assert not hosted.github.writes and "Register Mid 1.0.1" in hosted.row(middle)["next"]
+    assert not hosted.github.writes and "register Mid 1.0.1" in hosted.row(middle)["next"]
 
 
 def test_waves_are_merged_and_registered_in_order_and_only_when_green(hosted):
