@@ -1,6 +1,19 @@
 """The base of everything that lockstep stores or sends as JSON."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+
+
+def _stop_at_first_fault(schema: object) -> None:
+    """A result of a few MiB can hold millions of faults, and a list of them takes gigabytes."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("tuple", "list", "dict"):
+            schema["fail_fast"] = True
+        schema = [part for key, part in schema.items() if key != "default"]
+    if isinstance(schema, list):
+        for part in schema:
+            _stop_at_first_fault(part)
 
 
 class Document(BaseModel):
@@ -12,3 +25,8 @@ class Document(BaseModel):
         ser_json_bytes="base64",
         val_json_bytes="base64",
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        _stop_at_first_fault(schema := handler(source))
+        return schema

@@ -10,6 +10,8 @@ from pathlib import Path
 from lockstep import limits
 from lockstep.errors import BadInput
 
+DRAFT_SUFFIX = ".lockstep-draft"
+
 
 def read_bytes(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
     try:
@@ -73,7 +75,7 @@ def write_all(contents: Mapping[Path, bytes | str]) -> None:
 def _draft(target: Path, data: bytes) -> Iterator[Path]:
     """It always has the same name, so the next write takes over one that a kill left."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.lockstep-draft")
+    draft = target.with_name(f".{target.name}{DRAFT_SUFFIX}")
     with _claimed(draft) as descriptor:
         mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
         os.fchmod(descriptor, mode | stat.S_IWUSR)

@@ -24,7 +24,8 @@ _SETTINGS = (
 )
 _OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
 _NO_ROOM = re.compile(
-    rb"No space left on device|Out of diskspace|quota exceeded|File too large|couldn't write '"
+    rb"No space left on device|Out of diskspace|quota exceeded|File too large"
+    rb"|couldn't write '|failed to write new"  # with these, git does not say why
 )
 
 
@@ -53,6 +54,7 @@ def run_git(
     if done.returncode:
         said = " ".join((done.stderr + done.stdout).decode(errors="replace").split())[:600]
         if _NO_ROOM.search(done.stderr):
-            raise Unavailable(f"git {args[0]} ran out of room: {said}", "Free some, and run again.")
+            problem = f"git {args[0]} could not write: {said.rstrip('.')}."
+            raise Unavailable(problem, "Make room on the disk, and run again.")
         raise GitFailed(f"git {args[0]} failed: {said}")
     return done.stdout

@@ -13,6 +13,8 @@ from lockstep.adapt.scopes import arguments, keyword_name, reference
 from lockstep.adapt.syntax import CALLS, DoesNotParse, Node, Parser
 from lockstep.errors import BadInput
 
+DEPTH = 32  # of a rule's expressions, which are matched and written by recursion
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
@@ -65,6 +67,11 @@ def _expression(parser: Parser, text: str, origin: str) -> Node:
         raise BadInput(problem, "Mend the rule.") from error
     if len(expressions) != 1 or expressions[0].kind == "toplevel":
         raise BadInput(f"{origin}: `{text}` is not one expression.", "Mend the rule.")
+    level = expressions
+    for _ in range(DEPTH):
+        level = [child for node in level for child in node.children]
+    if level:
+        raise BadInput(f"{origin} is nested deeper than the limit of {DEPTH}.", "Mend the rule.")
     return expressions[0]
 
 

@@ -58,6 +58,8 @@ class Template:
 
     def _text(self, part: Node) -> bytes:
         if name := variable(part):
+            if name not in self._match.one:
+                raise Unfit(f"the rule has `${name}...` where only one expression can be")
             return self._placed(self._match.one[name], part)
         if part in self._names:
             return self._spell(part)

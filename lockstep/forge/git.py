@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from lockstep import limits, places
+from lockstep import files, limits, places
 from lockstep.errors import BadInput, Unavailable, did_you_mean
 from lockstep.git_process import GitFailed as GitFailed
 from lockstep.git_process import run_git
@@ -80,7 +80,7 @@ class Store:
         with FileLock(self.path / "init.lock"):
             if not all((self.path / part).exists() for part in ("HEAD", "objects", "refs")):
                 self._remove_leftovers("HEAD.lock", "config.lock")
-                self.git("init", "--bare", "--template=")
+                self.git("init", "--quiet", "--bare", "--template=")
 
     def git(
         self,
@@ -319,7 +319,8 @@ class Store:
     def with_folder(self, treeish: str | None, folder: Path) -> str:
         """The tree of `folder` as it is now: what `treeish` tracks, and what is not ignored."""
         with self._index(treeish) as env:
-            self.git("add", "--all", env=env | {"GIT_WORK_TREE": str(folder)}, cwd=folder)
+            env["GIT_WORK_TREE"] = str(folder)
+            self.git("add", "--all", f":(exclude)*{files.DRAFT_SUFFIX}", env=env, cwd=folder)
             return self._line("write-tree", env=env)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:

@@ -24,10 +24,12 @@ def damaged(target, chance):
     return bytes(data)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=[pytest.mark.julia] * t.needs_julia) for n, t in TARGETS.items()],
-)
+def case(name, *rest):
+    marks = [pytest.mark.julia] * TARGETS[name].needs_julia
+    return pytest.param(name, *rest, marks=marks, id=name)
+
+
+@pytest.mark.parametrize("name", list(map(case, TARGETS)))
 def test_a_damaged_sample_is_read_or_refused(name):
     target = TARGETS[name]
     assert all(map(target.run, target.samples))
@@ -53,11 +55,13 @@ FOUND = [
     ("manifest", f"watch: {{cool_down: {'9' * 400}s}}", False),
     ("events", "not hexadecimal \n", False),
     ("location", f"https://git.test/a/b/pull/{'9' * 5000}", True),
+    ("rule", f"f($x)\f{'g(' * 300}$x{')' * 300}", False),
+    ("deprecation", "@deprecate f(x...) x...[v]", True),
     ("result", f'{{"job": "{RESULT_OF}", "status": "finished", "seconds": 1e999}}', True),
 ]
 
 
-@pytest.mark.parametrize(("name", "text", "accepted"), FOUND, ids=[each[0] for each in FOUND])
+@pytest.mark.parametrize(("name", "text", "accepted"), [case(*each) for each in FOUND])
 def test_a_case_too_rare_to_be_drawn(name, text, accepted):
     assert TARGETS[name].run(text.encode()) is accepted
 

@@ -221,6 +221,28 @@ def test_a_packed_job(tmp_path, monkeypatch):
     assert "limit of 32 MiB" in refusal(tmp_path, "job", "run", "--from-env", "JOB")
 
 
+@cases(
+    {
+        "size": (limits.RESULT_BYTES + 1, "limit of 8 MiB"),
+        "depth bomb": (lambda: "[" * MIB, "malformed"),
+        "faults": (lambda: '{"failures": [' + "{}," * 2_700_000 + "1]}", "malformed"),
+        "inner faults": (
+            lambda: '{"failures": [{"testset": [' + "1," * 4_000_000 + "1]}]}",
+            "malformed",
+        ),
+    }
+)
+def test_a_result(tmp_path, content, said):
+    make(tmp_path / "result.json", content)
+    code = """
+from lockstep.job.document import Result
+result = Result.read(open("result.json", "rb").read(), "a-0")
+print(result.status, result.error)
+"""
+    done = capped("-c", code, cwd=tmp_path)
+    assert done.out.startswith("infra") and said in done.out, done.err
+
+
 def test_a_process_that_prints_gigabytes_needs_neither_the_memory_nor_the_disk(tmp_path):
     code = """
 import os, pathlib, resource
