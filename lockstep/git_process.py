@@ -26,6 +26,7 @@ _OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|
 _NO_ROOM = re.compile(
     rb"No space left on device|Out of diskspace|quota exceeded|File too large"
     rb"|couldn't write '|failed to write new"  # with these, git does not say why
+    rb"|died of signal %d" % signal.SIGXFSZ
 )
 
 

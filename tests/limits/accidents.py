@@ -79,7 +79,9 @@ def recovers(folder, command, accident, outcome, *, most=12, meanwhile=lambda: N
         stopped += not done or done.code != 0
         if done and done.code:
             assert done.code == 3, (step, done)
-            assert any(cause in done.out + done.err for cause in _CAUSES), (step, done)
+            assert any(cause in done.out + done.err for cause in _CAUSES), (
+                f"{step}: {done.out}{done.err}"
+            )
         meanwhile()
         done, _ = struck(command, accident, None)
         assert done.code == 0, (step, done)
