@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test quick lint demo bench schema
+.PHONY: test quick lint demo bench fuzz schema
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -20,6 +20,10 @@ demo: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+fuzz: .venv/installed
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,8 @@
 """Bounded reads, and writes that a kill or a full disk cannot leave half done."""
 
-import fcntl
-import os
-import stat
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import shutil
+import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from lockstep import limits
@@ -15,9 +13,7 @@ DRAFT_SUFFIX = ".lockstep-draft"
 
 def read_bytes(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
     try:
-        # Opening a pipe would otherwise wait for a writer that may never come.
-        with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
-            os.set_blocking(file.fileno(), True)
+        with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.", "Check the path.") from error
@@ -57,55 +53,27 @@ def write(path: Path, data: bytes | str) -> None:
 def write_all(contents: Mapping[Path, bytes | str]) -> None:
     """No file changes until there has been room for all of them."""
     drafts: dict[Path, Path] = {}
-    with ExitStack() as stack:
-        for path, data in sorted(contents.items()):
-            data = data.encode() if isinstance(data, str) else data
-            try:
-                if path.exists() and not path.is_file():
-                    path.write_bytes(data)  # a rename would replace the pipe or the device
-                elif (target := Path(os.path.realpath(path))) not in drafts:
-                    drafts[target] = stack.enter_context(_draft(target, data))
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, str(path)) from error
-        for target, draft in drafts.items():
+    try:
+        for path, data in contents.items():
+            if path.is_char_device() or path.is_fifo():  # a rename would replace /dev/stdout
+                _put(path, data, path)
+                continue
+            target = path.resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft = target.with_name(f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
+            drafts[draft] = target
+            _put(draft, data, path)
+            if target.exists():
+                shutil.copymode(target, draft)
+        for draft, target in drafts.items():
             draft.replace(target)
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
 
 
-@contextmanager
-def _draft(target: Path, data: bytes) -> Iterator[Path]:
-    """It always has the same name, so the next write takes over one that a kill left."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}{DRAFT_SUFFIX}")
-    with _claimed(draft) as descriptor:
-        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
-        os.fchmod(descriptor, mode | stat.S_IWUSR)
-        os.ftruncate(descriptor, 0)
-        # Closing is where a network file system reports a full disk.
-        with os.fdopen(os.dup(descriptor), "wb") as file:
-            file.write(data)
-        yield draft
-        os.fchmod(descriptor, mode)
-
-
-@contextmanager
-def _claimed(path: Path) -> Iterator[int]:
-    """A file that no other writer has. It is removed afterwards, unless it was renamed."""
-    while True:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if _is_at(descriptor, path):  # the writer before may have renamed it meanwhile
-                try:
-                    yield descriptor
-                finally:
-                    if _is_at(descriptor, path):
-                        path.unlink()
-                return
-        finally:
-            os.close(descriptor)
-
-
-def _is_at(descriptor: int, path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(descriptor), path.lstat())
-    return False
+def _put(path: Path, data: bytes | str, shown_as: Path) -> None:
+    try:
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(shown_as)) from error

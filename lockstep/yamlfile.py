@@ -1,7 +1,9 @@
 """YAML that people write, checked against a model, with errors that name the line."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import yaml
@@ -11,6 +13,7 @@ from lockstep import files, limits
 from lockstep.errors import BadInput, did_you_mean
 
 _ERRORS_SHOWN = 20
+_FLOAT = "tag:yaml.org,2002:float"
 # Only an escape can give these, and no path, argument or JSON file can hold them.
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
@@ -79,13 +82,20 @@ class _Loader(yaml.SafeLoader):
             raise _fault(f"nested deeper than the limit of {limits.YAML_DEPTH}", event)
         if self.nodes > limits.YAML_NODES:
             raise _fault(f"this is past the limit of {limits.YAML_NODES:,} values", event)
-        if getattr(event, "tag", None) not in (None, "!", self.DEFAULT_SCALAR_TAG):
-            raise _fault("lockstep reads no tag but !!str", event)
+        if getattr(event, "tag", None) not in (None, "!", self.DEFAULT_SCALAR_TAG, _FLOAT):
+            raise _fault("lockstep reads no tag but !!str and !!float", event)
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
 
+    def construct_finite(self, node: yaml.ScalarNode) -> float:
+        with suppress(ValueError):
+            if math.isfinite(number := float(self.construct_scalar(node))):
+                return number
+        raise _fault("this is not a finite number", node)
 
+
+_Loader.add_constructor(_FLOAT, _Loader.construct_finite)
 for _tag, _pattern in {
     "null": r"~|null|",
     "bool": r"true|false|True|False",

@@ -58,8 +58,18 @@ function describe(head)
     return string(name, Syntax.is_operator(kind) ? "\toperator " : " ")
 end
 
-# `invokelatest` keeps inference out of the parser, which is already compiled: that saves seconds.
 function answer(source)
+    try
+        return parsed(source)
+    catch error
+        # The lexer throws on some bytes that are not UTF-8, where it reports others.
+        error isa Base.InvalidCharError || rethrow()
+        return "!0 invalid UTF-8", UInt32[]
+    end
+end
+
+# `invokelatest` keeps inference out of the parser, which is already compiled: that saves seconds.
+function parsed(source)
     stream = Base.invokelatest(Syntax.ParseStream, source)
     Base.invokelatest(Syntax.parse!, stream; rule=:all)
     for problem in stream.diagnostics

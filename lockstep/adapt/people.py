@@ -13,7 +13,8 @@ import tomlkit
 from lockstep import files, limits
 from lockstep.adapt.adaptation import Adaptation
 from lockstep.errors import BadInput
-from lockstep.forge.git import GitFailed, PatchDoesNotApply, Store
+from lockstep.forge.git import PatchDoesNotApply, Store
+from lockstep.git_process import GitFailed
 from lockstep.julia.project import parse_project, project_files
 
 _COMPAT_TABLE = re.compile(rb"^[ \t]*\[compat\].*?(?=^[ \t]*\[|\Z)", re.MULTILINE | re.DOTALL)

@@ -19,8 +19,7 @@ from filelock import FileLock
 
 from lockstep import files, limits, places
 from lockstep.errors import BadInput, Unavailable, did_you_mean
-from lockstep.git_process import GitFailed as GitFailed
-from lockstep.git_process import run_git
+from lockstep.git_process import GitFailed, run_git
 
 NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
 FILE_BYTES = 64 * limits.MIB  # of one that is read from a repository
@@ -199,6 +198,11 @@ class Store:
         try:
             self.git("push", "--quiet", lease, "--", url, refspec, env=self._credentials(url))
         except GitFailed as error:
+            if re.search(r"checked out branch|the current branch", error.problem):
+                problem = f"{branch} is checked out in {url}, so lockstep leaves it alone."
+                raise Unavailable(
+                    problem, "Switch to another branch there, and run again."
+                ) from error
             if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
                 raise PushRejected(f"{branch} moved in {url}.", "Run again.") from error
             raise

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -112,24 +112,3 @@ def token_in(variables: Mapping[str, str], *names: str) -> str:
                 raise Unavailable(f"{name} holds more than a token.", "Set it to the token alone.")
             return token
     return ""
-
-
-def download(url: str, limit: int) -> bytes | None:
-    """What a signed link holds, or None past `limit`. The link is a secret, and gets no other."""
-    import requests
-
-    try:
-        with requests.get(url, stream=True, timeout=REQUEST_SECONDS) as response:
-            response.raise_for_status()
-            return _joined(response.iter_content(2**16), limit)
-    except requests.RequestException as error:
-        raise Unavailable(f"A download failed ({type(error).__name__}).", "Run again.") from None
-
-
-def _joined(chunks: Iterable[bytes], limit: int) -> bytes | None:
-    data = bytearray()
-    for chunk in chunks:
-        data += chunk
-        if len(data) > limit:
-            return None
-    return bytes(data)

@@ -1,5 +1,6 @@
 """What moves: from the text that names a bump to a version, its code, and what came before it."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -89,7 +90,8 @@ def absolute_spec(spec: str) -> str:
 
 
 def _split_rev(text: str) -> tuple[str, str, str]:
-    return (text, "", "") if "#" not in text or Path(text).exists() else text.rpartition("#")
+    is_path = os.path.exists(text)  # noqa: PTH110 (that raises on a name that is too long)
+    return (text, "", "") if "#" not in text or is_path else text.rpartition("#")
 
 
 def _refuse_version_as_path(spec: str) -> None:

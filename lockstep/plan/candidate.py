@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import same_repository
-from lockstep.forge.git import GitFailed, PatchDoesNotApply, Remote, Store
+from lockstep.forge.git import PatchDoesNotApply, Remote, Store
 from lockstep.forge.pulls import Pull
+from lockstep.git_process import GitFailed
 from lockstep.julia.project import Project
 from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.repository import Repository, read_folder

@@ -1,5 +1,6 @@
 """The manifest: what maintainers intend for their ecosystem."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -157,7 +158,8 @@ class Manifest(Section):
             return section and section.model_copy(update={"url": locate(section.url, folder)})
 
         def place(text: str) -> str:
-            is_path = not is_url(text) and ("/" in text or (folder / text).exists())
+            exists = os.path.exists(folder / text)  # noqa: PTH110 (that raises on a long name)
+            is_path = not is_url(text) and ("/" in text or exists)
             return locate(text, folder) if is_path else text
 
         def with_julias(section: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,8 @@ from lockstep.reconcile.context import Context
 from lockstep.reconcile.offers import Offers
 from lockstep.rollout.change import Change
 from lockstep.rollout.outcome import Outcome
+
+_REGULAR_FILE = "100"  # the start of its mode
 
 
 def read_checkout(
@@ -55,15 +58,30 @@ def write_bounds(folder: Path, edits: Sequence[Bound]) -> None:
         path: with_compat(files.read_bytes(folder / path), entries)
         for path, entries in entries_of(edits).items()
     }
-    for path, data in edited.items():
-        files.write(folder / path, data)
+    files.write_all({folder / path: data for path, data in edited.items()})
 
 
 def write_tree(store: Store, folder: Path, old: str, new: str) -> None:
-    """Git applies all of a patch or none of it."""
-    if patch := store.diff(old, new):
-        env: Mapping[str, str] = {"GIT_WORK_TREE": os.fspath(folder)}
-        store.git("apply", "--whitespace=nowarn", stdin=patch, env=env, cwd=folder)
+    """`git apply` deletes a file before it writes it anew, so it gets no edit of one's content."""
+
+    def apply(start: str, *flags: str) -> None:
+        if patch := store.diff(start, new):
+            env: Mapping[str, str] = {"GIT_WORK_TREE": os.fspath(folder)}
+            store.git("apply", "--whitespace=nowarn", *flags, stdin=patch, env=env, cwd=folder)
+
+    apply(old, "--check")
+    before, after = store.listing(old), store.listing(new)
+    edited = [
+        path
+        for path in before.keys() & after.keys()
+        if before[path] != after[path] and before[path][:3] == after[path][:3] == _REGULAR_FILE
+    ]
+    if edited:
+        # Checked out, so that they have the line endings that .gitattributes asks for.
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as scratch:
+            store.export(new, Path(scratch))
+            files.write_all({folder / path: Path(scratch, path).read_bytes() for path in edited})
+    apply(store.with_files(old, store.read(new, edited)))
 
 
 def adapt_checkout(

@@ -11,9 +11,10 @@ from typing import Self
 from lockstep import places
 from lockstep.errors import BadInput
 from lockstep.forge.address import PullAddress, locate, same_repository
-from lockstep.forge.git import GitFailed, Store
+from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
 from lockstep.forge.pulls import Pull
+from lockstep.git_process import GitFailed
 from lockstep.julia.registry import Registries
 from lockstep.plan.bump import Bump, BumpReader
 from lockstep.plan.ecosystem import Ecosystem, observe_ecosystem

@@ -11,10 +11,11 @@ from lockstep import limits
 from lockstep.errors import Unavailable
 from lockstep.forge.api import PAGE
 from lockstep.forge.github import GitHub
-from lockstep.forge.web import Refused, download
+from lockstep.forge.web import Refused
 from lockstep.job.document import Job, Result
 from lockstep.plan.manifest import Runner as Settings
 from lockstep.runners import shipping
+from lockstep.transfer import download
 
 INPUT_CHARACTERS = 65_535
 SEARCHED_RUNS = 1_000  # GitHub lists no more

@@ -8,10 +8,11 @@ import requests
 
 from lockstep import limits
 from lockstep.errors import Unavailable
-from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service, download, token_in
+from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service, token_in
 from lockstep.job.document import Job, Result
 from lockstep.plan.manifest import Runner as Settings
 from lockstep.runners import shipping
+from lockstep.transfer import download
 
 # The step travels in a variable, and Linux starts no program with one of 128 KiB.
 STEP_CHARACTERS = 120_000

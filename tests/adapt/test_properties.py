@@ -95,3 +95,10 @@ def test_damaged_source_gives_a_sound_tree_or_a_line():
                     assert root.at(node.start) is node
                     assert all(node in up for up in node.ancestors())
     assert outcomes == {"parsed", "refused"}
+
+
+def test_an_overlong_character_is_refused_and_the_parser_goes_on():
+    with Parser() as parser:
+        with pytest.raises(DoesNotParse):
+            parser.parse("a.jl", b"a\xc0\x9b")
+        assert parser.parse("b.jl", b"b").root.children[0].name == "b"

@@ -10,6 +10,7 @@ import traceback
 from itertools import count
 
 from lockstep import places
+from lockstep.files import DRAFT_SUFFIX
 from tests.support.world import Run
 
 _GIT_WRITES = {"init", "clone", "archive", "fetch", "push", "add", "apply", "commit-tree"}
@@ -27,7 +28,9 @@ def full_disk():
 def _is_write(event, args):
     if event == "subprocess.Popen":
         return not _GIT_WRITES.isdisjoint(args[1])
-    return event in ("os.truncate", "os.rename", "os.rmdir", "sqlite3.connect/handle")
+    if event == "open":
+        return str(args[0]).endswith(DRAFT_SUFFIX)
+    return event in ("os.rename", "os.rmdir", "sqlite3.connect/handle")
 
 
 def struck(command, accident, step):

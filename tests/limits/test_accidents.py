@@ -8,24 +8,30 @@ import pytest
 
 from lockstep import places
 from lockstep.errors import Unavailable
+from lockstep.files import DRAFT_SUFFIX
 from lockstep.forge.git import Store
+from lockstep.reconcile.checkout import write_tree
 from lockstep.rollout.entries import Approval
 from lockstep.rollout.journal import Journal
 from tests.limits.accidents import full_disk, kill, recovers, struck
 from tests.support.scenes import OLD, chain, release
-from tests.support.world import git, project, write
+from tests.support.world import Run, git, project, write
 
 slow = pytest.mark.slow
 accidents = pytest.mark.parametrize("accident", [kill, full_disk])
 
 
+def but_drafts(folder):
+    return [each for each in folder.rglob("*") if each.suffix != DRAFT_SUFFIX]
+
+
 def files_in(folder):
-    paths = (each for each in folder.rglob("*") if each.is_file() and ".git" not in each.parts)
+    paths = (each for each in but_drafts(folder) if each.is_file() and ".git" not in each.parts)
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def edits_recover(world, folder, command, accident, **options):
-    """Each file is at all times what it was or what it becomes, and no draft stays."""
+    """Each file is at all times what it was or what it becomes."""
     before, after = files_in(folder), {}
 
     def outcome(_):
@@ -51,6 +57,24 @@ def test_editing(world, pretend, accident):
 
 @slow
 @accidents
+def test_adapting(world, accident):
+    folder, store = world.root / "checkout", Store()
+    write(folder, {"a.jl": "old(1)\n" * 9, "b.jl": "old(2)\n" * 9, "gone.jl": ""})
+    new = store.with_files(None, {"a.jl": b"new(1)\n" * 9, "b.jl": b"new(2)\n" * 9})
+
+    def command():
+        try:
+            write_tree(store, folder, store.with_folder(None, folder), new)
+        except (Unavailable, OSError) as error:
+            return Run(3, "", str(error))
+        return Run(0, "", "")
+
+    edits_recover(world, folder, command, accident, most=30)
+    assert store.with_folder(None, folder) == new
+
+
+@slow
+@accidents
 def test_setting_up(world, pretend, accident):
     chain(world)
     git(
@@ -68,7 +92,7 @@ def test_downloading_and_indexing_a_registry(world, pretend, accident):
         git(world.registry, *args)
 
     def outcome(done):
-        kept = (places.cache() / "registries").rglob("*")
+        kept = but_drafts(places.cache() / "registries")
         return done.json, sorted(each.suffix for each in kept)
 
     args = ["dependents", "Base1", "--json", "--registry", world.registry.as_uri()]

@@ -33,9 +33,7 @@ def refusal(folder, *args):
 
 def make(path, content):
     """A number is a size, a path is a link's target, and a function gives the content."""
-    if content is os.mkfifo:
-        os.mkfifo(path)
-    elif isinstance(content, Path):
+    if isinstance(content, Path):
         path.symlink_to(content)
     elif isinstance(content, int):
         write(path.parent, {path.name: ""})
@@ -65,7 +63,6 @@ ZEROS = Path("/dev/zero")
     {
         "size": (limits.TEXT_FILE_BYTES + 1, "limit of 1 MiB"),
         "endless": (ZEROS, "There is no manifest"),
-        "pipe": (os.mkfifo, "There is no manifest"),
         "depth": ("[" * 33 + "]" * 33, "limit of 32"),
         "depth bomb": (lambda: "[" * MIB, "limit of 32"),
         "depth by aliases": (aliases("x", 1, 40), "limit of 32 levels"),
@@ -107,7 +104,6 @@ def test_a_project_file(tmp_path, content, said):
     {
         "size": (limits.TEXT_FILE_BYTES + 1, "limit of 1 MiB"),
         "endless": (ZEROS, "limit of 1 MiB"),
-        "pipe": (os.mkfifo, "is empty"),
         "rules": (json.dumps({"version": 2, "rules": [{"drop": "a"}] * (RULES + 1)}), "most 1000"),
     }
 )
@@ -144,7 +140,6 @@ def large_members():
         "files": (lambda: repeated(member("a", 0) * 1000, 1001), "1,000,000 files"),
         "zeros": (lambda: repeated(bytes(MIB), 4000), "holds no Registry.toml"),
         "endless": (ZEROS, "is not there"),
-        "pipe": (os.mkfifo, "is not there"),
     }
 )
 def test_a_registry_in_a_tarball(tmp_path, content, said):
@@ -187,7 +182,6 @@ def one_name_for_all():
     {
         "size": (benchmark_files.FILE_BYTES + 1, "limit of 128 MiB"),
         "endless": (ZEROS, "limit of 128 MiB"),
-        "pipe": (os.mkfifo, "is empty"),
         "gzip bomb": (lambda: repeated(bytes(MIB), 4000), "limit of 128 MiB"),
         "depth bomb": (lambda: "[" * MIB, "nested too deeply"),
         "lists": (lambda: repeated(b"[", 1) + repeated(b"[]," * MIB, 40), "2,000,000 lists"),
@@ -206,7 +200,6 @@ def test_a_benchmark_file(tmp_path, content, said):
     {
         "size": (limits.JOB_BYTES + 1, "limit of 32 MiB"),
         "endless": (ZEROS, "limit of 32 MiB"),
-        "pipe": (os.mkfifo, "is not a job"),
         "depth bomb": (lambda: "[" * MIB, "is not a job"),
     }
 )

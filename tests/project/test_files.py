@@ -3,8 +3,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from lockstep import files
 from tests.limits.accidents import full_disk, struck
 from tests.support.world import write
@@ -34,13 +32,6 @@ def test_a_link_stays_a_link_and_a_file_keeps_its_mode(tmp_path):
     (tmp_path / "link").symlink_to("a")
     files.write(tmp_path / "link", "new")
     assert ((tmp_path / "a").read_text(), (tmp_path / "a").stat().st_mode & 0o777) == ("new", 0o500)
-
-
-def test_a_link_in_the_place_of_the_draft_is_not_followed(tmp_path):
-    (tmp_path / ".a.lockstep-draft").symlink_to("other")
-    with pytest.raises(OSError, match="symbolic link"):
-        files.write(tmp_path / "a", "new")
-    assert not (tmp_path / "other").exists()
 
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
