@@ -58,6 +58,12 @@ class Adoption:
             or pull.head_branch in (self.pair, *(each.branch for each in proposals))
         )
 
+    def is_reverted(self, base: str, commit: str) -> bool:
+        """Of the change from `base` to `commit`, which the default branch once had."""
+        store, main = self.context.store, self.main.commit
+        is_undone = store.contains(main, commit, base) and not store.contains(main, base, commit)
+        return is_undone or bool(self.admitted_at(commit))
+
     def admitted_at(self, commit: str) -> set[Bound]:
         """Those of the bounds in the way that are lifted there."""
         projects = {p.path: p for p in self.main.at_commit(self.context.store, commit).projects}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lockstep.adapt import sources
 from lockstep.errors import BadInput, LockstepError
+from lockstep.forge.git import PatchDoesNotApply
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.repository import Repository
 from lockstep.reconcile.context import Context
@@ -36,6 +37,20 @@ def is_merged(context: Context, main: Repository, commit: str) -> bool:
     return bool(base) and (base == commit or context.store.contains(main.commit, str(base), commit))
 
 
+def base_if_once_merged(context: Context, main: Repository, tip: str) -> str | None:
+    """Where a branch began, if the default branch has had its changes at any time."""
+    store = context.store
+    if not (store.has(tip) and (base := store.merge_base(main.commit, tip))):
+        return None
+    if base != tip:
+        since = store.log("--first-parent", f"{base}..{main.commit}")
+        return base if any(store.contains(each.sha, base, tip) for each in since) else None
+    after = store.log("--ancestry-path", f"{tip}..{main.commit}")
+    fork = store.merge_base(f"{after[-1].sha}^", tip) if after else tip
+    # A fast-forward leaves no trace of where it began, so its last commit stands for it.
+    return store.merge_base(f"{tip}^", tip) if fork == tip else fork
+
+
 def code_of_people(
     context: Context, main: Repository, proposals: Proposals
 ) -> tuple[Proposals, Chain]:
@@ -56,7 +71,26 @@ def code_of_people(
         found = sources.by_branch(context.store, main.commit, commit, origin)
     except BadInput as error:
         return replace(proposals, conflict=error.problem), ()
-    return proposals, (found,) if found else ()
+    return replace(proposals, has_peoples_code=bool(found)), (found,) if found else ()
+
+
+def clashes(context: Context, main: Repository, repo: RepoSnapshot) -> tuple[str, ...]:
+    """For a test, `[compat]` is merged entry by entry. Whoever merges has only git."""
+    store, adopted = context.store, repo.proposals.adopted
+    tip = adopted.head_sha if adopted else repo.desired
+    if not (tip and repo.proposals.has_peoples_code):
+        return ()
+    base, found = str(store.merge_base(main.commit, tip)), []
+    paths = [project.path for project in main.projects]
+    was, ours, theirs = (store.read(each, paths) for each in (base, main.commit, tip))
+    for path in sorted(was.keys() & theirs.keys()):
+        if len({was[path], ours[path], theirs[path]}) == 3:
+            patch = store.diff(base, store.with_files(base, {path: theirs[path]}))
+            try:
+                store.with_patch(main.tree, patch, path)
+            except PatchDoesNotApply:
+                found.append(path)
+    return tuple(found)
 
 
 def with_desired_commit(
@@ -66,7 +100,7 @@ def with_desired_commit(
     if repo.proposals.adopted or repo.proposals.declined or outcome.error or not outcome.done:
         return repo
     if branch and not branch.is_ours:
-        if not change.adaptations or _is_spent(repo.proposals):
+        if not repo.proposals.has_peoples_code:
             problem = "lockstep's branch holds a person's commits, which are merged already."
             raise LockstepError(problem, "Delete the branch, and lockstep proposes the rest.")
         desired = commits.extended_branch(store, change, branch, repo.pins)

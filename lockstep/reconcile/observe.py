@@ -13,7 +13,7 @@ from lockstep.julia.bounds import cap, is_below_floor, widen
 from lockstep.julia.compat import Compat
 from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan, RepoPlan, Strategy, make_plan
-from lockstep.reconcile.branches import code_of_people, with_desired_commit
+from lockstep.reconcile.branches import clashes, code_of_people, with_desired_commit
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.offers import Chain
@@ -211,12 +211,17 @@ def _complete(
         if not (outcome := report.outcomes.get(own.name)):
             continue
         repo = replace(repos[own.name], outcome=outcome)
+        adopted = repo.proposals.adopted
+        if adopted and adopted.state == "merged" and not outcome.change.is_empty:
+            # It left some of the work undone, which only the tests could show.
+            repo = replace(repo, proposals=replace(repo.proposals, adopted=None))
         try:
             repo = waits.of(repo, own, outcome)
             if outcome.change.is_empty:
                 repo = with_releases(context, started, repo, own, awaited)
             elif waits.are_known(own):
                 repo = with_desired_commit(context, started, repo, outcome, report.plan.title)
+                repo = replace(repo, clashes=clashes(context, outcome.change.main, repo))
             repo = replace(repo, checks=_checks(context, repo))
         except LockstepError as error:
             repo = replace(repo, error=error, desired=None)

@@ -11,7 +11,7 @@ from lockstep.plan.bump import Bump
 from lockstep.plan.plan import RepoPlan
 from lockstep.plan.repository import Repository
 from lockstep.reconcile.adoption import Adoption
-from lockstep.reconcile.branches import is_merged, read_branch
+from lockstep.reconcile.branches import base_if_once_merged, is_merged, read_branch
 from lockstep.reconcile.context import Context
 from lockstep.rollout.entries import Adopted, Closed, Opened, Paired, Pushed, Readied, Started
 from lockstep.rollout.snapshot import Proposals
@@ -32,12 +32,12 @@ def observe_proposals(
     opened = context.journal.get(Opened, started.rollout, main.name)
     branch = read_branch(context, main, opened.head_repo if opened else main.url, started.branch)
     found = Proposals(opened, branch)
-    if not context.github.hosts(main.url):
-        return _without_pulls(context, started, main, found)
-    if is_past and not (branch and branch.is_ours):
-        return found  # nothing is left to do there, so GitHub is not asked
     pairs = context.journal.all(Paired, started.rollout, main.name)
     adoption = Adoption(context, main, plan, bumps, pairs[-1].code if pairs else None)
+    if not context.github.hosts(main.url):
+        return _without_pulls(context, started, adoption, found)
+    if is_past and not (branch and branch.is_ours):
+        return found  # nothing is left to do there, so GitHub is not asked
     return _with_pulls(context, started, adoption, found)
 
 
@@ -56,13 +56,18 @@ def leftovers(context: Context, started: Started) -> dict[str, Proposals]:
 
 
 def _without_pulls(
-    context: Context, started: Started, main: Repository, found: Proposals
+    context: Context, started: Started, adoption: Adoption, found: Proposals
 ) -> Proposals:
     """Where there are no pull requests to close, deleting the branch is the answer."""
+    main = adoption.main
     pushed = [each.commit for each in context.journal.all(Pushed, started.rollout, main.name)]
     if found.branch:
-        return replace(found, is_push_noted=not found.opened or found.branch.tip in pushed)
-    if pushed and not is_merged(context, main, pushed[-1]):
+        found = replace(found, is_push_noted=not found.opened or found.branch.tip in pushed)
+    tip = found.branch.tip if found.branch else next(reversed(pushed), None)
+    if tip and pushed and (base := base_if_once_merged(context, main, tip)):
+        if adoption.is_reverted(base, tip):
+            return replace(found, declined=f"{started.branch} was merged, and then reverted.")
+    elif tip and not found.branch and not is_merged(context, main, tip):
         return replace(found, declined=f"{started.branch} was deleted, unmerged.")
     return found
 
@@ -75,8 +80,12 @@ def _with_pulls(
     own = _own(context.pulls(main.url), head_repo, started.branch)
     noted = [each.number for each in journal.all(Adopted, *key)]
     adopted = _adopted(context, started, adoption, replace(found, pull=own), noted)
-    if found.opened and not (own or adopted):
+    if found.opened and not own and (not adopted or adopted.state == "merged"):
         own = next(iter(context.github.pulls_from(main.url, head_repo, started.branch)), None)
+        if own and adopted and own.number > adopted.number:
+            adopted = None  # lockstep went on to propose the rest
+        elif adopted:
+            own = None
     latest = adopted or own
     if latest and latest.merge_sha:
         _require_current(context, main, latest.merge_sha)
@@ -146,6 +155,12 @@ def _answer(adoption: Adoption, pull: Pull) -> str:
     if pull.state == "closed":
         return f"{pull.url} was closed."
     store, merge = adoption.context.store, pull.merge_sha
-    if merge and store.has(merge) and adoption.admitted_at(merge):
-        return f"{pull.url} was merged, and then reverted."
-    return ""
+    if not (merge and store.has(merge)):
+        return ""
+    store.fetch(pull.repo, pull.head_sha)
+    # A rebase makes several commits, so the change is read from the pull request's own.
+    base = store.merge_base(f"{merge}^", pull.head_sha)
+    is_reverted = adoption.admitted_at(merge) or (
+        base and adoption.is_reverted(base, pull.head_sha)
+    )
+    return f"{pull.url} was merged, and then reverted." if is_reverted else ""

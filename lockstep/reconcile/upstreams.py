@@ -6,9 +6,11 @@ from itertools import takewhile
 
 from lockstep.errors import BadInput
 from lockstep.forge.address import pull_address
-from lockstep.julia.bounds import is_below_floor
+from lockstep.julia.bounds import is_below_floor, widen
+from lockstep.julia.compat import Compat
 from lockstep.julia.pins import Pin
 from lockstep.julia.release import Release
+from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump
 from lockstep.plan.candidate import Proposal
 from lockstep.plan.repository import Repository, read_repository
@@ -16,6 +18,7 @@ from lockstep.reconcile.context import Context
 from lockstep.rollout.entries import Landed, Seen, Started, Tracked, digest
 from lockstep.rollout.journal import Entry
 from lockstep.rollout.snapshot import Stage, Upstream
+from lockstep.rollout.watching import Chosen
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
     specs: list[str] = []
     for name in dict.fromkeys(name for each in progress for name in each.tracked.packages):
         own = [each for each in progress if name in each.tracked.packages]
-        if release := _release_with(context, name, own):
+        if release := _release_with(context, name, own) or _yanked(context, name, own):
             released[name] = context.reader.released(release)
         else:
             merged = [f"{name}={p.main.url}#{p.main.commit}" for p in own if p.landed and p.main]
@@ -96,6 +99,8 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
         own = [each for each in progress if name in each.tracked.packages]
         if not bump.source and bump.release:
             bump = _within_floors(context, bump)
+            if _follows_patches(context, started):
+                bump = _latest_patch(context, bump)
         # Branches stay paired by name after the upstream's own is merged.
         proposals = tuple(each.proposal for each in own if each.proposal) or bump.proposals
         bumps.append(replace(bump, proposals=proposals))
@@ -179,6 +184,46 @@ def _release_with(context: Context, name: str, progress: Sequence[_Progress]) ->
     return next((r for r in releases if trees and r.tree in trees and not r.yanked), None)
 
 
+def _yanked(context: Context, name: str, progress: Sequence[_Progress]) -> Release | None:
+    """The release that was named, if it has been withdrawn. It cannot be registered again."""
+    if any(each.proposal for each in progress):
+        return None
+    version = Version.parse(progress[0].spec.partition("@")[2])
+    packages, homes = context.registries.named(name), context.ecosystem.homes
+    for package in [each for each in packages if each.uuid in homes] or packages:
+        named = [each for each in package.releases if each.version[:4] == version[:4]]
+        if named and not package.release(version):
+            return named[-1]
+    return None
+
+
+def _follows_patches(context: Context, started: Started) -> bool:
+    """A cap names the last good release, and the watcher replaces its own rollouts."""
+    chosen = {each.started.rollout for each in context.journal.all(Chosen)}
+    return not started.cap_below and started.rollout not in chosen
+
+
+def _latest_patch(context: Context, bump: Bump) -> Bump:
+    """What Pkg installs once the bounds are lifted is what has to pass."""
+    package = context.registries.package(bump.uuid)
+    lifted = [
+        Compat.parse(widen(project.compat[bump.name], bump.version))
+        for repo in context.ecosystem.repos.values()
+        for project in repo.packages
+        if project.listed.get(bump.name) == bump.uuid and bump.name in project.compat
+    ]
+    patches = [
+        each
+        for each in (package.releases if package else ())
+        if each.version.triple > bump.version.triple
+        and each.version.triple[:2] == bump.version.triple[:2]
+        and each.version.series == bump.version.series
+        and not each.yanked
+        and all(each.version in bound for bound in lifted if bump.version in bound)
+    ]
+    return replace(Bump.of_release(patches[-1]), previous=bump.previous) if patches else bump
+
+
 def _within_floors(context: Context, bump: Bump) -> Bump:
     """Where a dependent has gone on to a later patch or minor, that release is the one to test."""
     package = context.registries.package(bump.uuid)
@@ -205,7 +250,7 @@ def _stage(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Upstr
     stage: Stage = "merged"
     unmerged = [each for each in progress if each.proposal and not each.landed]
     if bump.release and not bump.source:
-        stage = "released"
+        stage = "abandoned" if bump.release.yanked else "released"
     elif unmerged:
         stage = "abandoned" if any(each.is_abandoned for each in unmerged) else "proposed"
     elif bump.source and not context.registries.package(bump.uuid):

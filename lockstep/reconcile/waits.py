@@ -52,8 +52,6 @@ class Waits:
         desired = {each.desired for each in self.repos.values()}
         moving = {bump.uuid for bump in self.plan.bumps}
         moving |= {uuid for each in own.subjects for uuid in each.carriers}
-        leaks = _pinned(outcome.change.main, moving)
-        strays = [each for each in _pinned(outcome.change.final, moving) if each not in leaks]
         return replace(
             repo,
             waits=tuple(waits),
@@ -61,8 +59,8 @@ class Waits:
             pins=tuple(pins),
             pinned_branches=tuple(pin for pin in pins if pin.rev in desired),
             behind=tuple(behind),
-            leaks=tuple(leaks),
-            stray_pins=tuple(strays),
+            leaks=tuple(_pinned(outcome.change.main, moving)),
+            stray_pins=tuple(_pinned(outcome.change.final, moving)),
         )
 
     def _earlier(self, own: RepoPlan) -> list[RepoSnapshot]:

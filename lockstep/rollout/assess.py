@@ -43,7 +43,8 @@ def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
     command = f"`lockstep cancel {snapshot.started.rollout}`"
     outcome, proposals = repo.outcome, repo.proposals
     if gone := [each for each in snapshot.upstreams if each.stage == "abandoned"]:
-        reason = f"{gone[0].where} was closed or deleted, unmerged."
+        where = gone[0].where
+        reason = f"{where} was closed or deleted, unmerged." if where else f"{gone[0]} was yanked."
         return _Said(State.UNKNOWN, reason, f"End the rollout with {command}.")
     if error := repo.error or (outcome and outcome.error):
         return _Said(State.UNKNOWN, error.problem, error.remedy)
@@ -54,9 +55,7 @@ def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
         move = "Review it, then comment `/lockstep test` there, or name it to `lockstep start`."
         return _Said(State.UNKNOWN, reason, move)
     if proposals.conflict:
-        return _Said(
-            State.NEEDS_ADAPTATION, proposals.conflict, "Merge the default branch into it."
-        )
+        return _conflicting(proposals.conflict)
     if outcome and outcome.change.is_empty and not (outcome.breaks and proposals.open_pull):
         return _on_main(snapshot, repo, outcome)
     if proposals.declined:
@@ -77,6 +76,13 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
         return _Said(State.NEEDS_ADAPTATION, _broken(outcome), f"Push the adaptation to {place}.")
     if not outcome.passes and outcome.findings:
         return _unproven(outcome)
+    if (
+        repo.proposals.adopted
+        and outcome.change.adaptations
+        and not repo.proposals.has_peoples_code
+    ):
+        reason = f"It was tested with {outcome.change.adaptations[-1].origin}, which it lacks."
+        return _Said(State.NEEDS_ADAPTATION, reason, f"Push the adaptation to {place}.")
     # What lockstep is about to push, nobody else has to write.
     is_pushed = repo.desired in (None, branch and branch.tip)
     is_theirs = repo.proposals.adopted or (branch and not branch.is_ours)
@@ -88,6 +94,8 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
     if repo.stray_pins and is_pushed:
         reason = f"It still pins {', '.join(repo.stray_pins)}."
         return _Said(State.NEEDS_ADAPTATION, reason, f"Remove that from `[sources]` in {place}.")
+    if repo.clashes:
+        return _conflicting(f"The default branch conflicts with it in {', '.join(repo.clashes)}.")
     if not repo.proposes_what_was_tested:
         return _Said(State.TESTING, f"{place} does not hold all of the change yet.")
     if not outcome.findings:
@@ -167,6 +175,10 @@ def _unproven(outcome: Outcome) -> _Said:
         )
     reason = f"{first.label} is {first.verdict or 'pending'}. {first.reason}".strip()
     return _Said(State.UNKNOWN, reason, "Fix that, then run `lockstep sync --retry`.")
+
+
+def _conflicting(reason: str) -> _Said:
+    return _Said(State.NEEDS_ADAPTATION, reason, "Merge the default branch into it.")
 
 
 def _leaked(repo: RepoSnapshot) -> str:

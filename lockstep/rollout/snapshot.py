@@ -48,6 +48,7 @@ class Proposals:
     adopted: Pull | None = None  # someone else's, which makes the bump
     is_adoption_noted: bool = False
     is_trusted: bool = True  # whether the adopted code may be run
+    has_peoples_code: bool = False  # that the default branch lacks; then only that is tested
     conflict: str = ""  # why a person's commits do not go onto the default branch
     declined: str = ""  # how a person said no
     is_push_noted: bool = True
@@ -95,7 +96,8 @@ class RepoSnapshot:
     behind: tuple[str, ...] = ()  # repositories of earlier waves whose changes are not merged
     is_past: bool = False  # its bounds ask for a later version than the bump
     leaks: tuple[str, ...] = ()  # pins on the default branch
-    stray_pins: tuple[str, ...] = ()  # in the proposed code, and not lockstep's to drop
+    stray_pins: tuple[str, ...] = ()  # there after a merge, and not lockstep's to drop
+    clashes: tuple[str, ...] = ()  # project files that lockstep merged to test, and git cannot
     owed: tuple[Owed, ...] = ()
     version_commit: str | None = None  # announces `to_release` on the default branch
     to_release: tuple[NextRelease, ...] = ()
