@@ -193,6 +193,7 @@ class Result(Document):
     tests: int = 0  # passed, failed or errored; not broken or skipped
     failures: tuple[Failure, ...] = ()
     itemised: bool = True  # `failures` is all that went wrong
+    tolerated: bool = False  # the suite saw `failures`, ran to its end and passed all the same
     error: str = ""  # the first error, or why the status is not "finished"
     unloadable: str | None = None  # the package that failed to load, if that ended the run
     loaded: tuple[Loaded, ...] = ()

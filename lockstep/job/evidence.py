@@ -94,7 +94,8 @@ class Evidence:
         code = run.exit_code
         if code and run["stopped"]:
             code = suite.number("exit") or code
-        failures = self._failures(run, suite)
+        extensions = self._broken_extensions(run)
+        failures = self._failures(run, suite) + extensions
         passes = sum(events.number("passes") for events in run.processes)
         facts = {
             "tests": max(passes, suite.number("passes held")) + len(failures),
@@ -109,6 +110,7 @@ class Evidence:
             return self.stopped("finished", error, unloadable=unloadable, **facts)
         if doubt := _unexplained(run, suite, code, len(failures)):
             return self.stopped("finished", doubt, **facts)
+        facts["tolerated"] = bool(suite["returned"] and passes and not code and not extensions)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
 
     def _failures(self, run: Run, suite: Events) -> list[Failure]:
@@ -120,11 +122,14 @@ class Evidence:
         # A suite may start a process in order to see it fail. Those count only as detail.
         roles = ("worker", "child") if failures or run.exit_code else ("worker",)
         others = [events for events in run.processes if events.role in roles]
-        failures += _without(listed(others, "failure"), failures)
-        subject = self._workspace.environment.subject.uuid
-        broken = {name for parent, name in run["extension"] if parent == subject}
+        return failures + _without(listed(others, "failure"), failures)
+
+    def _broken_extensions(self, run: Run) -> list[Failure]:
+        root = self._workspace.subject.root
+        own = {uuid for uuid, source in self._workspace.sources.items() if source.root == root}
+        broken = {name for parent, name in run["extension"] if parent in own}
         message = "Julia went on without this extension. The log has its error."
-        return failures + [
+        return [
             Failure(testset=("extensions",), expression=f"{name} loads", message=message)
             for name in sorted(broken)
         ]

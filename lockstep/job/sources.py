@@ -5,7 +5,7 @@ import itertools
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -53,6 +53,7 @@ def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, S
             for package, project in zip(packages, projects, strict=True):
                 own_tree = store.tree(named, package.subdir)
                 sources[package.uuid] = Source(package, root, own_tree, project)
+        _point_at(sources, sources[environment.subject.uuid].root)
         yield sources
 
 
@@ -101,6 +102,25 @@ def _without_overrides(store: Store, tree: str, subdirs: Iterable[str]) -> str:
             del toml["sources"]
             changes[path] = f"{tomlkit.dumps(toml).rstrip()}\n".encode()
     return store.with_files(tree, changes) if changes else tree
+
+
+def _point_at(sources: Mapping[str, Source], root: Path) -> None:
+    """Gives the packages under `root` the job's own `[sources]`.
+
+    A suite that develops its package in a new environment, as Aqua does, would otherwise look for
+    the others in the registry. The paths are absolute, since Pkg.test misreads relative ones.
+    """
+    for source in sources.values():
+        entries = {
+            name: {"path": str(sources[uuid].folder)}
+            for name, uuid in source.project.deps.items()
+            if uuid in sources
+        }
+        if entries and source.root == root:
+            file = root / source.project.path
+            toml = tomlkit.parse(files.decode(file.read_bytes(), source.project.path))
+            toml["sources"] = entries
+            files.write(file, tomlkit.dumps(toml))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tomlkit
 
-from lockstep import places, process
+from lockstep import files, places, process
 from lockstep.job.document import Environment, Task
 from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
 from lockstep.job.sources import Source, checked_out
@@ -118,6 +118,7 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
             (scratch / folder).mkdir()
         (scratch / "bin/julia").symlink_to(julia.executable)
         _link_registries(environment.registries, scratch / "depot/registries")
+        files.write(_shared_depot() / "config/startup.jl", (SCRIPTS / "startup.jl").read_bytes())
         with checked_out(environment, scratch / "source") as sources:
             deadline = time.monotonic() + task.timeout
             workspace = Workspace(environment, task, julia, sources, scratch, log, deadline)
@@ -148,6 +149,7 @@ def _write_project(workspace: Workspace) -> None:
     deps |= {pin.name: pin.uuid for pin in environment.pinned}
     plan = {
         "subject": environment.subject.name,
+        "project": str(workspace.subject.root / workspace.subject.project.path),
         "paths": [str(source.folder) for source in workspace.sources.values()],
         "pinned": [pin.model_dump() for pin in environment.pinned],
         "args": list(task.args),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from lockstep.job.document import Developed
 from tests.support.jobs import environment, failed, pin, run
 from tests.support.world import package, project, uuid_of, write
 
@@ -44,7 +45,10 @@ def test_sources_and_manifests_do_not_beat_the_candidate(world, julia, tmp_path)
     tests = """
         @test App.Up.answer() == 42
         @test isfile("fixture/Manifest.toml")
-        @test !occursin("Test", read("../Project.toml", String))
+        @test !occursin("Test =", read("../Project.toml", String))
+        code = "import App; print(App.Up.answer())"
+        at_root = `$(Base.julia_cmd()) --project=.. -e $code`
+        @test readchomp(addenv(at_root, "JULIA_LOAD_PATH" => "@")) == "43"
     """
     files = package("App", deps={"Up": "1"}, tests=tests) | {
         "Project.toml": project("App", deps={"Up": "1"}, workspace={"projects": ["test"]}),
@@ -69,19 +73,30 @@ def test_a_weak_dependency_is_installed_and_not_loaded(world):
 def test_an_extension_that_fails_to_load_is_a_failure(world, julia):
     files = package("App", weak={"Up": "1"}, extensions={"UpExt": "Up"})
     extension = "module UpExt\nusing Up\n@assert Up.answer() == 42\nend"
+    files |= package("Inner", weak={"Up": "1"}, extensions={"InnerExt": "Up"}, at="lib")
+    files["lib/ext/InnerExt.jl"] = extension.replace("UpExt", "InnerExt")
     world.commit("App.jl", files | {"ext/UpExt.jl": extension})
-    result = run(environment(world, "App", developed=["Up"], julia=julia), script="using App, Up")
-    assert failed(result) == [("extensions", "UpExt loads")]
+    job = environment(world, "App", developed=["Up"], julia=julia)
+    inner = Developed(name="Inner", uuid=uuid_of("Inner"), checkout="App", subdir="lib")
+    job = job.model_copy(update={"developed": (*job.developed, inner)})
+    result = run(job, script="using App, Inner, Up")
+    assert failed(result) == [("extensions", "InnerExt loads"), ("extensions", "UpExt loads")]
 
 
 def test_each_copy_that_was_loaded_is_listed(world, tmp_path):
     write(tmp_path / "old", package("Up"))
     world.add("App", deps={"Up": "1"})
-    script = f'using Up; run(`$(Base.julia_cmd()) --project={tmp_path / "old"} -e "using Up"`)'
+    write(tmp_path / "older", package("Up", "0.9.0"))
+    script = f"""
+        using Up
+        run(`$(Base.julia_cmd()) --project={tmp_path / "old"} -e "using Up"`)
+        run(`julia --project={tmp_path / "older"} -e "using Up"`)
+    """
     result = run(environment(world, "App", developed=["Up"]), script=script)
     assert [(each.version, each.expected) for each in result.loaded] == [
         ("1.1.0", True),
         ("1.0.0", False),
+        ("0.9.0", False),
     ]
 
 

@@ -89,8 +89,9 @@ def test_each_kind_of_failure_is_listed_once(suite):
 
 
 def test_a_failure_before_exit_0_is_kept(suite):
-    result = suite('@testset "a" begin\n@test 1 == 2\nexit(0)\nend')
+    result = suite('@testset "a" begin\n@test true\n@test 1 == 2\nexit(0)\nend')
     assert (result.exit_code, failed(result), result.is_clean) == (0, [("a", "1 == 2")], False)
+    assert not result.tolerated
 
 
 def test_a_failure_outside_any_testset_is_itemised(suite):
@@ -119,7 +120,7 @@ def test_a_custom_testset_cannot_swallow_a_failure(suite):
         ("mine", "3"),
         ("mine", "threw ErrorException: boom"),
     ]
-    assert (result.exit_code, result.tests) == (0, 4)
+    assert (result.exit_code, result.tests, result.tolerated) == (0, 4, True)
 
 
 def test_distributed_workers_are_observed(suite):
@@ -161,7 +162,7 @@ def test_testsets_handed_back_by_child_processes_are_read(suite):
             Test.Serialization.serialize("$name.bin", testset)
             \"\"\"
         run(`$(Base.julia_cmd()) -e $(code("observed", "1 == 2"))`)
-        run(`julia -e $(code("unobserved", "3 == 4"))`)
+        run(`julia --startup-file=no -e $(code("unobserved", "3 == 4"))`)
         overall = Test.DefaultTestSet("Overall")
         for name in ("observed", "unobserved")
             Test.record(overall, Serialization.deserialize("$name.bin"))

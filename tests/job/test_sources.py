@@ -1,4 +1,5 @@
 import subprocess
+import tomllib
 
 import pytest
 
@@ -50,3 +51,9 @@ def test_only_sources_leave_a_project_file(world, tmp_path):
     world.commit("App.jl", package("App") | {"Project.toml": pinned})
     with checked_out(environment(world, "App"), tmp_path / "scratch") as sources:
         assert (sources[APP].folder / "Project.toml").read_text() == clean
+
+
+def test_an_environment_that_develops_the_subject_is_led_to_the_jobs_packages(job, tmp_path):
+    with checked_out(job, tmp_path / "scratch") as sources:
+        written = tomllib.loads((sources[APP].folder / "Project.toml").read_text())
+        assert written["sources"] == {"Up": {"path": str(sources[UP].folder)}}

@@ -59,6 +59,24 @@ def test_a_red_main_is_told_from_a_regression(world):
     assert repeated.code == 1 and "B.value() == 1" in repeated.out + repeated.err
 
 
+def test_only_failures_that_the_baseline_passes_with_are_excused(world):
+    world.add("Base1", code="value() = 1")
+    for name, check in {"Meant": "true", "Swallowed": "B.value() == 1"}.items():
+        tests = f"""
+            using Test, {name}
+            B = {name}.Base1
+            @test_throws Test.TestSetException @testset "meant" begin
+                @test false
+                @test {check}
+            end
+        """
+        world.commit(f"{name}.jl", package(name, deps={"Base1": "1"}) | {"test/runtests.jl": tests})
+    _, results, _ = run_test(world, release(world, "1.1.0", "value() = 2"))
+    assert verdicts(results) == {"Meant": "green", "Swallowed": "regressed"}
+    assert results["Meant"]["candidate"]["failures"] == []
+    assert [each["expression"] for each in results["Swallowed"]["failures"]] == ["B.value() == 1"]
+
+
 def test_one_package_that_does_not_load_is_one_cause_and_its_branch_mends_all(world):
     world.add("Base1", code=OLD)
     world.add("Mid", deps={"Base1": "1"}, code="const TWO = Base1.old(1)")

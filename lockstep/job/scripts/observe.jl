@@ -55,6 +55,9 @@ function Base.julia_cmd()
     return `$julia --load=$(joinpath(FOLDER, "child.jl"))`
 end
 
+# Any other Julia that it starts is told by the depot's startup.jl.
+ENV["LOCKSTEP_CHILD_HOOK"] = joinpath(FOLDER, "child.jl")
+
 function causes(error)
     error isa LoadError && return causes(error.error)
     error isa CapturedException && return causes(error.ex)

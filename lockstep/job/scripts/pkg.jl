@@ -69,6 +69,12 @@ function share_preferences()
     end
 end
 
+# Pkg.test in a checkout leaves a manifest there, and suites start Julia in that project.
+function leave_manifest()
+    manifest(project) = Pkg.Types.EnvCache(project).manifest_file
+    cp(manifest(Base.active_project()), manifest(PLAN["project"]); force=true)
+end
+
 function list_packages()
     for (uuid, info) in Pkg.dependencies()
         standard = startswith(info.source, Sys.STDLIB)
@@ -84,7 +90,7 @@ function test()
         coverage=PLAN["coverage"],
         julia_args=["--load=$(joinpath(FOLDER, "suite.jl"))"],
         test_args=String[PLAN["args"]...],
-        test_fn=() -> (share_preferences(); list_packages()),
+        test_fn=() -> (share_preferences(); leave_manifest(); list_packages()),
     )
 end
 
