@@ -88,7 +88,11 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
     is_theirs = repo.proposals.adopted or (branch and not branch.is_ours)
     if is_theirs and is_pushed and (lacks := outcome.change.lacking):
         edits = ", ".join(f'`{name} = "{new}"` in {path}' for path, name, _, new in lacks)
-        return _Said(State.NEEDS_ADAPTATION, "It passes only with other bounds.", f"Set {edits}.")
+        # The branch may show those very bounds, where the default branch has changed them since.
+        is_behind = branch and not branch.is_current and not repo.proposals.adopted
+        action = "Merge the default branch into it, and set" if is_behind else "Set"
+        reason = "It passes only with other bounds."
+        return _Said(State.NEEDS_ADAPTATION, reason, f"{action} {edits}.")
     if waiting := _waiting(repo.waits):
         return waiting
     if repo.stray_pins and is_pushed:

@@ -91,6 +91,15 @@ def test_a_pull_whose_bounds_git_cannot_merge_is_not_ready(hosted):
     assert hosted.row(middle)["next"] == "Merge the default branch into it."
 
 
+def test_a_branch_whose_bound_main_took_back_is_told_to_catch_up(world, pretend):
+    chain(world)
+    world.commit("Mid.jl", mid(bound="1, 2"))
+    world.commit("Mid.jl", {"NEWS.md": "Mine."}, branch=BRANCH)
+    world.commit("Mid.jl", mid(), message="Revert")
+    done = pretend.run(world, "start", release(world, code=OLD), "--only", "Mid")
+    assert 'Merge the default branch into it, and set `Base1 = "1, 2"`' in done.out
+
+
 def test_a_pull_that_leaves_a_pin_on_main_is_not_ready(hosted):
     middle = unchecked(hosted, merge="squash")
     pin = f'\n[sources]\nBase1 = {{url = "{hosted.base.url}"}}\n'
