@@ -206,7 +206,10 @@ class ReverseCI:
                 change = self._change(name, next(chains, ()))
             else:
                 change = self._lifted[name]
-            is_sound = name in earlier and self._outcomes[name].passes
+            # One that is not being tested may have been confirmed, with its fix still unreleased.
+            is_sound = (
+                self._outcomes[name].passes if name in earlier else name not in self._outcomes
+            )
             if change.adaptations or (is_sound and self._ahead_of_release(repo, change)):
                 changes[name] = change
         return changes

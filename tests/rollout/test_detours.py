@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.hosted import BRANCH
-from tests.support.scenes import NEW, OLD, chain, merge, mid, release
+from tests.support.scenes import NEW, OLD, chain, merge, mid, release, set_version
 from tests.support.world import git
 
 pytestmark = pytest.mark.slow
@@ -125,3 +125,16 @@ def test_a_yanked_release_stops_the_rollout_until_the_next_patch(hosted):
     assert hosted.is_quiet() and hosted.row(middle)["reason"] == "Base1 2.0.0 was yanked."
     hosted.release("2.0.1")
     assert hosted.run() == {"Mid": "ready"} and len(middle.pulls) == 1
+
+
+def test_a_fix_between_is_awaited_even_after_its_repository_was_confirmed(world, pretend):
+    chain(world)
+    bump = release(world, "1.1.0")
+    world.commit("Mid.jl", mid("new", "1.1"))
+    sound = world.show("App.jl", "Project.toml")
+    world.commit("App.jl", {"Project.toml": "name = "})
+    assert pretend.run(world, "start", bump).code == 2
+    world.commit("App.jl", {"Project.toml": sound})
+    assert pretend.states(world) == {"Mid.jl": "confirmed", "App.jl": "awaiting-release"}
+    set_version(world, "Mid.jl", "1.0.0", "1.0.1")
+    assert pretend.states(world) == {"Mid.jl": "confirmed", "App.jl": "confirmed"}
