@@ -44,6 +44,7 @@ def test_sources_and_manifests_do_not_beat_the_candidate(world, julia, tmp_path)
     """
     tests = """
         @test App.Up.answer() == 42
+        @test Base.get_preferences(Base.PkgId(App.Up).uuid)["level"] == 2
         @test isfile("fixture/Manifest.toml")
         @test !occursin("Test =", read("../Project.toml", String))
         code = "import App; print(App.Up.answer())"
@@ -56,6 +57,7 @@ def test_sources_and_manifests_do_not_beat_the_candidate(world, julia, tmp_path)
         "test/Manifest.toml": manifest,
         "test/fixture/Manifest.toml": manifest,
         "Manifest-v1.12.toml": manifest,
+        "LocalPreferences.toml": "[Up]\nlevel = 2\n",
     }
     world.commit("App.jl", files)
     result = run(environment(world, "App", developed=["Up"], needed={"Up": "1"}, julia=julia))

@@ -84,6 +84,7 @@ function list_packages()
 end
 
 function test()
+    push!(LOAD_PATH, PLAN["project"])  # for its preferences, which Pkg takes from the load path
     Pkg.test(
         PLAN["subject"];
         allow_reresolve=false,
