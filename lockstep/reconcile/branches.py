@@ -123,10 +123,7 @@ def _is_spent(proposals: Proposals) -> bool:
 
 def _would_lose_code(context: Context, branch: Branch, outcome: Outcome) -> bool:
     """A broken upstream commit or a lost runner is no reason to take an adaptation back."""
-    is_unsettled = outcome.breaks or any(
-        each.verdict in (Verdict.INFRA, Verdict.TIMEOUT) and not each.optional
-        for each in outcome.findings
-    )
+    is_unsettled = outcome.breaks or outcome.has(Verdict.INFRA) or outcome.has(Verdict.TIMEOUT)
     if outcome.change.adaptations or not is_unsettled:
         return False
     return bool(commits.kept_adaptations(context.store, outcome.change.main, branch))

@@ -92,7 +92,9 @@ class ReverseCI:
         named = offers.named() if self._may_adapt(name) else None
         start = self._change(name, named) if named else self._lifted[name]
         outcome = yield from self._attempt(repo, cells, start, {})
-        others = (yield from self._changed_between(repo)) if outcome.breaks else {}
+        # A main that has crossed is its own baseline, so there a break reads as already red.
+        is_red = outcome.breaks or (self._confirms(start) and outcome.has(Verdict.ALREADY_RED))
+        others = (yield from self._changed_between(repo)) if is_red else {}
         if others:
             outcome = yield from self._attempt(repo, cells, start, others)
         if not (outcome.breaks and self._may_adapt(name)):
@@ -135,7 +137,7 @@ class ReverseCI:
     ) -> Trial[Outcome]:
         """Cheap cells first; a GPU or a benchmark runner is spent only if none of them breaks."""
         changes = {**self._lifted, **others, repo.name: change}
-        confirms = self._choices.confirming and change.is_empty
+        confirms = self._confirms(change)
         arrangement = Arrangement(
             self._plan.ecosystem.with_repos(each.final for each in changes.values()),
             {
@@ -256,6 +258,9 @@ class ReverseCI:
     def _change(self, name: str, chain: Chain) -> Change:
         main = self._plan.ecosystem.repos[name]
         return Change.of(self._context.store, main, self._repos[name].edits, chain)
+
+    def _confirms(self, change: Change) -> bool:
+        return self._choices.confirming and change.is_empty
 
     def _may_adapt(self, name: str) -> bool:
         return name not in self._choices.given and not self._is_upstream(name)

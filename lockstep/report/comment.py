@@ -167,10 +167,7 @@ def _versioning(answer: Answer) -> str:
 
 
 def _is_broken_by_it(outcome: Outcome) -> bool:
-    return any(
-        each.verdict in (Verdict.REGRESSED, Verdict.ADAPTED) and not each.optional
-        for each in outcome.findings
-    )
+    return outcome.has(Verdict.REGRESSED) or outcome.has(Verdict.ADAPTED)
 
 
 def _overview(answer: Answer) -> str:

@@ -19,7 +19,7 @@ def headline(report: Report) -> str:
     tested = [each for each in report.outcomes.values() if each.findings or each.error]
     total = count(len(tested), "dependent")
     broken = sum(each.breaks for each in tested)
-    adapted = sum(not each.breaks and _has(each, Verdict.ADAPTED) for each in tested)
+    adapted = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
     waiting = sum(not each.done for each in tested)
     unsure = sum(e.done and not e.breaks and not e.passes for e in tested)
     if not tested:
@@ -33,16 +33,12 @@ def headline(report: Report) -> str:
     elif unsure:
         return f"No break found, but {unsure} of {total} unproven"
     else:
-        lifted = sum(_has(each, Verdict.NEEDS_BUMP) for each in tested)
+        lifted = sum(each.has(Verdict.NEEDS_BUMP) for each in tested)
         parts = [f"Passes with {len(tested)} of {total}"]
         parts += [f"{lifted} only once bounds are lifted"] if lifted else []
     parts += [f"{unsure} unproven"] if unsure else []
     parts += [f"{waiting} still being tested"] if waiting else []
     return "; ".join(parts)
-
-
-def _has(outcome: Outcome, verdict: Verdict) -> bool:
-    return any(each.verdict is verdict and not each.optional for each in outcome.findings)
 
 
 def terminal(report: Report) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lockstep.adapt.uses import Use
 from lockstep.errors import LockstepError
 from lockstep.judge.finding import Finding, Standing, standing
+from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan
 from lockstep.rollout.change import Change
 
@@ -19,6 +20,10 @@ class Outcome:
     tried: tuple[str, ...] = ()  # adapted code that did not help, or could not be used
     uses: tuple[Use, ...] = ()  # of what the upstream changed, where it is still red
     error: LockstepError | None = None
+
+    def has(self, verdict: Verdict) -> bool:
+        """In a suite that counts."""
+        return any(each.verdict is verdict and not each.optional for each in self.findings)
 
     @property
     def breaks(self) -> bool:

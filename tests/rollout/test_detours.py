@@ -127,11 +127,12 @@ def test_a_yanked_release_stops_the_rollout_until_the_next_patch(hosted):
     assert hosted.run() == {"Mid": "ready"} and len(middle.pulls) == 1
 
 
-def test_a_fix_between_is_awaited_even_after_its_repository_was_confirmed(world, pretend):
+@pytest.mark.parametrize("floor", ["1", "1.1"])
+def test_a_fix_between_is_awaited_even_after_its_repository_was_confirmed(world, pretend, floor):
     chain(world)
     bump = release(world, "1.1.0")
     world.commit("Mid.jl", mid("new", "1.1"))
-    sound = world.show("App.jl", "Project.toml")
+    sound = world.show("App.jl", "Project.toml").replace('Base1 = "1"', f'Base1 = "{floor}"')
     world.commit("App.jl", {"Project.toml": "name = "})
     assert pretend.run(world, "start", bump).code == 2
     world.commit("App.jl", {"Project.toml": sound})
