@@ -7,6 +7,7 @@ import click
 
 from lockstep import limits, places
 from lockstep.report.text import table
+from lockstep.wording import count
 
 # The folders that gain an entry with every job. The others grow only with the ecosystem.
 _GROWING = ("jobs", "checkouts", "syntax", "patches")
@@ -53,7 +54,7 @@ def prune(days: float, everything: bool) -> None:
             shutil.rmtree(path.rename(path.with_name(f"pruned-{uuid.uuid4().hex}")))
         else:
             path.unlink()
-    click.echo(f"Removed {len(doomed)} entries from {places.cache()}.")
+    click.echo(f"Removed {count(len(doomed), 'entry', 'entries')} from {places.cache()}.")
 
 
 def _size(path: Path) -> str:

@@ -6,7 +6,8 @@ import click
 
 from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
 from lockstep.errors import LockstepError
-from lockstep.report.text import bold, count
+from lockstep.report.text import bold
+from lockstep.wording import count
 
 if TYPE_CHECKING:
     from lockstep.reconcile.doctor import Check

@@ -11,7 +11,7 @@ import click
 
 from lockstep import files, limits
 from lockstep.errors import BadInput
-from lockstep.report.text import count
+from lockstep.wording import count
 
 if TYPE_CHECKING:
     from lockstep.job.document import Job, Result

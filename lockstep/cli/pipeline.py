@@ -15,7 +15,7 @@ from lockstep.cli.options import (
     pair_option,
     scope_options,
 )
-from lockstep.report.text import count
+from lockstep.wording import count
 
 if TYPE_CHECKING:
     from lockstep.rollout.outcome import Report

@@ -11,7 +11,7 @@ from lockstep.cli.options import (
     scope_options,
 )
 from lockstep.cli.passes import show, wait_option
-from lockstep.report.text import listed
+from lockstep.wording import listed
 
 log = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ from lockstep.job.kernels.document import Kernel, Launch
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]
 _HASH = r"^[0-9a-f]{40}$"
+_JOB_VALUES = 2_000_000  # parsed, a value takes many times the room of its text
 
 
 class Checkout(Document):
@@ -98,6 +99,8 @@ class Job(Document):
     def read(cls, data: bytes, origin: str) -> "Job":
         """Refuses a job of another version of lockstep, whose fields may mean something else."""
         text = files.decode(files.within(limits.JOB_BYTES, data, origin), origin)
+        if sum(map(text.count, ",[{")) > _JOB_VALUES:
+            raise BadInput(f"{origin} holds more than the limit of {_JOB_VALUES:,} values.")
         try:
             fields = json.loads(text)
             if isinstance(fields, dict):
@@ -193,7 +196,6 @@ class Result(Document):
     tests: int = 0  # passed, failed or errored; not broken or skipped
     failures: tuple[Failure, ...] = ()
     itemised: bool = True  # `failures` is all that went wrong
-    tolerated: bool = False  # the suite saw `failures`, ran to its end and passed all the same
     error: str = ""  # the first error, or why the status is not "finished"
     unloadable: str | None = None  # the package that failed to load, if that ended the run
     loaded: tuple[Loaded, ...] = ()

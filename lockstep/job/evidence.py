@@ -13,6 +13,8 @@ from lockstep.job.workspace import Run, Workspace
 
 MOST_FAILURES = 1_000
 
+_NO_ROOM = re.compile("no space left on device", re.IGNORECASE)
+_OUT_OF_DISK = "A disk filled up during the job."
 _TESTS_RAN = re.compile(r"Package \S+ errored during testing")
 _UNRESOLVABLE = re.compile(
     r"^ResolverError|Unsatisfiable requirements|to be registered|empty intersection"
@@ -73,6 +75,8 @@ class Evidence:
         return None
 
     def _of_pkg_error(self, run: Run, kind: str, message: str) -> Result:
+        if _NO_ROOM.search(run.output):
+            return self.stopped("infra", _OUT_OF_DISK)
         if kind == "PkgPrecompileError" or _PACKAGES_FAULT.search(message):
             unloadable, error = self._cause(run, kind, message)
             return self.stopped("finished", error, exit_code=1, unloadable=unloadable)
@@ -94,8 +98,7 @@ class Evidence:
         code = run.exit_code
         if code and run["stopped"]:
             code = suite.number("exit") or code
-        extensions = self._broken_extensions(run)
-        failures = self._failures(run, suite) + extensions
+        failures = self._failures(run, suite) + self._broken_extensions(run)
         passes = sum(events.number("passes") for events in run.processes)
         facts = {
             "tests": max(passes, suite.number("passes held")) + len(failures),
@@ -105,12 +108,13 @@ class Evidence:
         }
         if code is None:
             return self.stopped("timeout", late, **facts)
+        if (code or failures) and _NO_ROOM.search(run.output):
+            return self.stopped("infra", _OUT_OF_DISK, **facts)
         if code and suite["uncaught"]:
             unloadable, error = self._cause(run, *suite["uncaught"][0])
             return self.stopped("finished", error, unloadable=unloadable, **facts)
         if doubt := _unexplained(run, suite, code, len(failures)):
             return self.stopped("finished", doubt, **facts)
-        facts["tolerated"] = bool(suite["returned"] and passes and not code and not extensions)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
 
     def _failures(self, run: Run, suite: Events) -> list[Failure]:

@@ -4,6 +4,7 @@ The active project is an outer one that holds the subject, its test dependencies
 packages. `Pkg.test`, called from there, keeps those versions in its sandbox.
 """
 
+import shlex
 import shutil
 import tempfile
 import time
@@ -116,7 +117,7 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
         scratch = Path(name).resolve()
         for folder in ("bin", "project", "tmp"):
             (scratch / folder).mkdir()
-        (scratch / "bin/julia").symlink_to(julia.executable)
+        _write_launcher(scratch / "bin/julia", julia)
         _link_registries(environment.registries, scratch / "depot/registries")
         files.write(_shared_depot() / "config/startup.jl", (SCRIPTS / "startup.jl").read_bytes())
         with checked_out(environment, scratch / "source") as sources:
@@ -124,6 +125,13 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
             workspace = Workspace(environment, task, julia, sources, scratch, log, deadline)
             _write_project(workspace)
             yield workspace
+
+
+def _write_launcher(path: Path, julia: Julia) -> None:
+    """What a suite gets as `julia`: the job's own, and observed like the suite."""
+    hook = '${LOCKSTEP_CHILD_HOOK:+"--load=$LOCKSTEP_CHILD_HOOK"}'
+    files.write(path, f'#!/bin/sh\nexec {shlex.quote(str(julia.executable))} {hook} "$@"\n')
+    path.chmod(0o755)
 
 
 def _shared_depot() -> Path:

@@ -49,23 +49,8 @@ def has_failed(result: Result) -> bool:
     return result.status == "finished" and not result.is_clean
 
 
-def excusing(baseline: Result | None, result: Result) -> Result:
-    """`result` less the failures that the baseline passes with: tests of tests, and retries."""
-    if not (baseline and baseline.tolerated):
-        return result
-    left = _added(baseline, result)
-    is_whole = result.status == "finished" and result.itemised
-    facts = {
-        "failures": left,
-        "tests": result.tests - len(result.failures) + len(left),
-        "error": (left[0].message if left else "") if is_whole else result.error,
-    }
-    return result.model_copy(update=facts | {"tolerated": result.tolerated and bool(left)})
-
-
 def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     """`job` is the candidate's. There is no `baseline` where none can be installed."""
-    baseline, candidate = baseline and excusing(baseline, baseline), excusing(baseline, candidate)
     if candidate.status != "finished":
         return Judgement(_UNFINISHED[candidate.status], candidate.error, candidate.failures)
     if candidate.is_clean:

@@ -16,7 +16,7 @@ from lockstep.plan.footprint import Footprint, Lift, Surveyor
 from lockstep.plan.graph import Edge, Graph, owners_of
 from lockstep.plan.order import Cycle, Link, order
 from lockstep.plan.repository import Problem
-from lockstep.plan.wording import listed
+from lockstep.wording import listed
 
 Strategy = Callable[[str, Version], str]
 STRATEGIES: Mapping[str, Strategy] = {"widen": bounds.widen, "replace": bounds.replace}

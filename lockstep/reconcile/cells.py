@@ -14,7 +14,7 @@ from lockstep.plan.footprint import Footprint
 from lockstep.plan.manifest import Manifest, Repo, Suite, julia_from
 from lockstep.plan.plan import RepoPlan
 from lockstep.plan.repository import Repository
-from lockstep.report.text import listed
+from lockstep.wording import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from lockstep.judge.benchmarks import compare_timings
 from lockstep.judge.coverage import compare_coverage
 from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import compare_kernels
-from lockstep.judge.verdict import Judgement, Verdict, excusing, judge, rejudge
+from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
 from lockstep.plan.bump import Bump
 from lockstep.plan.ecosystem import Ecosystem
 from lockstep.plan.footprint import Surveyor
@@ -100,8 +100,7 @@ class Comparer:
             launched = yield from self._launch(cell, *sides)
             return launched.passes or launched.verdict is Verdict.ALREADY_RED
         before, after = yield from together(map(self._ledger.result, sides))
-        is_no_worse = judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
-        return excusing(before, after).is_clean or is_no_worse
+        return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
 
     def _lifts(self, cell: Cell) -> bool:
         if not cell.suite.project:
@@ -164,7 +163,7 @@ class Comparer:
             judgement = rejudge(judgement, judge(after.job, baseline, again))
         elif judgement.verdict is Verdict.FIXED and before and baseline:
             again = yield from self._ledger.result(before, run=1)
-            if excusing(again, again).is_clean:
+            if again.is_clean:
                 reason = "The baseline failed, then passed when run again."
                 judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
         return replace(
@@ -172,8 +171,8 @@ class Comparer:
             verdict=judgement.verdict,
             reason=judgement.reason,
             failures=judgement.failures,
-            baseline=baseline and excusing(baseline, baseline),
-            candidate=excusing(baseline, candidate),
+            baseline=baseline,
+            candidate=candidate,
             reproduce="" if judgement.verdict.passes else reproduce_command(after.job, candidate),
         )
 

@@ -19,10 +19,10 @@ from lockstep.reconcile.context import Context
 from lockstep.reconcile.remote_only import without_local_code
 from lockstep.reconcile.setting_up import MANIFEST, hosted_url
 from lockstep.reconcile.workflows import BOT, JOB, NOTICE, PIPELINE, SCHEDULE, SOURCE, Installed
-from lockstep.report.text import count, first_few, listed
 from lockstep.rollout.watching import staleness
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
+from lockstep.wording import count, first_few, listed
 
 _HOSTED_LABELS = ("ubuntu-", "macos-", "windows-")
 _PARTNERS = {BOT: NOTICE, NOTICE: BOT, SCHEDULE: JOB}

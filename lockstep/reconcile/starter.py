@@ -13,7 +13,7 @@ import yaml
 from lockstep.forge.address import is_url, locate
 from lockstep.julia.registry import Package, Registries
 from lockstep.julia.release import Requirement
-from lockstep.report.text import count, first_few, listed
+from lockstep.wording import count, first_few, listed
 
 _SERIES_FOLLOWED = 2  # just after a breaking release, nobody admits the latest yet
 _NAMED_IN_COMMENTS = 30

@@ -9,7 +9,8 @@ import click
 
 from lockstep.job import units
 from lockstep.judge.benchmarks import Comparison
-from lockstep.report.text import count, dim, table
+from lockstep.report.text import dim, table
+from lockstep.wording import count
 
 _COLOURS = {"slower": "red", "faster": "green", "unknown": "yellow", "same": None}
 

@@ -17,11 +17,11 @@ from lockstep.report.evidence import (
 )
 from lockstep.report.markdown import bullets, code, folded, page, plain, sentence, table
 from lockstep.report.plan import cycle_sentence, waves
-from lockstep.report.text import count, first_few, listed
 from lockstep.rollout.answer import Answer
 from lockstep.rollout.commands import USAGE
 from lockstep.rollout.culprit import Culprit
 from lockstep.rollout.outcome import Outcome
+from lockstep.wording import count, first_few, listed
 
 MARKER = "<!-- lockstep: answer -->"
 _UNFOLDED_LINES, _UNFOLDED_CAUSES, _UNFOLDED_ROWS = 5, 3, 15

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lockstep.report.text import count, first_few, listed
 from lockstep.rollout.culprit import Culprit, Suspect
+from lockstep.wording import count, first_few, listed
 
 
 def sentences(culprit: Culprit) -> list[str]:

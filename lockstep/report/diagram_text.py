@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lockstep.report.diagram import Arrow, Diagram, Node, Tone
-from lockstep.report.text import first_few
+from lockstep.wording import first_few
 
 _BOUNDS_SHOWN = 3
 _MARKUP = re.compile(

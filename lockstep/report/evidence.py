@@ -8,7 +8,7 @@ from lockstep.judge.finding import Finding, shared_causes
 from lockstep.report import benchmarks
 from lockstep.report.findings import first_error, loaded, measures, test_name
 from lockstep.report.markdown import block, bullets, code, folded, plain, table
-from lockstep.report.text import count, first_few, listed
+from lockstep.wording import count, first_few, listed
 
 
 def verdict_cell(finding: Finding) -> str:

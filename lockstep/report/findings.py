@@ -11,8 +11,9 @@ from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 from lockstep.report import benchmarks
 from lockstep.report.plan import bumps_json, errors_json, use_json, use_line
-from lockstep.report.text import bold, count, dim, first_few, listed, table
+from lockstep.report.text import bold, dim, table
 from lockstep.rollout.outcome import Outcome, Report, Spending
+from lockstep.wording import count, first_few, listed
 
 
 def headline(report: Report) -> str:

@@ -10,13 +10,13 @@ from lockstep.report import culprit as culprits
 from lockstep.report import markdown, rollouts
 from lockstep.report.plan import errors_json
 from lockstep.report.pull_text import progress
-from lockstep.report.text import listed
 from lockstep.rollout.arrivals import Move
 from lockstep.rollout.entries import digest
 from lockstep.rollout.health import Health, can_cap
 from lockstep.rollout.news import Cap, News, Round
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.watching import Traced
+from lockstep.wording import listed
 
 ISSUE_TITLE = "What the schedule has found"
 ISSUE_MARKER = "<!-- lockstep: schedule -->"

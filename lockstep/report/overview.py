@@ -15,9 +15,10 @@ from lockstep.report import benchmarks, diagram_text, markdown, rollouts
 from lockstep.report.diagram import STATE_TONES, URGENCY, Diagram, Tone
 from lockstep.report.markdown import code, plain, sentence, tables
 from lockstep.report.pull_text import progress
-from lockstep.report.text import bold, count, dim, table
+from lockstep.report.text import bold, dim, table
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.watching import MainTested
+from lockstep.wording import count
 
 ENDED_SHOWN = 10
 _MARKS = {"good": "✅", "bad": "❌", "unsure": "⚠️", "busy": "🔵", "idle": "⏳"}

@@ -14,9 +14,9 @@ from lockstep.report import benchmarks, drawing, overview
 from lockstep.report.diagram import STATE_TONES, URGENCY, Diagram, Tone
 from lockstep.report.overview import Overview
 from lockstep.report.pull_text import progress
-from lockstep.report.text import count
 from lockstep.rollout.state import Row, State
 from lockstep.rollout.status import RolloutStatus
+from lockstep.wording import count
 
 _WIDTHS = {"wide": 1000, "narrow": 340}
 # A schedule that has stopped cannot publish a page that says so. All else works without this.

@@ -15,7 +15,8 @@ from lockstep.plan.bump import Bump, released_name
 from lockstep.plan.order import Cycle
 from lockstep.plan.plan import Bound, Plan, RepoPlan
 from lockstep.plan.proof import Proof
-from lockstep.report.text import bold, count, dim, first_few, listed, table
+from lockstep.report.text import bold, dim, table
+from lockstep.wording import count, first_few, listed
 
 Uses = Mapping[str, Sequence[Use]]
 

@@ -18,12 +18,12 @@ from lockstep.report.markdown import (
     sentence,
     tables,
 )
-from lockstep.report.text import count, listed
 from lockstep.rollout.outcome import Outcome
 from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
 from lockstep.rollout.state import Row, State
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.steps import Text
+from lockstep.wording import count, listed
 
 _BEGIN, _END = "<!-- lockstep: begin -->", "<!-- lockstep: end -->"
 CLOSING = "<!-- lockstep: closing -->"

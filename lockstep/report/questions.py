@@ -11,7 +11,8 @@ from lockstep.julia.version import Version
 from lockstep.plan.asked import Asked
 from lockstep.plan.dependents import Dependent, Fit, Holdup, Outcome, holdups
 from lockstep.plan.resolver import Blocker, Conflict, Solution
-from lockstep.report.text import bold, count, dim, listed, table
+from lockstep.report.text import bold, dim, table
+from lockstep.wording import count, listed
 
 RANKED_ROWS = 20
 NAMED_BLOCKERS = 4

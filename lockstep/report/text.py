@@ -1,18 +1,8 @@
-"""Small pieces of wording and layout that the terminal views share."""
+"""The layout that the terminal views share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import click
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def listed(words: Iterable[str]) -> str:
-    """a, b and c."""
-    *most, last = list(words) or [""]
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def bold(text: str) -> str:
@@ -36,9 +26,3 @@ def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
         ).rstrip()
         for row in rows
     ]
-
-
-def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
-    if len(lines) <= most + 1:
-        return list(lines)
-    return [*lines[:most], f"{len(lines) - most:,} more"]

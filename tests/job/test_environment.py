@@ -89,16 +89,19 @@ def test_each_copy_that_was_loaded_is_listed(world, tmp_path):
     write(tmp_path / "old", package("Up"))
     world.add("App", deps={"Up": "1"})
     write(tmp_path / "older", package("Up", "0.9.0"))
+    write(tmp_path / "oldest", package("Up", "0.8.0"))
     script = f"""
         using Up
         run(`$(Base.julia_cmd()) --project={tmp_path / "old"} -e "using Up"`)
-        run(`julia --project={tmp_path / "older"} -e "using Up"`)
+        run(`julia --startup-file=no --project={tmp_path / "older"} -e "using Up"`)
+        run(`$(Sys.BINDIR)/julia --project={tmp_path / "oldest"} -e "using Up"`)
     """
     result = run(environment(world, "App", developed=["Up"]), script=script)
     assert [(each.version, each.expected) for each in result.loaded] == [
         ("1.1.0", True),
         ("1.0.0", False),
         ("0.9.0", False),
+        ("0.8.0", False),
     ]
 
 

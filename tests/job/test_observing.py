@@ -91,7 +91,6 @@ def test_each_kind_of_failure_is_listed_once(suite):
 def test_a_failure_before_exit_0_is_kept(suite):
     result = suite('@testset "a" begin\n@test true\n@test 1 == 2\nexit(0)\nend')
     assert (result.exit_code, failed(result), result.is_clean) == (0, [("a", "1 == 2")], False)
-    assert not result.tolerated
 
 
 def test_a_failure_outside_any_testset_is_itemised(suite):
@@ -120,7 +119,7 @@ def test_a_custom_testset_cannot_swallow_a_failure(suite):
         ("mine", "3"),
         ("mine", "threw ErrorException: boom"),
     ]
-    assert (result.exit_code, result.tests, result.tolerated) == (0, 4, True)
+    assert (result.exit_code, result.tests) == (0, 4)
 
 
 def test_distributed_workers_are_observed(suite):
@@ -162,7 +161,7 @@ def test_testsets_handed_back_by_child_processes_are_read(suite):
             Test.Serialization.serialize("$name.bin", testset)
             \"\"\"
         run(`$(Base.julia_cmd()) -e $(code("observed", "1 == 2"))`)
-        run(`julia --startup-file=no -e $(code("unobserved", "3 == 4"))`)
+        run(`$(Sys.BINDIR)/julia --startup-file=no -e $(code("unobserved", "3 == 4"))`)
         overall = Test.DefaultTestSet("Overall")
         for name in ("observed", "unobserved")
             Test.record(overall, Serialization.deserialize("$name.bin"))
@@ -191,3 +190,8 @@ def test_an_ending_that_failures_do_not_explain_is_not_itemised(suite, ending, c
     assert (result.status, result.exit_code, result.itemised) == ("finished", code, False)
     assert error in result.error
     assert (failed(result), result.unloadable) == ([("1 == 2",)], None)
+
+
+def test_a_full_disk_is_not_the_packages_fault(suite):
+    result = suite('@testset "a" begin\nwrite("/dev/full", "x")\nend')
+    assert (result.status, result.error) == ("infra", "A disk filled up during the job.")

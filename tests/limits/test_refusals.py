@@ -201,6 +201,7 @@ def test_a_benchmark_file(tmp_path, content, said):
         "size": (limits.JOB_BYTES + 1, "limit of 32 MiB"),
         "endless": (ZEROS, "limit of 32 MiB"),
         "depth bomb": (lambda: "[" * MIB, "is not a job"),
+        "values": (lambda: '{"x": [' + "[]," * 10 * MIB + "1]}", "limit of 2,000,000 values"),
     }
 )
 def test_a_job(tmp_path, content, said):

@@ -59,7 +59,7 @@ def test_a_red_main_is_told_from_a_regression(world):
     assert repeated.code == 1 and "B.value() == 1" in repeated.out + repeated.err
 
 
-def test_only_failures_that_the_baseline_passes_with_are_excused(world):
+def test_a_suite_that_swallows_a_failure_is_never_green(world):
     world.add("Base1", code="value() = 1")
     for name, check in {"Meant": "true", "Swallowed": "B.value() == 1"}.items():
         tests = f"""
@@ -72,8 +72,7 @@ def test_only_failures_that_the_baseline_passes_with_are_excused(world):
         """
         world.commit(f"{name}.jl", package(name, deps={"Base1": "1"}) | {"test/runtests.jl": tests})
     _, results, _ = run_test(world, release(world, "1.1.0", "value() = 2"))
-    assert verdicts(results) == {"Meant": "green", "Swallowed": "regressed"}
-    assert results["Meant"]["candidate"]["failures"] == []
+    assert verdicts(results) == {"Meant": "already-red", "Swallowed": "regressed"}
     assert [each["expression"] for each in results["Swallowed"]["failures"]] == ["B.value() == 1"]
 
 

@@ -55,7 +55,7 @@ function Base.julia_cmd()
     return `$julia --load=$(joinpath(FOLDER, "child.jl"))`
 end
 
-# Any other Julia that it starts is told by the depot's startup.jl.
+# Any other Julia that it starts is told by the `julia` on PATH, or by the depot's startup.jl.
 ENV["LOCKSTEP_CHILD_HOOK"] = joinpath(FOLDER, "child.jl")
 
 function causes(error)

@@ -114,6 +114,4 @@ atexit() do
     end
     emit("passes", PASSES[])
     emit("passes held", passes)
-    # A suite that calls `exit` may do so in order to hide its failures.
-    FAILURES[] > 0 && all(frame -> frame.func !== :exit, stacktrace()) && emit("returned")
 end
