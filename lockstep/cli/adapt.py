@@ -42,7 +42,7 @@ def adapt(
     """
     from lockstep.reconcile.checkout import adapt_checkout, write_tree
     from lockstep.report.findings import change_notes
-    from lockstep.report.plan import use_json
+    from lockstep.report.plan_json import use_json
 
     if scope.has_ecosystem:
         context = scope.context()

@@ -36,6 +36,7 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     from lockstep.plan.plan import STRATEGIES
     from lockstep.reconcile.checkout import bounds_in, read_checkout, write_bounds
     from lockstep.report import plan as views
+    from lockstep.report.plan_json import bound_json
 
     context = scope.bare_context(folder)
     repo, moves = read_checkout(context, folder, bumps)
@@ -50,7 +51,7 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
                 f"No project file names {name}. {did_you_mean(name, known)}".strip(), err=True
             )
     if as_json:
-        echo_json({"bounds": list(map(views.bound_json, bounds))})
+        echo_json({"bounds": list(map(bound_json, bounds))})
     else:
         click.echo(views.edited(bounds))
     return 0

@@ -25,12 +25,13 @@ def plan(scope: Scope, bumps: tuple[str, ...], as_json: bool) -> int:
     from lockstep.plan.proof import prove
     from lockstep.reconcile.offers import uses_in
     from lockstep.report import plan as views
+    from lockstep.report import plan_json
 
     context = scope.context()
     made = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
     facts = made, prove(made, context.registries), uses_in(context, made)
     if as_json:
-        echo_json(views.as_json(*facts))
+        echo_json(plan_json.as_json(*facts))
     else:
         click.echo(views.terminal(*facts, bumps))
     return exit_code(problem.error for problem in made.problems)

@@ -7,6 +7,7 @@ from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 from lockstep.reconcile.context import Context
 from lockstep.reconcile.trial import Trial, Wanted
+from lockstep.rollout.outcome import Spending
 from lockstep.rollout.runs import Recorded, Withdrawal
 
 INFRA_ATTEMPTS = 3
@@ -68,6 +69,18 @@ class Ledger:
         """Evidence that a rollout rests on must outlive the cache."""
         for _, result in self.used.values():
             self._write_down(result)
+
+    def spending(self, gpu_cells_skipped: int) -> Spending:
+        used, fresh = self.used, self.fresh
+        on_gpu = {job: result for job, (wanted, result) in used.items() if wanted.job.task.device}
+        ran = [result for job, result in on_gpu.items() if job in fresh]
+        return Spending(
+            jobs_run=len(used.keys() & fresh),
+            jobs_reused=len(used.keys() - fresh),
+            gpu_jobs=len(ran),
+            gpu_minutes=sum(result.seconds for result in ran) / 60,
+            gpu_jobs_avoided=len(on_gpu) - len(ran) + gpu_cells_skipped,
+        )
 
     def _write_down(self, result: Result) -> None:
         journal = self._context.journal

@@ -17,7 +17,7 @@ from lockstep.reconcile.ledger import Ledger
 from lockstep.reconcile.offers import Chain, Offers
 from lockstep.reconcile.trial import Trial, together
 from lockstep.rollout.change import Change
-from lockstep.rollout.outcome import Outcome, Report, Spending
+from lockstep.rollout.outcome import Outcome, Report
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class ReverseCI:
             if not bump.release:
                 raise BadInput(
                     f"{bump} is in no registry, so there is nothing to test.",
-                    f"Name its code instead, as {bump.name}=PATH or {bump.name}=URL#REV.",
+                    f"Name its code, as {bump.name}=PATH or {bump.name}=URL#REV. If it has just "
+                    "been released, run `pkg> registry update`.",
                 )
         self._context, self._plan, self._ledger, self._choices = context, plan, ledger, choices
         self._comparer = Comparer(context, plan, ledger)
@@ -68,7 +69,9 @@ class ReverseCI:
         errors = [(problem.repo, problem.error) for problem in self._plan.problems]
         errors += [(name, each.error) for name, each in self._outcomes.items() if each.error]
         errors += (runner_errors or {}).items()
-        return Report(self._plan, dict(self._outcomes), self._spending(), tuple(errors))
+        findings = (each for outcome in self._outcomes.values() for each in outcome.findings)
+        spending = self._ledger.spending(sum(each.on_gpu and each.skipped for each in findings))
+        return Report(self._plan, dict(self._outcomes), spending, tuple(errors))
 
     def _guarded(self, repo: RepoPlan) -> Trial[None]:
         try:
@@ -280,20 +283,6 @@ class ReverseCI:
         except LockstepError as error:
             offers.rejected.append(f"The uses of changed names could not be listed: {error}")
             return ()
-
-    def _spending(self) -> Spending:
-        used, fresh = self._ledger.used, self._ledger.fresh
-        on_gpu = {job: result for job, (wanted, result) in used.items() if wanted.job.task.device}
-        ran = [result for job, result in on_gpu.items() if job in fresh]
-        findings = (f for outcome in self._outcomes.values() for f in outcome.findings)
-        skipped = sum(each.on_gpu and each.skipped for each in findings)
-        return Spending(
-            jobs_run=len(used.keys() & fresh),
-            jobs_reused=len(used.keys() - fresh),
-            gpu_jobs=len(ran),
-            gpu_minutes=sum(result.seconds for result in ran) / 60,
-            gpu_jobs_avoided=len(on_gpu) - len(ran) + skipped,
-        )
 
 
 def _first_hand(offers: Offers, *, with_rules: bool) -> Iterator[Chain]:

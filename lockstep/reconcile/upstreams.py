@@ -6,19 +6,18 @@ from itertools import takewhile
 
 from lockstep.errors import BadInput
 from lockstep.forge.address import pull_address
-from lockstep.julia.bounds import is_below_floor, widen
-from lockstep.julia.compat import Compat
 from lockstep.julia.pins import Pin
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump
 from lockstep.plan.candidate import Proposal
+from lockstep.plan.plan import next_version
 from lockstep.plan.repository import Repository, read_repository
 from lockstep.reconcile.context import Context
+from lockstep.reconcile.later_releases import release_to_test
 from lockstep.rollout.entries import Landed, Seen, Started, Tracked, digest
 from lockstep.rollout.journal import Entry
 from lockstep.rollout.snapshot import Stage, Upstream
-from lockstep.rollout.watching import Chosen
 
 
 @dataclass(frozen=True)
@@ -98,9 +97,7 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
     for name, bump in (unreleased | released).items():
         own = [each for each in progress if name in each.tracked.packages]
         if not bump.source and bump.release:
-            bump = _within_floors(context, bump)
-            if _follows_patches(context, started):
-                bump = _latest_patch(context, bump)
+            bump = release_to_test(context, started, bump)
         # Branches stay paired by name after the upstream's own is merged.
         proposals = tuple(each.proposal for each in own if each.proposal) or bump.proposals
         bumps.append(replace(bump, proposals=proposals))
@@ -197,66 +194,20 @@ def _yanked(context: Context, name: str, progress: Sequence[_Progress]) -> Relea
     return None
 
 
-def _follows_patches(context: Context, started: Started) -> bool:
-    """A cap names the last good release, and the watcher replaces its own rollouts."""
-    chosen = {each.started.rollout for each in context.journal.all(Chosen)}
-    return not started.cap_below and started.rollout not in chosen
-
-
-def _latest_patch(context: Context, bump: Bump) -> Bump:
-    """What Pkg installs once the bounds are lifted is what has to pass."""
-    package = context.registries.package(bump.uuid)
-    lifted = [
-        Compat.parse(widen(project.compat[bump.name], bump.version))
-        for repo in context.ecosystem.repos.values()
-        for project in repo.packages
-        if project.listed.get(bump.name) == bump.uuid and bump.name in project.compat
-    ]
-    patches = [
-        each
-        for each in (package.releases if package else ())
-        if each.version.triple > bump.version.triple
-        and each.version.triple[:2] == bump.version.triple[:2]
-        and each.version.series == bump.version.series
-        and not each.yanked
-        and all(each.version in bound for bound in lifted if bump.version in bound)
-    ]
-    return replace(Bump.of_release(patches[-1]), previous=bump.previous) if patches else bump
-
-
-def _within_floors(context: Context, bump: Bump) -> Bump:
-    """Where a dependent has gone on to a later patch or minor, that release is the one to test."""
-    package = context.registries.package(bump.uuid)
-    bounds = [
-        project.bound(bump.name)
-        for repo in context.ecosystem.repos.values()
-        for project in repo.packages
-        if project.listed.get(bump.name) == bump.uuid
-    ]
-    later = [
-        each
-        for each in (package.releases if package else ())
-        if each.version > bump.version
-        and each.version.series == bump.version.series
-        and not each.yanked
-    ]
-    for release in later:
-        if any(is_below_floor(bump.version, each) and release.version in each for each in bounds):
-            bump = replace(Bump.of_release(release), previous=bump.previous)
-    return bump
-
-
 def _stage(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Upstream:
     stage: Stage = "merged"
+    package, version = context.registries.package(bump.uuid), bump.version
     unmerged = [each for each in progress if each.proposal and not each.landed]
     if bump.release and not bump.source:
         stage = "abandoned" if bump.release.yanked else "released"
     elif unmerged:
         stage = "abandoned" if any(each.is_abandoned for each in unmerged) else "proposed"
-    elif bump.source and not context.registries.package(bump.uuid):
+    elif bump.source and not package:
         stage = "released"  # no registry lists it, so its default branch is all that there is
+    if bump.source and package and package.latest and package.release(version):
+        version = next_version(version, package.latest.version)  # its own is taken
     where = ", ".join(_place(each) for each in unmerged)
-    return Upstream(bump.name, str(bump.version), stage, where)
+    return Upstream(bump.name, str(version), stage, where)
 
 
 def _place(progress: _Progress) -> str:

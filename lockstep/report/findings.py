@@ -10,7 +10,8 @@ from lockstep.judge.finding import Finding, shared_causes
 from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 from lockstep.report import benchmarks
-from lockstep.report.plan import bumps_json, errors_json, use_json, use_line
+from lockstep.report.plan import use_line
+from lockstep.report.plan_json import bumps_json, errors_json, use_json
 from lockstep.report.text import bold, dim, table
 from lockstep.rollout.outcome import Outcome, Report, Spending
 from lockstep.wording import count, first_few, listed

@@ -8,7 +8,7 @@ from lockstep.judge.finding import Standing
 from lockstep.plan.manifest import Watch
 from lockstep.report import culprit as culprits
 from lockstep.report import markdown, rollouts
-from lockstep.report.plan import errors_json
+from lockstep.report.plan_json import errors_json
 from lockstep.report.pull_text import progress
 from lockstep.rollout.arrivals import Move
 from lockstep.rollout.entries import digest

@@ -1,20 +1,19 @@
-"""A plan, for the terminal and as JSON."""
+"""A plan, for the terminal."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
 import click
 
 from lockstep.adapt.uses import Use
-from lockstep.errors import LockstepError
 from lockstep.julia.bounds import is_deliberate_cap
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump, released_name
 from lockstep.plan.order import Cycle
 from lockstep.plan.plan import Bound, Plan, RepoPlan
 from lockstep.plan.proof import Proof
+from lockstep.report.proof import caveats
 from lockstep.report.text import bold, dim, table
 from lockstep.wording import count, first_few, listed
 
@@ -28,67 +27,13 @@ def terminal(plan: Plan, proof: Proof, uses: Uses, specs: Sequence[str]) -> str:
         lines += ["", bold(f"Wave {wave}"), *_wave_lines(plan, names, uses)]
     sections = {
         "Cycles": list(map(cycle_sentence, plan.cycles)),
-        f"Still in the way after these edits, on Julia {proof.julia}": _blocker_lines(proof),
-        "No longer installable together": [f"{a} and {b}" for a, b in proof.clashes],
-        "Outside the ecosystem": _outside_lines(proof),
-        "Not checked (--json has the details)": _unchecked_lines(proof),
+        **caveats(proof),
         "Could not be read": [f"{each.repo}: {each.error}" for each in plan.problems],
         "Next, with the same options": _next_lines(plan, specs),
     }
     for title, rows in sections.items():
         lines += ["", bold(title), *(f"  {row}" for row in rows)] if rows else []
     return "\n".join(lines)
-
-
-def _some(names: Iterable[str], most: int = 3) -> str:
-    return listed(first_few(list(dict.fromkeys(names)), most))
-
-
-def _blocker_lines(proof: Proof) -> list[str]:
-    """Each once, with whom it holds up. What a guessed version needs is no fact to report."""
-    held: dict[str, list[str]] = {}
-    for install in proof.installs:
-        for blocker in install.blockers:
-            if blocker.package not in {bump.name for bump in install.guessed}:
-                held.setdefault(str(blocker), []).append(install.repo)
-    by_repos: dict[str, list[str]] = {}
-    for why, repos in held.items():
-        by_repos.setdefault(_some(repos, 5), []).append(why)
-    return [
-        line
-        for repos, reasons in by_repos.items()
-        for line in (f"For {repos}:", *(f"  {why}" for why in first_few(reasons, 4)))
-    ]
-
-
-def _outside_lines(proof: Proof) -> list[str]:
-    said = {blocker.package for install in proof.installs for blocker in install.blockers}
-    outside = [each for each in proof.left_behind if each.name not in said]
-    lines = first_few(
-        [
-            f'{e.name} {e.version} caps {e.dependency} at "{e.compat}", '
-            f"and is used by {_some(e.used_by)}."
-            for e in outside
-            if e.used_by
-        ]
-    )
-    if rest := [each.name for each in outside if not each.used_by]:
-        lines.append(f"Not installable beside the bump until they move: {_some(rest, 4)}.")
-    return lines
-
-
-def _unchecked_lines(proof: Proof) -> list[str]:
-    """What is wrong whatever the bump does: mostly, the registry or a repository is old."""
-    lines = []
-    if broken := _some(each.repo for each in proof.installs if each.already_broken):
-        lines.append(f"Not installable on Julia {proof.julia} even without the bump: {broken}.")
-    said = {(b.package, b.dependency) for install in proof.installs for b in install.blockers}
-    unmet = [each for each in proof.unmet if each[:2] not in said]
-    if needs := _some(f'{each.dependency} "{each.compat}"' for each in unmet):
-        lines.append(f"No registered version meets {needs}. Is the registry up to date?")
-    if proof.outdated:
-        lines.append(f"Older than their last release, so update them: {_some(proof.outdated)}.")
-    return lines
 
 
 def _next_lines(plan: Plan, specs: Sequence[str]) -> list[str]:
@@ -136,9 +81,8 @@ def summary(plan: Plan) -> str:
         f"{edits} in the way, in {_repos(len(moving))}" if moving else "No bound needs an edit"
     ]
     parts += [f"too old for {_repos(len(ahead))}"] if ahead else []
-    parts += [f"{retests} more to retest" if moving else f"{_repos(retests)} to retest"] * bool(
-        retests
-    )
+    if retests:
+        parts.append(f"{retests} more to retest" if moving else f"{_repos(retests)} to retest")
     return "; ".join(parts) + "."
 
 
@@ -255,7 +199,7 @@ def _releases_text(releases: Sequence[tuple[str, Version]]) -> str:
     for name, version in releases:
         names.setdefault(version.plain, []).append(name)
     return listed(
-        f"{first} {version}" + (f" (with {_some(rest, 2)})" if rest else "")
+        f"{first} {version}" + (f" (with {listed(first_few(rest, 2))})" if rest else "")
         for version, (first, *rest) in names.items()
     )
 
@@ -273,70 +217,3 @@ def _after(plan: Plan, name: str) -> str:
     implied = {*map(plan.owner, plan.bumps), *(e.name for each in earlier for e in needed(each))}
     nearest = listed(each.name for each in earlier if each.name not in implied)
     return dim(nearest and f" (after {nearest})")
-
-
-def as_json(plan: Plan, proof: Proof, uses: Uses) -> dict[str, Any]:
-    return {
-        "bumps": bumps_json(plan),
-        "waves": [names for _, names in waves(plan)],
-        "repos": [
-            {
-                "repo": repo.name,
-                "wave": repo.wave,
-                "after": repo.after,
-                "bounds": list(map(bound_json, repo.bounds)),
-                "forced": [bound_json(each) | {"because": each.because} for each in repo.forced],
-                "releases": [{"name": r.name, "version": str(r.version)} for r in repo.releases],
-                "installs": [
-                    {"package": each.package, "answer": each.answer, "reasons": each.reasons}
-                    for each in proof.installs
-                    if each.repo == repo.name
-                ],
-                "uses": list(map(use_json, uses.get(repo.name, ()))),
-            }
-            for repo in plan.repos
-        ],
-        "cycles": [
-            {
-                "members": cycle.members,
-                "break": [
-                    {"from": e.source, "to": e.target, "optional": e.optional}
-                    for e in cycle.to_break
-                ],
-                "stages": cycle.stages,
-            }
-            for cycle in plan.cycles
-        ],
-        "unmet": [each._asdict() | {"compat": str(each.compat)} for each in proof.unmet],
-        "clashes": proof.clashes,
-        "left_behind": [
-            each._asdict() | {"version": str(each.version), "compat": str(each.compat)}
-            for each in proof.left_behind
-        ],
-        "outdated": proof.outdated,
-        "errors": errors_json((each.repo, each.error) for each in plan.problems),
-    }
-
-
-def bumps_json(plan: Plan) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": bump.name,
-            "uuid": bump.uuid,
-            "version": str(bump.version),
-            "origin": origin(plan, bump),
-        }
-        for bump in plan.bumps
-    ]
-
-
-def bound_json(bound: Bound) -> dict[str, Any]:
-    return {key: getattr(bound, key) for key in ("path", "dependency", "compat", "admits", "new")}
-
-
-def use_json(use: Use) -> dict[str, Any]:
-    return {key: getattr(use, key) for key in ("path", "line", "package", "name", "change")}
-
-
-def errors_json(errors: Iterable[tuple[str, LockstepError]]) -> list[dict[str, str]]:
-    return [{"repo": name, "message": str(error)} for name, error in errors]

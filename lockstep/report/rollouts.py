@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lockstep.report.findings import results_json
-from lockstep.report.plan import errors_json
+from lockstep.report.plan_json import errors_json
 from lockstep.report.pull_text import progress
 from lockstep.report.text import bold, dim, table
 from lockstep.rollout.state import Row, State

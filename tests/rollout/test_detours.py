@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.hosted import BRANCH
-from tests.support.scenes import NEW, OLD, chain, merge, mid, release, set_version
+from tests.support.scenes import NEW, OLD, chain, merge, mid, propose, release, set_version
 from tests.support.world import git
 
 pytestmark = pytest.mark.slow
@@ -139,3 +139,10 @@ def test_a_fix_between_is_awaited_even_after_its_repository_was_confirmed(world,
     assert pretend.states(world) == {"Mid.jl": "confirmed", "App.jl": "awaiting-release"}
     set_version(world, "Mid.jl", "1.0.0", "1.0.1")
     assert pretend.states(world) == {"Mid.jl": "confirmed", "App.jl": "confirmed"}
+
+
+def test_a_change_that_keeps_a_registered_version_waits_for_the_next(world, pretend):
+    chain(world)
+    pretend.states(world, "start", propose(world, "1.0.0", f"{OLD}\n{NEW}"))
+    merge(world, "Base1.jl", "next")
+    assert "Register Base1 1.0.1." in pretend.run(world, "sync").out
