@@ -12,7 +12,7 @@ from lockstep.julia.version import LARGEST_PART, Version, dotted
 def widen(entry: str, version: Version) -> str:
     """`"4"` and 5.2.1 give `"4, 5"`."""
     compat = Compat.parse(entry)
-    if version in compat or is_below_floor(version, compat):
+    if not caps(compat, version):
         return entry
     # A cap inside the series leaves versions out on purpose; they stay out.
     capped = bool(compat & _series(version))
@@ -27,7 +27,7 @@ def widen(entry: str, version: Version) -> str:
 def replace(entry: str, version: Version) -> str:
     """`"4"` and 5.2.1 give `"5.2.1"`."""
     compat = Compat.parse(entry)
-    if version in compat or is_below_floor(version, compat):
+    if not caps(compat, version):
         return entry
     return raise_floor(entry, version)
 
@@ -35,7 +35,7 @@ def replace(entry: str, version: Version) -> str:
 def raise_floor(entry: str, version: Version) -> str:
     """`"1, 2"` and 2.13.0 give `"2.13"`."""
     compat = Compat.parse(entry)
-    if version not in compat and not is_below_floor(version, compat):
+    if caps(compat, version):
         entry = f"{_in_style(entry, version) or version.short}, {entry}"
     return _within(entry, Compat([Range.between(version.triple, ())]))
 
@@ -50,10 +50,15 @@ def is_below_floor(version: Version, compat: Compat) -> bool:
     return compat.is_above(version) or (compat & _series(version)).is_above(version)
 
 
+def caps(compat: Compat, version: Version) -> bool:
+    """Whether it shuts the version out, other than by asking for a later one."""
+    return version not in compat and not is_below_floor(version, compat)
+
+
 def is_deliberate_cap(entry: str, version: Version) -> bool:
     """Whether `entry` stops short of `version` although SemVer would have let it in."""
     compat = Compat.parse(entry)
-    if version in compat or is_below_floor(version, compat):
+    if not caps(compat, version):
         return False
     top = compat.ranges[-1].high if compat else (0, 0, 0)
     stops_inside_a_series = sum(part != LARGEST_PART for part in top) > len(Version(*top).series)

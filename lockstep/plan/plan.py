@@ -202,7 +202,9 @@ def _next_releases(
         changes = {name for name in own if (repo.name, project.path, name) in changed}
         if not latest:
             return bool(changes)
-        if any(n.uuid in versions and caps(n.compat, versions[n.uuid]) for n in latest.requires):
+        if any(
+            n.uuid in versions and bounds.caps(n.compat, versions[n.uuid]) for n in latest.requires
+        ):
             return True
         if project.uuid not in awaited:
             changes &= {need.name for need in latest.requires}
@@ -223,15 +225,10 @@ def _next_releases(
         due += [
             Home(repo, sibling)
             for sibling in repo.packages
-            if uuid in sibling.deps.values() and caps(sibling.bound(name), version)
+            if uuid in sibling.deps.values() and bounds.caps(sibling.bound(name), version)
             if sibling.uuid not in {*found, *versions} and is_current(sibling)
         ]
     return [found[str(home.project.uuid)] for home in sorted(set(due), key=_place)]
-
-
-def caps(compat: Compat, version: Version) -> bool:
-    """Whether it shuts the version out, other than by asking for a later one."""
-    return version not in compat and not bounds.is_below_floor(version, compat)
 
 
 def next_version(on_branch: Version, released: Version) -> Version:

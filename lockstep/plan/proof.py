@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from lockstep.julia import toolchain
+from lockstep.julia.bounds import caps
 from lockstep.julia.compat import Compat
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release, Requirement, exactly
@@ -13,7 +14,7 @@ from lockstep.julia.stdlibs import assumed_version, described, stdlibs
 from lockstep.julia.version import Version
 from lockstep.plan.bump import Bump
 from lockstep.plan.footprint import Footprint, Surveyor
-from lockstep.plan.plan import Plan, caps, edited
+from lockstep.plan.plan import Plan, edited
 from lockstep.plan.resolver import Blocker, Conflict, Resolver, Solution
 
 _PAIRS_TRIED = 200

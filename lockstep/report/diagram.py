@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, get_args
 
-from lockstep.julia.bounds import is_below_floor
+from lockstep.julia.bounds import caps
 from lockstep.julia.compat import Compat
 from lockstep.julia.registry import Registries
 from lockstep.julia.version import Version
@@ -120,7 +120,7 @@ def of_ecosystem(ecosystem: Ecosystem, registries: Registries) -> Diagram:
 
     def admits(edge: Edge) -> bool:
         compat, version = Compat.parse(edge.compat or ">=0"), latest[edge.target]
-        return version in compat or is_below_floor(version, compat)
+        return not caps(compat, version)
 
     arrows = _arrows(
         (edge.repo, owners[edge.target], _need(edge, admits(edge)))
