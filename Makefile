@@ -13,6 +13,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 demo: .venv/installed
 	! command -v nvidia-smi >/dev/null || $(BIN)/pip install --quiet --editable ".[cuda]"
@@ -31,5 +32,5 @@ fuzz: .venv/installed
 	touch $@
 
 schema: .venv/installed
-	$(BIN)/python -c 'import json; from lockstep.plan.manifest import Manifest; \
+	$(BIN)/python -c 'import json; from lockstep.ecosystem.manifest import Manifest; \
 		print(json.dumps(Manifest.model_json_schema(), indent=1))' > manifests/schema.json

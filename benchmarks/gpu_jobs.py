@@ -10,16 +10,16 @@ from dataclasses import replace
 from unittest import mock
 
 from benchmarks.harness import Figure, scratch
-from lockstep import files, places
 from lockstep.cli.options import Scope
 from lockstep.demo.ecosystem import COMPILER, CUDA, Ecosystem
+from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.host import files, paths
 from lockstep.job.document import Device
-from lockstep.plan.manifest import Runner
-from lockstep.reconcile.observe import Effort
-from lockstep.reconcile.rollouts import Pass, propose_rollout
+from lockstep.rollout.observe.observe import SyncOptions
+from lockstep.rollout.sync import Pass, propose_rollout
 from tests.support.buildkite import ORGANIZATION, BuildkiteStandIn
 
-PATCHES = places.shipped("manifests") / "demo/changes/tuning" / COMPILER
+PATCHES = paths.shipped("manifests") / "demo/changes/tuning" / COMPILER
 
 
 def pushes(toys):
@@ -34,15 +34,15 @@ def pushes(toys):
 
 def advance(toys, queue):
     """A pass that launches on `queue`. Another queue is other hardware, and shares no result."""
-    context = Scope(str(toys.folder / "lockstep.yaml"), None, ()).context()
-    gpu = Runner(kind="buildkite", organization=ORGANIZATION, queue=queue)
+    session = Scope(str(toys.folder / "lockstep.yaml"), None, ()).session()
+    gpu = RunnerSettings(kind="buildkite", organization=ORGANIZATION, queue=queue)
     remote = {"runners": {"gpu": gpu}, "install": "https://git.test/toys/lockstep#v1"}
-    context = replace(context, manifest=context.manifest.model_copy(update=remote))
+    session = replace(session, manifest=session.manifest.model_copy(update=remote))
     # The demo's other repositories have no suite that needs a GPU.
     bump = f"ToyCompiler={toys.path(COMPILER)}#next"
-    started = propose_rollout(context, [bump], only=[CUDA])
-    context.journal.add(started)
-    (row,) = Pass(context, Effort(wait=True)).advance(started).rows
+    started = propose_rollout(session, [bump], only=[CUDA])
+    session.journal.add(started)
+    (row,) = Pass(session, SyncOptions(wait=True)).advance(started).rows
     return row
 
 
@@ -59,7 +59,7 @@ def measure():
         text = text.replace("launch_on: local", "launch_on: gpu") + "runners: {gpu: {kind: local}}"
         files.write(toys.folder / "lockstep.yaml", text)
         toys.git(COMPILER, "switch", "--create", "next")
-        ungated = mock.patch("lockstep.reconcile.reverse_ci._stops_the_rest", return_value=False)
+        ungated = mock.patch("lockstep.reverse_ci.run._stops_the_rest", return_value=False)
 
         ours, everything = [], []
         for number, (push, state) in enumerate(pushes(toys)):

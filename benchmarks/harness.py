@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from lockstep import places
+from lockstep.host import paths
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LOCKSTEP = [sys.executable, "-m", "lockstep"]
@@ -51,7 +51,7 @@ def cost(command, **options):
 @contextmanager
 def scratch():
     """A folder, with an empty lockstep cache and state that keep only the installed Julias."""
-    toolchains = places.cache() / "toolchains"
+    toolchains = paths.cache() / "toolchains"
     toolchains.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="lockstep-bench-") as name:
         folder = Path(name)

@@ -4,7 +4,7 @@ import os
 from statistics import median
 
 from benchmarks.harness import LOCKSTEP, Figure, cost, scratch
-from lockstep import places
+from lockstep.host import paths
 from lockstep.julia.toolchain import find_julia
 from tests.support.world import World, package
 
@@ -47,7 +47,7 @@ def measure():
             *LOCKSTEP,
             "job",
             "run",
-            places.cache() / "jobs" / first["candidate"]["job"] / "job.json",
+            paths.cache() / "jobs" / first["candidate"]["job"] / "job.json",
         ]
         cost(bare, env=env)  # both sides are timed with their depots warm
         runs = [(cost(job), cost(bare, env=env)) for _ in range(ROUNDS)]

@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.harness import Figure, scratch
 from lockstep.cli.options import Scope
-from lockstep.reconcile.rollouts import Pass, propose_rollout
-from lockstep.rollout.state import State
+from lockstep.journal.rollouts import State
+from lockstep.rollout.sync import Pass, propose_rollout
 from tests.support.github.server import GitHubStandIn
 from tests.support.hosted import Hosted
 from tests.support.pretend import pretending
@@ -23,7 +23,7 @@ def measure():
     with (
         scratch() as folder,
         GitHubStandIn(folder / "github") as github,
-        pytest.MonkeyPatch.context() as patch,
+        pytest.MonkeyPatch.session() as patch,
     ):
         for name, value in github.environment.items():
             patch.setenv(name, value)
@@ -40,13 +40,13 @@ def measure():
         world.manifest["max_pulls"] = REPOSITORIES
         hosted.green(*repos)
         bump, scope = hosted.release(), Scope(str(world.save()), None, ())
-        context = scope.context()
-        started = propose_rollout(context, [bump])
-        context.journal.add(started)
-        Pass(context).advance(started)
+        session = scope.session()
+        started = propose_rollout(session, [bump])
+        session.journal.add(started)
+        Pass(session).advance(started)
 
         github.log.clear()
-        status = Pass(scope.context()).advance(started)
+        status = Pass(scope.session()).advance(started)
         finished = [row.repo for row in status.rows if row.state is State.CONFIRMED]
         proposed = [repo.name for repo in repos if repo.open_pulls]
         assert len(finished) == len(proposed) == REPOSITORIES // 2 and not status.errors

@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.harness import LOCKSTEP, SHARED, Cost, Figure, cost, scratch
-from lockstep import places
+from lockstep.host import paths
 from lockstep.julia import contents
 from lockstep.julia.package import UUID_PATTERN
 from lockstep.julia.toolchain import find_julia
@@ -106,7 +106,7 @@ def _ask(registry, *question):
 
 
 def _first_run(registry):
-    shutil.rmtree(places.cache() / "registries", ignore_errors=True)
+    shutil.rmtree(paths.cache() / "registries", ignore_errors=True)
     return _ask(registry, "dependents", "GPUCompiler")
 
 

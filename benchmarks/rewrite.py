@@ -6,8 +6,8 @@ import statistics
 import sys
 
 from benchmarks.harness import Figure, cost, scratch
-from lockstep import places
 from lockstep.forge.git import Store
+from lockstep.host import paths
 from lockstep.julia.toolchain import find_julia
 
 FILES, FUNCTIONS, ROUNDS = 400, 36, 3  # about 5 MB in 130,000 lines
@@ -19,7 +19,7 @@ REWRITE = """
 import sys
 from lockstep import Version
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.sources import by_rules
+from lockstep.adapt.rules import by_rules
 from lockstep.forge.git import Store
 
 tree, old, new, expected = sys.argv[1:]
@@ -78,7 +78,7 @@ def measure():
         store.export(trees[0], folder / "package")
         ours, peers = [], []
         for _ in range(ROUNDS):
-            shutil.rmtree(places.cache() / "syntax", ignore_errors=True)
+            shutil.rmtree(paths.cache() / "syntax", ignore_errors=True)
             rewriting = cost([sys.executable, "-c", REWRITE, *trees])
             parsing = cost([julia.executable, "--startup-file=no", "-e", PARSE, folder / "package"])
             assert rewriting.exit_code == parsing.exit_code == 0

@@ -12,3 +12,4 @@ LOG_BYTES = 16 * MIB
 JOB_BYTES = 32 * MIB
 RESULT_BYTES = 8 * MIB
 NETWORK_SECONDS = 900
+BODY_CHARACTERS = 65_536  # of a comment or a pull request on GitHub

@@ -9,8 +9,9 @@ from typing import Annotated, Any, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from lockstep import files, limits
+from lockstep import limits
 from lockstep.errors import BadInput, did_you_mean
+from lockstep.host import files
 
 _ERRORS_SHOWN = 20
 _FLOAT = "tag:yaml.org,2002:float"

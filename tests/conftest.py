@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lockstep import places
+from lockstep.host import paths
 from tests.support.world import World
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.pretend"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 # Julia, its depot and other tools are too slow to install for each test.
-KEPT = Path(os.environ.get("LOCKSTEP_TEST_CACHE", places.cache().with_name("lockstep-tests")))
+KEPT = Path(os.environ.get("LOCKSTEP_TEST_CACHE", paths.cache().with_name("lockstep-tests")))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,11 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from lockstep import process
 from lockstep.adapt.adaptation import Adaptation, Crossing
-from lockstep.adapt.people import check_links
+from lockstep.adapt.manual import check_links
 from lockstep.errors import Unavailable
 from lockstep.forge.git import Store
+from lockstep.host import process
 
 _TAIL_LINES = 20
 

@@ -7,10 +7,11 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from lockstep import files, limits, yamlfile
+from lockstep import limits, yamlfile
 from lockstep.adapt.adaptation import Crossing
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
+from lockstep.host import files
 from lockstep.julia.version import Version
 from lockstep.yamlfile import Section, Text, Texts
 

@@ -17,8 +17,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
-from lockstep import files, limits, places
+from lockstep import limits
 from lockstep.errors import BadInput, Unavailable
+from lockstep.host import files, paths
 from lockstep.julia.toolchain import DEFAULT, default_julia, find_julia
 
 SOURCE_BYTES = 16 * limits.MIB
@@ -174,7 +175,7 @@ class Parser:
     def parse(self, path: str, data: bytes) -> Source:
         if len(data) > SOURCE_BYTES:
             raise DoesNotParse(path, 1, f"past the limit of {SOURCE_BYTES // limits.MIB} MiB")
-        kept = places.cache() / "syntax" / hashlib.sha256(self._salt + data).hexdigest()
+        kept = paths.cache() / "syntax" / hashlib.sha256(self._salt + data).hexdigest()
         try:
             answer = kept.read_bytes()
         except FileNotFoundError:

@@ -40,9 +40,9 @@ def adapt(
     Example:
       lockstep adapt GPUCompiler=../GPUCompiler.jl --in CUDA.jl --dry-run
     """
-    from lockstep.reconcile.checkout import adapt_checkout, write_tree
-    from lockstep.report.findings import change_notes
-    from lockstep.report.plan_json import use_json
+    from lockstep.plan.views.json_view import use_json
+    from lockstep.reverse_ci.local_edit import adapt_checkout, write_tree
+    from lockstep.reverse_ci.views.terminal import change_notes
 
     if scope.has_ecosystem:
         context = scope.context()

@@ -48,7 +48,7 @@ def compare(
     from lockstep.job.benchmark_files import latest, read
     from lockstep.judge.benchmarks import compare_runs
     from lockstep.judge.history import compare_history
-    from lockstep.report.benchmarks import terminal
+    from lockstep.reverse_ci.views.benchmarks import terminal
 
     earlier = history or baseline
     if earlier is None or (history and baseline):

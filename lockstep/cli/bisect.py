@@ -30,13 +30,13 @@ def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int
     Example:
       lockstep bisect AMDGPU.jl GPUCompiler --good 2.12.0 --bad 2.13.0
     """
-    from lockstep import files
-    from lockstep.reconcile import bisection
-    from lockstep.reconcile.registry_patch import registry_patches
-    from lockstep.report import culprit as report
+    from lockstep.bisect import search
+    from lockstep.bisect import views as report
+    from lockstep.bisect.registry_patch import registry_patches
+    from lockstep.host import files
 
     context = scope.context()
-    culprit = bisection.bisect(context, bisection.Question(**asked), wait=True)
+    culprit = search.bisect(context, search.Question(**asked), wait=True)
     assert culprit
     patches = registry_patches(context, context.ecosystem.repos[culprit.repo], culprit)
     if as_json:

@@ -30,9 +30,9 @@ def bot(scope: Scope, pulls: tuple[str, ...], event: Path | None, wait: bool, as
     Example:
       lockstep bot https://github.com/JuliaGPU/GPUCompiler.jl/pull/700 --wait
     """
+    from lockstep.bot.bot import Bot
     from lockstep.forge.address import pull_address
     from lockstep.forge.event import read_event
-    from lockstep.reconcile.bot import Bot
 
     if pulls and event:
         raise BadInput("Both a pull request and --event say where to look.", "Give one of them.")

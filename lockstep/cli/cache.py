@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from lockstep import limits, places
-from lockstep.report.text import table
-from lockstep.wording import count
+from lockstep import limits
+from lockstep.english import count
+from lockstep.host import paths
+from lockstep.render.terminal import table
 
 # The folders that gain an entry with every job. The others grow only with the ecosystem.
 _GROWING = ("jobs", "checkouts", "syntax", "patches")
@@ -23,8 +24,8 @@ def cache(context: click.Context) -> None:
       lockstep cache prune --days 14
     """
     if not context.invoked_subcommand:
-        rows = [[each.name, _size(each)] for each in sorted(places.cache().glob("*"))]
-        click.echo("\n".join([str(places.cache()), *table(rows, indent="  ")]))
+        rows = [[each.name, _size(each)] for each in sorted(paths.cache().glob("*"))]
+        click.echo("\n".join([str(paths.cache()), *table(rows, indent="  ")]))
 
 
 @cache.command()
@@ -42,19 +43,19 @@ def prune(days: float, everything: bool) -> None:
       lockstep cache prune --all
     """
     cutoff = time.time() - days * 86400
-    entries = (each for name in _GROWING for each in places.cache().glob(f"{name}/*"))
+    entries = (each for name in _GROWING for each in paths.cache().glob(f"{name}/*"))
     old = [each for each in entries if each.lstat().st_mtime <= cutoff]
     half_pruned = (
-        each for name in (".", *_GROWING) for each in places.cache().glob(f"{name}/pruned-*")
+        each for name in (".", *_GROWING) for each in paths.cache().glob(f"{name}/pruned-*")
     )
-    doomed = set(places.cache().glob("*")) if everything else {*old, *half_pruned}
+    doomed = set(paths.cache().glob("*")) if everything else {*old, *half_pruned}
     for path in doomed:
         if path.is_dir() and not path.is_symlink():
             # Under its own name, half of a git store or of a Julia would pass for a whole one.
             shutil.rmtree(path.rename(path.with_name(f"pruned-{uuid.uuid4().hex}")))
         else:
             path.unlink()
-    click.echo(f"Removed {count(len(doomed), 'entry', 'entries')} from {places.cache()}.")
+    click.echo(f"Removed {count(len(doomed), 'entry', 'entries')} from {paths.cache()}.")
 
 
 def _size(path: Path) -> str:

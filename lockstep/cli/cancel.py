@@ -16,7 +16,7 @@ def cancel(scope: Scope, names: tuple[str, ...], dry_run: bool, as_json: bool) -
     Example:
       lockstep cancel gpucompiler-3
     """
-    from lockstep.reconcile.rollouts import Pass, rollouts_named
+    from lockstep.rollout.sync import Pass, rollouts_named
 
     context = scope.context()
     one = Pass(context, dry_run=dry_run)

@@ -47,7 +47,7 @@ def demo(folder: Path | None) -> int:
 
 def _launching() -> tuple[bool, str]:
     """Whether kernels can be launched here, and what to tell the user of it afterwards."""
-    from lockstep.job.kernels.card import find_card
+    from lockstep.job.kernels.gpu import find_card
     from lockstep.job.kernels.launch import INSTALL_BINDINGS, has_bindings
 
     card = find_card()

@@ -30,10 +30,10 @@ def dependents(name: str, transitive: bool, julia_name: str, scope: Scope, as_js
     """
     from lockstep.julia.release import Requirement
     from lockstep.julia.stdlibs import assumed_version
-    from lockstep.plan.asked import asked_release
-    from lockstep.plan.dependents import all_dependents, assess, direct_dependents
-    from lockstep.plan.resolver import Conflict, Resolver
-    from lockstep.report import questions
+    from lockstep.resolver import views
+    from lockstep.resolver.dependents import all_dependents, assess, direct_dependents
+    from lockstep.resolver.query import asked_release
+    from lockstep.resolver.resolver import Conflict, Resolver
 
     julia, registries = assumed_version(julia_name), scope.registries()
     asked = asked_release(registries, julia, name)
@@ -41,9 +41,9 @@ def dependents(name: str, transitive: bool, julia_name: str, scope: Scope, as_js
     if not transitive:
         direct = direct_dependents(registries, bump.uuid)
         if as_json:
-            echo_json(questions.direct_json(asked, direct))
+            echo_json(views.direct_json(asked, direct))
         else:
-            click.echo("\n".join(questions.direct_lines(asked, direct)))
+            click.echo("\n".join(views.direct_lines(asked, direct)))
         return 0
 
     alone = Resolver(registries, julia, [bump]).solve([Requirement(bump.name, bump.uuid)])
@@ -56,7 +56,7 @@ def dependents(name: str, transitive: bool, julia_name: str, scope: Scope, as_js
     log.info("Resolving each dependent of %s (%d)", bump.name, len(found))
     outcomes = assess(registries, julia, bump, found)
     if as_json:
-        echo_json(questions.transitive_json(asked, julia, outcomes))
+        echo_json(views.transitive_json(asked, julia, outcomes))
     else:
-        click.echo("\n".join(questions.transitive_lines(asked, julia, outcomes)).lstrip())
+        click.echo("\n".join(views.transitive_lines(asked, julia, outcomes)).lstrip())
     return 0

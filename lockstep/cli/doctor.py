@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import click
 
 from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
+from lockstep.english import count
 from lockstep.errors import LockstepError
-from lockstep.report.text import bold
-from lockstep.wording import count
+from lockstep.render.terminal import bold
 
 if TYPE_CHECKING:
-    from lockstep.reconcile.doctor import Check
+    from lockstep.setup.doctor import Check
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -28,7 +28,7 @@ def doctor(scope: Scope, as_json: bool) -> int:
     Example:
       lockstep doctor
     """
-    from lockstep.reconcile import doctor as checks
+    from lockstep.setup import doctor as checks
 
     manifest = Path(scope.manifest_name or "")
     installed = checks.installed_workflows(manifest.parent if manifest.is_file() else Path())

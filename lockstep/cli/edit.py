@@ -32,11 +32,11 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     Example:
       lockstep edit GPUCompiler@3.0.0 --in CUDA.jl
     """
-    from lockstep.plan.bump import released_name
+    from lockstep.ecosystem.bump import released_name
     from lockstep.plan.plan import STRATEGIES
-    from lockstep.reconcile.checkout import bounds_in, read_checkout, write_bounds
-    from lockstep.report import plan as views
-    from lockstep.report.plan_json import bound_json
+    from lockstep.plan.views import terminal as views
+    from lockstep.plan.views.json_view import bound_json
+    from lockstep.reverse_ci.local_edit import bounds_in, read_checkout, write_bounds
 
     context = scope.bare_context(folder)
     repo, moves = read_checkout(context, folder, bumps)

@@ -26,8 +26,8 @@ def graph(
       lockstep graph GPUCompiler@3 --manifest juliagpu --format dot | dot -Tsvg > plan.svg
     """
     from lockstep.plan.plan import make_plan
-    from lockstep.reconcile.rollouts import Pass, rollouts_named
-    from lockstep.report import diagram, diagram_text
+    from lockstep.rollout.sync import Pass, rollouts_named
+    from lockstep.status import diagram, diagram_formats
 
     if bumps and rollout:
         raise BadInput("A rollout has its own bumps.", "Give either bumps or --rollout.")
@@ -45,9 +45,9 @@ def graph(
         drawn = diagram.of_ecosystem(ecosystem, registries)
         errors = [each[:2] for each in ecosystem.problems if each.concerns(set())]
     if as_json or form == "json":
-        echo_json(diagram_text.as_json(drawn))
+        echo_json(diagram_formats.as_json(drawn))
     else:
-        click.echo(diagram_text.dot(drawn) if form == "dot" else diagram_text.mermaid(drawn))
+        click.echo(diagram_formats.dot(drawn) if form == "dot" else diagram_formats.mermaid(drawn))
     for name, error in errors:
         click.echo(f"{name}: {error}", err=True)
     return exit_code(error for _, error in errors)

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import click
 
-from lockstep import files, limits
+from lockstep import limits
 from lockstep.cli.options import checkout_option, echo_json, json_option
+from lockstep.host import files
 
 
 @click.command()
@@ -51,7 +52,7 @@ def init(
     Example:
       lockstep init --install https://github.com/OWNER/lockstep#v0.1.0
     """
-    from lockstep.reconcile.setting_up import Wish
+    from lockstep.setup.init import Wish
 
     scaffold = Wish(folder, role, packages, registry, control, install, most).scaffold()
     for path, text in scaffold.texts.items():

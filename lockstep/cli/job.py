@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lockstep import files, limits
+from lockstep import limits
+from lockstep.english import count
 from lockstep.errors import BadInput
-from lockstep.wording import count
+from lockstep.host import files
 
 if TYPE_CHECKING:
     from lockstep.job.document import Job, Result

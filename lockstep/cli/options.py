@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.shell_completion import CompletionItem
 
-from lockstep import places
 from lockstep.errors import BadInput, LockstepError
+from lockstep.host import paths
 
 if TYPE_CHECKING:
+    from lockstep.ecosystem.manifest import Manifest
     from lockstep.julia.registry import Registries
-    from lockstep.plan.manifest import Manifest
-    from lockstep.reconcile.context import Context
+    from lockstep.session.session import Context
 
 BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
 JSON_SCHEMA = 1
@@ -58,7 +58,7 @@ class Scope(NamedTuple):
         return bool(self.manifest_name or self.repos) or Path(DEFAULT_MANIFEST).is_file()
 
     def manifest(self) -> "Manifest":
-        from lockstep.plan.manifest import manifest_of_folder, manifest_path, read_manifest
+        from lockstep.ecosystem.manifest import manifest_of_folder, manifest_path, read_manifest
 
         if self.repos and self.manifest_name:
             raise BadInput("--manifest and --repos both name the ecosystem.", "Give one of them.")
@@ -78,9 +78,9 @@ class Scope(NamedTuple):
 
     def bare_context(self, folder: Path, *, default_registries: bool = False) -> "Context":
         """For work on one checkout, with no ecosystem around it."""
+        from lockstep.ecosystem.manifest import Manifest
         from lockstep.julia.registry import Registries
-        from lockstep.plan.manifest import Manifest
-        from lockstep.reconcile.context import Context
+        from lockstep.session.session import Context
 
         registries = (
             self.registries() if default_registries else Registries.open(self.registry_paths)
@@ -88,9 +88,8 @@ class Scope(NamedTuple):
         return Context(Manifest(), registries, str(folder))
 
     def context(self, *, refresh: bool = False) -> "Context":
-        from lockstep.plan.manifest import manifest_path
-        from lockstep.reconcile.context import Context
-        from lockstep.reconcile.remote_only import without_local_code
+        from lockstep.ecosystem.manifest import manifest_path, without_local_code
+        from lockstep.session.session import Context
 
         manifest = without_local_code(self.manifest()) if self.remote_only else self.manifest()
         home = self.repos or manifest_path(self.manifest_name or DEFAULT_MANIFEST)
@@ -106,7 +105,7 @@ class Scope(NamedTuple):
 
 
 def _complete_manifest(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    names = (each.stem for each in places.shipped("manifests").glob("*.yaml"))
+    names = (each.stem for each in paths.shipped("manifests").glob("*.yaml"))
     shipped = [CompletionItem(name) for name in names if typed and name.startswith(typed)]
     return shipped or [CompletionItem(typed, type="file")]
 

@@ -16,10 +16,10 @@ wait_option = click.option("--wait", is_flag=True, help="Wait for jobs on remote
 
 def show(statuses: Sequence["RolloutStatus"], *, as_json: bool, dry_run: bool = False) -> int:
     """The exit code says whether the pass could do its work, not how the rollouts stand."""
-    from lockstep.report import rollouts
+    from lockstep.rollout.views import terminal
 
     if as_json:
-        echo_json(rollouts.as_json(statuses))
+        echo_json(terminal.as_json(statuses))
     else:
-        click.echo(rollouts.terminal(statuses, dry_run=dry_run))
+        click.echo(terminal.terminal(statuses, dry_run=dry_run))
     return exit_code(error for status in statuses for _, error in status.errors)

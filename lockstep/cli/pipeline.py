@@ -15,10 +15,10 @@ from lockstep.cli.options import (
     pair_option,
     scope_options,
 )
-from lockstep.wording import count
+from lockstep.english import count
 
 if TYPE_CHECKING:
-    from lockstep.rollout.outcome import Report
+    from lockstep.reverse_ci.outcome import Report
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +78,9 @@ def pipeline(
       lockstep pipeline GPUCompiler=. --format buildkite |
         buildkite-agent pipeline upload --no-interpolation
     """
-    from lockstep.reconcile.pipeline import Asked, Round
-    from lockstep.reconcile.pipeline_steps import Actions, Buildkite
-    from lockstep.report import findings
+    from lockstep.pipeline.round import Asked, Round
+    from lockstep.pipeline.steps import Actions, Buildkite
+    from lockstep.reverse_ci.views import terminal
     from lockstep.runners import shipping
 
     manifest, asked = scope.manifest(), Asked(bumps=bumps, only=only, pairs=pairs)
@@ -109,25 +109,27 @@ def pipeline(
         log.info("Round %d sends %s.", number, count(len(steps), "job"))
     else:
         code = exit_code((error for _, error in report.errors), int(report.standing))
-        text = findings.terminal(report)
-        document = service.ended(findings.headline(report), text, code)
+        text = terminal.terminal(report)
+        document = service.ended(terminal.headline(report), text, code)
         click.echo(text, err=True)
         _summarise(report)
     if as_json:
-        echo_json(findings.as_json(report) | {"pipeline": document})
+        echo_json(terminal.as_json(report) | {"pipeline": document})
     else:
         click.echo(json.dumps(document))
     return code
 
 
 def _summarise(report: "Report") -> None:
-    from lockstep.report import evidence, findings, job_summary, markdown
+    from lockstep.render import markdown
+    from lockstep.reverse_ci.views import markdown as evidence
+    from lockstep.reverse_ci.views import terminal
 
     sections = [
-        f"**{findings.headline(report)}.**",
+        f"**{terminal.headline(report)}.**",
         evidence.evidence_table(report.findings),
         markdown.bullets(markdown.sentence(f"{name}: {error}") for name, error in report.errors),
         *evidence.failure_sections(report.findings),
         *evidence.measure_sections(report.findings),
     ]
-    job_summary.append(markdown.page(sections))
+    markdown.append_to_job_summary(markdown.page(sections))

@@ -21,17 +21,17 @@ def plan(scope: Scope, bumps: tuple[str, ...], as_json: bool) -> int:
     Example:
       lockstep plan GPUCompiler@3.0.0 AMDGPU_LLVM_Backend_jll@23.1.3 --manifest juliagpu
     """
+    from lockstep.plan.installability import prove
     from lockstep.plan.plan import make_plan
-    from lockstep.plan.proof import prove
-    from lockstep.reconcile.offers import uses_in
-    from lockstep.report import plan as views
-    from lockstep.report import plan_json
+    from lockstep.plan.views import json_view
+    from lockstep.plan.views import terminal as views
+    from lockstep.reverse_ci.adaptations import uses_in
 
     context = scope.context()
     made = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
     facts = made, prove(made, context.registries), uses_in(context, made)
     if as_json:
-        echo_json(plan_json.as_json(*facts))
+        echo_json(json_view.as_json(*facts))
     else:
         click.echo(views.terminal(*facts, bumps))
     return exit_code(problem.error for problem in made.problems)

@@ -27,9 +27,9 @@ def resolve(names: tuple[str, ...], julia_name: str, scope: Scope, as_json: bool
       lockstep resolve CUDA AMDGPU Enzyme@0.13 --julia 1.10
     """
     from lockstep.julia.stdlibs import assumed_version
-    from lockstep.plan.asked import asked_requirement
-    from lockstep.plan.resolver import Conflict, Resolver
-    from lockstep.report.questions import resolve_json, resolve_lines
+    from lockstep.resolver.query import asked_requirement
+    from lockstep.resolver.resolver import Conflict, Resolver
+    from lockstep.resolver.views import resolve_json, resolve_lines
 
     julia, registries = assumed_version(julia_name), scope.registries()
     wanted = [asked_requirement(registries, julia, name) for name in names]

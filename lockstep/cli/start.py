@@ -11,7 +11,7 @@ from lockstep.cli.options import (
     scope_options,
 )
 from lockstep.cli.passes import show, wait_option
-from lockstep.wording import listed
+from lockstep.english import listed
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ def start(
     Example:
       lockstep start GPUCompiler@3.0.0 --pair AMDGPU.jl=gpucompiler-3
     """
-    from lockstep.reconcile.observe import Effort
-    from lockstep.reconcile.offers import read_pairs
-    from lockstep.reconcile.rollouts import Pass, approvals, pairings, propose_rollout
+    from lockstep.reverse_ci.adaptations import read_pairs
+    from lockstep.rollout.observe.observe import Effort
+    from lockstep.rollout.sync import Pass, approvals, pairings, propose_rollout
 
     context = scope.context()
     started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])

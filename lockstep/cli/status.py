@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lockstep import files
 from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
 from lockstep.cli.passes import rollouts_argument
+from lockstep.host import files
 
 if TYPE_CHECKING:
-    from lockstep.reconcile.context import Context
-    from lockstep.report.overview import Overview
+    from lockstep.session.session import Context
+    from lockstep.status.overview import Overview
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,10 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
     Example:
       lockstep status --html site
     """
-    from lockstep.reconcile.rollouts import Pass, rollouts_named
-    from lockstep.report import overview
-    from lockstep.rollout.entries import Started
-    from lockstep.rollout.watching import mains, staleness
+    from lockstep.journal.rollouts import Started
+    from lockstep.journal.watch import mains, staleness
+    from lockstep.rollout.sync import Pass, rollouts_named
+    from lockstep.status import overview
 
     context = scope.context()
     journal, manifest, now = context.journal, context.manifest, context.clock()
@@ -60,9 +60,10 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
 
 
 def _publish(context: "Context", view: "Overview", path: Path) -> None:
-    from lockstep.report import diagram, job_summary, overview, page
+    from lockstep.render import markdown
+    from lockstep.status import diagram, overview, page
 
     drawn = view.coloured(diagram.of_ecosystem(context.ecosystem, context.registries))
     files.write(path, page.html(view, drawn))
     log.info("Wrote %s", path)
-    job_summary.append(overview.summary(view, drawn))
+    markdown.append_to_job_summary(overview.summary(view, drawn))

@@ -20,8 +20,8 @@ def sync(
     Example:
       lockstep sync --dry-run
     """
-    from lockstep.reconcile.observe import Effort
-    from lockstep.reconcile.rollouts import Pass, open_rollouts, rollouts_named
+    from lockstep.rollout.observe.observe import Effort
+    from lockstep.rollout.sync import Pass, open_rollouts, rollouts_named
 
     context = scope.context(refresh=True)
     one = Pass(context, Effort(wait=wait, retry=retry and not dry_run), dry_run)

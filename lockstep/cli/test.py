@@ -62,12 +62,12 @@ def test(
       lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl --suite load
     """
     from lockstep.plan.plan import make_plan
-    from lockstep.reconcile.cells import Selection
-    from lockstep.reconcile.ledger import Ledger
-    from lockstep.reconcile.offers import read_pairs
-    from lockstep.reconcile.reverse_ci import Choices, ReverseCI
-    from lockstep.reconcile.scheduler import Scheduler
-    from lockstep.report import exports, findings
+    from lockstep.reverse_ci.adaptations import read_pairs
+    from lockstep.reverse_ci.matrix import Selection
+    from lockstep.reverse_ci.run import Choices, ReverseCI
+    from lockstep.reverse_ci.views import export, terminal
+    from lockstep.scheduler.results import Ledger
+    from lockstep.scheduler.scheduler import Scheduler
 
     context = scope.context()
     cells = Selection.read(context.manifest, suites, julias)
@@ -80,11 +80,11 @@ def test(
     scheduler.drive(ci.run(), wait=True)
     report = ci.report(scheduler.remote.errors)
     if junit:
-        exports.write_junit(junit, report.findings)
+        export.write_junit(junit, report.findings)
     if lcov:
-        exports.write_lcov(lcov, report.findings)
+        export.write_lcov(lcov, report.findings)
     if as_json:
-        echo_json(findings.as_json(report))
+        echo_json(terminal.as_json(report))
     else:
-        click.echo(findings.terminal(report))
+        click.echo(terminal.terminal(report))
     return exit_code((error for _, error in report.errors), int(report.standing))

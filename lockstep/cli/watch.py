@@ -28,10 +28,10 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
     Example:
       lockstep watch --manifest juliagpu --dry-run
     """
-    from lockstep.reconcile import watcher
-    from lockstep.reconcile.observe import Effort
-    from lockstep.reconcile.telling import note_told, untold
-    from lockstep.report import news as report
+    from lockstep.rollout.observe.observe import Effort
+    from lockstep.watch import messages as report
+    from lockstep.watch import watch as watcher
+    from lockstep.watch.notify import note_told, untold
 
     context = scope.context(refresh=True)
     found = watcher.watch(context, Effort(wait=wait, retry=retry and not dry_run), dry_run=dry_run)

@@ -27,9 +27,9 @@ def why(name: str, dependent_name: str, julia_name: str, scope: Scope, as_json: 
       lockstep why GPUCompiler@2 --for Oceananigans
     """
     from lockstep.julia.stdlibs import assumed_version
-    from lockstep.plan.asked import asked_release
-    from lockstep.plan.dependents import Impact
-    from lockstep.report.questions import why_json, why_lines
+    from lockstep.resolver.dependents import Impact
+    from lockstep.resolver.query import asked_release
+    from lockstep.resolver.views import why_json, why_lines
 
     julia, registries = assumed_version(julia_name), scope.registries()
     asked = asked_release(registries, julia, name)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from lockstep import files, places
 from lockstep.demo import registry
 from lockstep.errors import Unavailable
+from lockstep.host import files, paths
 
 JLL, COMPILER = "ToyLLVM_jll.jl", "ToyCompiler.jl"
 CUDA, ROCM, APP = "ToyCUDA.jl", "ToyROCm.jl", "ToyApp.jl"
 CUDA_CORE = "ToyCUDACore"  # a subpackage of CUDA
 
-_SOURCES = places.shipped("manifests") / "demo"
+_SOURCES = paths.shipped("manifests") / "demo"
 _MAINTAINER = ("-c", "user.name=Demo maintainer", "-c", "user.email=maintainer@example.invalid")
 
 

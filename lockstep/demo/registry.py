@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from lockstep import files
+from lockstep.host import files
 from lockstep.julia.compat import Compat
 from lockstep.julia.version import dotted
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from lockstep import files
 from lockstep.errors import BadInput
+from lockstep.host import files
 
 
 class Event(NamedTuple):

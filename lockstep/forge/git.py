@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from lockstep import files, limits, places
+from lockstep import limits
 from lockstep.errors import BadInput, Unavailable, did_you_mean
-from lockstep.git_process import GitFailed, run_git
+from lockstep.host import files, paths
+from lockstep.host.git import GitFailed, run_git
 
 NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
 FILE_BYTES = 64 * limits.MIB  # of one that is read from a repository
@@ -71,7 +72,7 @@ class Store:
         credentials: Callable[[str], Mapping[str, str]] = lambda url: {},
     ) -> None:
         """`credentials` gives the environment variables with which git may reach a URL."""
-        self.path = path or places.cache() / "git"
+        self.path = path or paths.cache() / "git"
         self._credentials = credentials
         # What is asked about hashes has one answer for ever, and a pass asks much of it twice.
         self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-BODY_CHARACTERS = 65_536
 TITLE_CHARACTERS = 256
 DESCRIPTION_CHARACTERS = 140
 

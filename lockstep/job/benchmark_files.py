@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from lockstep import files, limits
+from lockstep import limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
+from lockstep.host import files
 from lockstep.job import units
 
 FILE_BYTES = 128 * limits.MIB  # after unpacking

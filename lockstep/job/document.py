@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from lockstep import __version__, files, limits
+from lockstep import __version__, limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
+from lockstep.host import files
 from lockstep.job.benchmarks import Timing
 from lockstep.job.kernels.document import Kernel, Launch
 

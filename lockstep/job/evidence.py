@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lockstep.job.document import Failure, Loaded, Result, Status
 from lockstep.job.events import Events
-from lockstep.job.wording import Wording
+from lockstep.job.normalize import Wording
 from lockstep.job.workspace import Run, Workspace
 
 MOST_FAILURES = 1_000

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import tomlkit
 from filelock import FileLock, Timeout
 
-from lockstep import files, places
 from lockstep.errors import Unavailable
 from lockstep.forge.git import Store
+from lockstep.host import files, paths
 from lockstep.job.document import Checkout, Developed, Environment
 from lockstep.julia.project import FILE_NAMES, Project, parse_project
 
@@ -130,7 +130,7 @@ def _borrowed(store: Store, tree: str) -> Iterator[Path]:
     Julia's precompilation holds only for the same path. A job may write to its copy, so one that
     changed since it was made is made again.
     """
-    pool = places.cache() / "checkouts"
+    pool = paths.cache() / "checkouts"
     pool.mkdir(parents=True, exist_ok=True)
     for number in itertools.count():
         folder = pool.resolve() / f"{tree}-{number}"

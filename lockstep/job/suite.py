@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from lockstep.errors import BadInput
+from lockstep.host.process import Log
 from lockstep.job import benchmarks, coverage, device
 from lockstep.job.document import Device, Job, Result
 from lockstep.job.evidence import Evidence
 from lockstep.job.kernels import compile
 from lockstep.job.workspace import Workspace, prepared
-from lockstep.process import Log
 
 
 class Suite:

@@ -5,14 +5,15 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from lockstep import limits, places
+from lockstep import limits
 from lockstep.errors import LockstepError
+from lockstep.host import paths
+from lockstep.host.process import Log
 from lockstep.job.document import Job, Result
-from lockstep.process import Log
 
 
 def job_folder(job_id: str) -> Path:
-    return places.cache() / "jobs" / job_id
+    return paths.cache() / "jobs" / job_id
 
 
 def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None) -> Result:

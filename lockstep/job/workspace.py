@@ -15,7 +15,7 @@ from pathlib import Path
 
 import tomlkit
 
-from lockstep import files, places, process
+from lockstep.host import files, paths, process
 from lockstep.job.document import Environment, Task
 from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
 from lockstep.job.sources import Source, checked_out
@@ -135,7 +135,7 @@ def _write_launcher(path: Path, julia: Julia) -> None:
 
 
 def _shared_depot() -> Path:
-    return (places.cache() / "depot").resolve()
+    return (paths.cache() / "depot").resolve()
 
 
 def _link_registries(names: Sequence[str], folder: Path) -> None:

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 
-from lockstep import files, limits
+from lockstep import limits
 from lockstep.errors import BadInput
+from lockstep.host import files
 
 # A registry is read into memory. General is 25 MiB in 56,000 entries, the largest of 1.2 MiB.
 REGISTRY_BYTES = 512 * limits.MIB

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lockstep import files, limits, places, transfer
+from lockstep import limits
 from lockstep.errors import BadInput, Unavailable
-from lockstep.git_process import GitFailed, run_git
+from lockstep.host import download, files, paths
+from lockstep.host.git import GitFailed, run_git
 from lockstep.julia import contents
 from lockstep.julia.index import lock
 
@@ -70,7 +71,7 @@ def _kept(
     origin: str, current: Callable[[], str], fetch: Callable[[str, Path], object], refresh: bool
 ) -> Path:
     """`current` asks which revision the origin has, and `fetch` writes that as a tarball."""
-    folder = places.cache() / "registries/downloads"
+    folder = paths.cache() / "registries/downloads"
     tarball = folder / f"{hashlib.sha256(origin.encode()).hexdigest()[:32]}.tar.gz"
     note = tarball.with_suffix(".revision")
 
@@ -136,7 +137,7 @@ def _get(url: str) -> bytes:
     headers = {"Julia-Registry-Preference": flavour} if flavour else {}
     remedy = "Try again, set JULIA_PKG_SERVER, or name a copy with --registry."
     name = f"The download of {_public(url)}"
-    data = transfer.download(url, DOWNLOAD_BYTES, name=name, remedy=remedy, headers=headers)
+    data = download.download(url, DOWNLOAD_BYTES, name=name, remedy=remedy, headers=headers)
     if data is None:
         limit = DOWNLOAD_BYTES // limits.MIB
         raise Unavailable(f"{name} is larger than the limit of {limit} MiB.", remedy)

@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 
 import rtoml
 
-from lockstep import files, places
 from lockstep.errors import BadInput
+from lockstep.host import files, paths
 from lockstep.julia import contents
 from lockstep.julia.package import FILE_NAMES, UUID_PATTERN
 
@@ -55,7 +55,7 @@ class Index:
     def __init__(self, source: Path) -> None:
         """`source` is a registry's folder or tarball."""
         self.source = source
-        self._home = places.cache() / "registries"
+        self._home = paths.cache() / "registries"
         self._note = self._home / "seen" / hashlib.sha256(bytes(source)).hexdigest()[:32]
         if not self._open_unchanged():
             with lock(self._note):

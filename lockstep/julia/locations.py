@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import rtoml
 
-from lockstep import files
 from lockstep.errors import BadInput, did_you_mean
+from lockstep.host import files
 
 GENERAL = "General"
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from lockstep import files, limits
+from lockstep import limits
 from lockstep.errors import BadInput, did_you_mean
+from lockstep.host import files
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version

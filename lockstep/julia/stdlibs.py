@@ -10,8 +10,8 @@ from pathlib import Path
 
 import rtoml
 
-from lockstep import files, places
 from lockstep.errors import BadInput
+from lockstep.host import files, paths
 from lockstep.julia import toolchain
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
@@ -74,7 +74,7 @@ def _ask_installed(julia: Version) -> Path | None:
     found = toolchain.installed_julia(f"{julia.major}.{julia.minor}")
     if not found:
         return None
-    table = places.cache() / "stdlibs" / f"{found.version}.toml"
+    table = paths.cache() / "stdlibs" / f"{found.version}.toml"
     if not table.exists():
         with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
             draft, depots = Path(folder, "table"), map(str, [folder, *found.bundled_depots])

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from lockstep import conda, places
 from lockstep.errors import BadInput, Unavailable
+from lockstep.host import conda, paths
 from lockstep.julia.compat import Compat
 from lockstep.julia.version import Version
 
@@ -90,7 +90,7 @@ def _install(wanted: str) -> Julia:
 
 def _toolchains() -> Path:
     # A conda prefix has its own path written into it.
-    return (places.cache() / "toolchains").resolve()
+    return (paths.cache() / "toolchains").resolve()
 
 
 def _ask(program: str, *channel: str) -> Julia | None:

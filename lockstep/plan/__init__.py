@@ -1,1 +1,1 @@
-"""The ecosystem, its graph of bounds, and what a bump does to it."""
+"""What a set of bumps does to an ecosystem: who must move, with which edits, in what order."""

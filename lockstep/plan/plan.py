@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lockstep.ecosystem.bump import Bump, favouring
+from lockstep.ecosystem.ecosystem import Ecosystem, Home
+from lockstep.ecosystem.graph import Edge, Graph, owners_of
+from lockstep.ecosystem.repository import Problem
+from lockstep.english import listed
 from lockstep.julia import bounds
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.project import Project
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
-from lockstep.plan.bump import Bump, favouring
-from lockstep.plan.ecosystem import Ecosystem, Home
-from lockstep.plan.footprint import Footprint, Lift, Surveyor
-from lockstep.plan.graph import Edge, Graph, owners_of
-from lockstep.plan.order import Cycle, Link, order
-from lockstep.plan.repository import Problem
-from lockstep.wording import listed
+from lockstep.plan.install_set import Footprint, Lift, Surveyor
+from lockstep.plan.waves import Cycle, Link, order
 
 Strategy = Callable[[str, Version], str]
 STRATEGIES: Mapping[str, Strategy] = {"widen": bounds.widen, "replace": bounds.replace}

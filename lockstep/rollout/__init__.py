@@ -1,1 +1,1 @@
-"""What is remembered of a rollout, and what it does next."""
+"""Carrying a bump to every default branch: observe, decide, apply."""

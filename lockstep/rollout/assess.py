@@ -6,10 +6,10 @@ States come from the facts as they are, never from the state before: maintainers
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lockstep.journal.rollouts import Row, State
 from lockstep.judge.finding import unproven
-from lockstep.rollout.outcome import Outcome
+from lockstep.reverse_ci.outcome import Outcome
 from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
-from lockstep.rollout.state import Row, State
 
 
 class _Said(NamedTuple):

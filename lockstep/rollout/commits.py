@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from lockstep.adapt.adaptation import Adaptation
+from lockstep.ecosystem.repository import Repository
 from lockstep.forge.git import EMAIL, Commit, PatchDoesNotApply, Store
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_version
@@ -13,8 +14,7 @@ from lockstep.julia.pins import Pin, with_pins
 from lockstep.julia.project import Project, project_files
 from lockstep.julia.version import Version
 from lockstep.plan.plan import next_version
-from lockstep.plan.repository import Repository
-from lockstep.rollout.change import Change, EditedBound
+from lockstep.reverse_ci.change import Change, EditedBound
 from lockstep.rollout.snapshot import Branch
 
 PIN, UNPIN = "Pin unreleased upstreams (temporary)", "Drop the temporary pins"

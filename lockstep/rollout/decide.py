@@ -3,12 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from lockstep.forge.pulls import Pull
+from lockstep.journal.rollouts import (
+    Adopted,
+    Confirmed,
+    Pushed,
+    Readied,
+    Releasing,
+    Row,
+    Stamp,
+    Started,
+    State,
+)
+from lockstep.reverse_ci.outcome import Outcome
 from lockstep.rollout.assess import is_green
 from lockstep.rollout.commits import pin_commit
-from lockstep.rollout.entries import Adopted, Confirmed, Pushed, Readied, Releasing, Stamp, Started
-from lockstep.rollout.outcome import Outcome
 from lockstep.rollout.snapshot import Proposals, RepoSnapshot, Snapshot
-from lockstep.rollout.state import Row, State
 from lockstep.rollout.steps import (
     Advance,
     ClosePull,

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from lockstep.ecosystem.manifest import Repo
 from lockstep.errors import LockstepError
 from lockstep.forge.git import Commit
 from lockstep.forge.pulls import Checks, Pull
+from lockstep.journal.rollouts import Confirmed, Opened, Readied, Registered, Started
 from lockstep.julia.pins import Pin
-from lockstep.plan.manifest import Repo
 from lockstep.plan.plan import NextRelease
-from lockstep.rollout.entries import Confirmed, Opened, Readied, Registered, Started
-from lockstep.rollout.outcome import Outcome
+from lockstep.reverse_ci.outcome import Outcome
 
 Stage = Literal["proposed", "merged", "released", "abandoned"]
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lockstep.errors import LockstepError
+from lockstep.journal.rollouts import Row, Started
 from lockstep.plan.plan import Plan
-from lockstep.rollout.entries import Started
-from lockstep.rollout.outcome import Report
+from lockstep.reverse_ci.outcome import Report
 from lockstep.rollout.snapshot import Upstream
-from lockstep.rollout.state import Row
 from lockstep.rollout.steps import Step
 
 

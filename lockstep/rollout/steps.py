@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from lockstep.forge.pulls import MergeMethod, Pull
+from lockstep.journal.journal import Entry
 from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease
-from lockstep.rollout.journal import Entry
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from functools import cached_property
 from itertools import islice
 
 from lockstep import limits
+from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import Unavailable
 from lockstep.forge.api import PAGE
 from lockstep.forge.github import GitHub
 from lockstep.forge.web import Refused
+from lockstep.host.download import download
 from lockstep.job.document import Job, Result
-from lockstep.plan.manifest import Runner as Settings
 from lockstep.runners import shipping
-from lockstep.transfer import download
 
 INPUT_CHARACTERS = 65_535
 SEARCHED_RUNS = 1_000  # GitHub lists no more
@@ -23,7 +23,9 @@ LISTING_SECONDS = 20
 
 
 class ActionsRunner:
-    def __init__(self, settings: Settings, install: str | None, repo: str, github: GitHub) -> None:
+    def __init__(
+        self, settings: RunnerSettings, install: str | None, repo: str, github: GitHub
+    ) -> None:
         self._settings, self._source = settings, shipping.source(install)
         self._repo, self._api = repo, github.api
         self._workflow = f"/actions/workflows/{settings.workflow}"

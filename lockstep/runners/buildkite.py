@@ -7,12 +7,12 @@ from typing import Any
 import requests
 
 from lockstep import limits
+from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import Unavailable
 from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service, token_in
+from lockstep.host.download import download
 from lockstep.job.document import Job, Result
-from lockstep.plan.manifest import Runner as Settings
 from lockstep.runners import shipping
-from lockstep.transfer import download
 
 # The step travels in a variable, and Linux starts no program with one of 128 KiB.
 STEP_CHARACTERS = 120_000
@@ -41,7 +41,7 @@ python3 -m venv "$venv"
 """
 
 
-def step(job: Job, settings: Settings, source: str) -> dict[str, Any]:
+def step(job: Job, settings: RunnerSettings, source: str) -> dict[str, Any]:
     """The step that runs `job`, to be uploaded with `--no-interpolation`."""
     agents = ({"queue": settings.queue} if settings.queue else {}) | settings.tags
     described = {
@@ -63,7 +63,7 @@ def step(job: Job, settings: Settings, source: str) -> dict[str, Any]:
 
 
 class BuildkiteRunner:
-    def __init__(self, settings: Settings, install: str | None) -> None:
+    def __init__(self, settings: RunnerSettings, install: str | None) -> None:
         self._settings, self._source = settings, shipping.source(install)
         url = os.environ.get("BUILDKITE_API_URL", "").rstrip("/") or "https://api.buildkite.com"
         self._service = Service("Buildkite", url, _rate_limit, _REMEDIES)

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from lockstep import files, limits, process
+from lockstep import limits
+from lockstep.host import files, process
 from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 

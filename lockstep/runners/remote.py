@@ -1,14 +1,14 @@
 """From a manifest's `actions` or `buildkite` runner to something that runs jobs."""
 
+from lockstep.ecosystem.manifest import Manifest
+from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import BadInput
 from lockstep.forge.github import GitHub
-from lockstep.plan.manifest import Manifest
-from lockstep.plan.manifest import Runner as Settings
 from lockstep.runners.actions import ActionsRunner
 from lockstep.runners.runner import Runner
 
 
-def remote_runner(settings: Settings, manifest: Manifest, github: GitHub) -> Runner:
+def remote_runner(settings: RunnerSettings, manifest: Manifest, github: GitHub) -> Runner:
     """Sends no request."""
     if settings.kind == "actions":
         return ActionsRunner(settings, manifest.install, _repo(settings, manifest, github), github)
@@ -22,7 +22,7 @@ def remote_runner(settings: Settings, manifest: Manifest, github: GitHub) -> Run
     return BuildkiteRunner(settings, manifest.install)
 
 
-def _repo(settings: Settings, manifest: Manifest, github: GitHub) -> str:
+def _repo(settings: RunnerSettings, manifest: Manifest, github: GitHub) -> str:
     if settings.repo:
         repo = github.url_of(settings.repo)
     else:

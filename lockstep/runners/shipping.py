@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from lockstep import limits
+from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import BadInput
 from lockstep.forge.address import is_url, locate
 from lockstep.job.document import Job, Result
-from lockstep.plan.manifest import Runner as Settings
 
 OVERSIZED = f"The result is larger than the limit of {limits.RESULT_BYTES / limits.MIB:g} MiB."
 _LOGIN = re.compile(r"(?!ssh://\w+@)\w+://[^/]*@")
@@ -47,7 +47,7 @@ def requirement(source: str, job: Job) -> str:
     return f"lockstep{'[cuda]' if launches_kernels else ''} @ {source}"
 
 
-def minutes(settings: Settings) -> int:
+def minutes(settings: RunnerSettings) -> int:
     return max(math.ceil(settings.deadline / 60), 1)
 
 

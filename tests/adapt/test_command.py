@@ -1,6 +1,6 @@
 import pytest
 
-from lockstep.adapt.sources import by_command
+from lockstep.adapt.command import by_command
 from lockstep.errors import LockstepError
 
 FILES = {"a.jl": "old()\n", "b.jl": "1\n", ".gitignore": "*.log\n"}

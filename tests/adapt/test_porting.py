@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lockstep.adapt.sources import by_porting
+from lockstep.adapt.porting import by_porting
 
 THEIRS = {"array": "RedArray", "module": "Red", "stream": "RedStream"}
 OURS = {"array": "BlueVector", "module": "Blue"}

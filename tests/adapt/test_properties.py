@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from lockstep.adapt.sources import by_rules
+from lockstep.adapt.rules import by_rules
 from lockstep.adapt.syntax import DoesNotParse, Parser
 from lockstep.julia.toolchain import find_julia
 

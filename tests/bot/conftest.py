@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lockstep.reconcile import bot as bot_module
+from lockstep.bot import bot as bot_module
 from tests.support import scenes
 from tests.support.github import shapes
 from tests.support.world import package

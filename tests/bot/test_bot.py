@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lockstep.bot.comment import MARKER
 from lockstep.job.document import Result
-from lockstep.report.comment import MARKER
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, mid
 from tests.support.world import lockstep, package
@@ -272,7 +272,7 @@ def test_remote_jobs_fill_in_and_are_stopped_when_they_are_of_no_more_use(scene,
 def test_waiting_brings_buildkites_results_to_the_comment(scene, buildkite, monkeypatch):
     scene.world.manifest["runners"] = {"local": {"kind": "buildkite", "organization": "toys"}}
     pull = scene.propose()
-    monkeypatch.setattr("lockstep.reconcile.bot.sleep", lambda _: finish(buildkite.held))
+    monkeypatch.setattr("lockstep.bot.bot.sleep", lambda _: finish(buildkite.held))
     scene.event(pull, None, "--wait")
     assert scene.state(pull) == "success" and len(buildkite.runs) == 4
 

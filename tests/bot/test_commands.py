@@ -1,7 +1,7 @@
 import pytest
 
-from lockstep.report import comment
-from lockstep.rollout.commands import Command, commands_in
+from lockstep.bot import comment
+from lockstep.bot.commands import Command, commands_in
 
 SHA = "ab" * 20
 

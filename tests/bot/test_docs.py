@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from lockstep.report.comment import MARKER
-from lockstep.rollout.commands import USAGE
+from lockstep.bot.commands import USAGE
+from lockstep.bot.comment import MARKER
 from tests.support.scenes import NEW, mid
 from tests.support.workflows import ROOT
 

@@ -8,9 +8,8 @@ from itertools import count
 import pytest
 import yaml
 
-from lockstep import places
-from lockstep.plan.manifest import Manifest
-from lockstep.reconcile.remote_only import without_local_code
+from lockstep.ecosystem.manifest import Manifest, without_local_code
+from lockstep.host import paths
 from tests.conftest import KEPT
 from tests.support import workflows
 from tests.support.github import shapes
@@ -28,7 +27,7 @@ chmod +x "$3/bin/pip"
 
 
 def text_of(name):
-    return (places.shipped("workflows") / name).read_text()
+    return (paths.shipped("workflows") / name).read_text()
 
 
 @pytest.mark.slow

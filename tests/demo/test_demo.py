@@ -2,7 +2,7 @@ import pytest
 
 from lockstep.cli.demo import _new_folder
 from lockstep.demo.terminal import NotAsTold, Terminal
-from lockstep.job.kernels.card import find_card
+from lockstep.job.kernels.gpu import find_card
 from tests.support.world import lockstep
 
 

@@ -6,12 +6,12 @@ import subprocess
 import pytest
 
 from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, Ecosystem
+from lockstep.ecosystem.manifest import read_manifest
 from lockstep.job.document import Job
 from lockstep.job.kernels import compile as compiling
 from lockstep.job.kernels.launch import launchable
 from lockstep.judge.kernels import compare_kernels
 from lockstep.julia.toolchain import find_julia
-from lockstep.plan.manifest import read_manifest
 
 
 @pytest.fixture

@@ -8,19 +8,19 @@ from pathlib import Path
 import pytest
 import yaml
 
-import lockstep.rollout
+import lockstep.journal
+from lockstep.ecosystem.manifest import read_manifest
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 from lockstep.job.document import Job, Result
-from lockstep.plan.manifest import read_manifest
-from lockstep.rollout.journal import Entry, Journal
+from lockstep.journal.journal import Entry, Journal
 
 HERE = Path(__file__).parent
 
 
 def kinds(base=Entry):
-    for module in pkgutil.iter_modules(lockstep.rollout.__path__):
-        import_module(f"lockstep.rollout.{module.name}")
+    for module in pkgutil.iter_modules(lockstep.journal.__path__):
+        import_module(f"lockstep.journal.{module.name}")
     for kind in base.__subclasses__():
         yield from [kind] * ("folder" in vars(kind))
         yield from kinds(kind)

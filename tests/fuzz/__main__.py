@@ -10,10 +10,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["lockstep"]):
-    from lockstep import places
+    from lockstep.host import paths
     from tests.fuzz.targets import TARGETS
 
-KEPT = places.cache().with_name("lockstep-fuzz")
+KEPT = paths.cache().with_name("lockstep-fuzz")
 
 
 def fuzz(name, seconds):
@@ -45,7 +45,7 @@ def passes(name, seconds):
     with tempfile.TemporaryDirectory(prefix="lockstep-") as cache:
         Path(cache, "lockstep").mkdir()
         for shared, kept in {
-            "lockstep/toolchains": places.cache() / "toolchains",
+            "lockstep/toolchains": paths.cache() / "toolchains",
             KEPT.name: KEPT,
         }.items():
             kept.mkdir(parents=True, exist_ok=True)

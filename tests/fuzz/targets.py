@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lockstep import Compat, Version, files, yamlfile
+from lockstep import Compat, Version, yamlfile
 from lockstep.adapt import migrations
 from lockstep.adapt.code import Code
 from lockstep.adapt.deprecations import new_deprecations
@@ -23,20 +23,21 @@ from lockstep.adapt.names import Names
 from lockstep.adapt.patterns import compile_rule
 from lockstep.adapt.rewrite import Rewrite
 from lockstep.adapt.syntax import Parser
+from lockstep.bot import commands
+from lockstep.ecosystem import bump
+from lockstep.ecosystem.manifest import Manifest
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge import address
+from lockstep.host import files
 from lockstep.job import benchmark_files, units
 from lockstep.job.document import Job, Result
 from lockstep.job.events import Events
+from lockstep.journal.journal import read_entry
 from lockstep.julia import bounds, contents
 from lockstep.julia.editing import with_compat
 from lockstep.julia.package import FILE_NAMES, parse_package
 from lockstep.julia.pins import Pin, with_pins
 from lockstep.julia.project import parse_project
-from lockstep.plan import bump
-from lockstep.plan.manifest import Manifest
-from lockstep.rollout import commands
-from lockstep.rollout.journal import read_entry
 from tests.formats.test_formats import HERE as FORMATS
 from tests.formats.test_formats import kinds
 from tests.support.world import project, uuid_of

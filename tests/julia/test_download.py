@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from lockstep import places
 from lockstep.errors import BadInput, Unavailable
+from lockstep.host import paths
 from lockstep.julia import download
 from lockstep.julia.registry import Registries
 from tests.support.registries import releases, write_registry
@@ -82,7 +82,7 @@ def test_a_bad_download_does_not_replace_a_good_one(server, monkeypatch):
 
 def test_a_damaged_copy_is_downloaded_again(server):
     latest()
-    next(places.cache().rglob("*.tar.gz")).write_bytes(b"damaged")
+    next(paths.cache().rglob("*.tar.gz")).write_bytes(b"damaged")
     assert latest() == 1
 
 

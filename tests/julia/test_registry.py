@@ -11,8 +11,9 @@ from contextlib import closing
 
 import pytest
 
-from lockstep import Compat, Version, places
+from lockstep import Compat, Version
 from lockstep.errors import BadInput
+from lockstep.host import paths
 from lockstep.julia import contents, index
 from lockstep.julia.compat import Range
 from lockstep.julia.registry import Registries
@@ -51,7 +52,7 @@ def settled(path):
 
 
 def index_files():
-    return list(places.cache().rglob("*.sqlite"))
+    return list(paths.cache().rglob("*.sqlite"))
 
 
 def test_reads_versions_needs_and_dependents(folder):
@@ -211,7 +212,7 @@ def test_an_archive_cannot_write_outside_its_folder(folder, tmp_path):
     registries = Registries.open([tarball])
     assert (registries.folders()[0] / "A/App/Package.toml").is_file()
     assert "Out" not in registries.names()
-    assert not [*places.cache().parent.rglob("out"), *tmp_path.rglob("out")]
+    assert not [*paths.cache().parent.rglob("out"), *tmp_path.rglob("out")]
 
 
 @pytest.mark.parametrize("limit", ["REGISTRY_BYTES", "REGISTRY_FILE_BYTES", "REGISTRY_FILES"])

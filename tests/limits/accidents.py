@@ -9,8 +9,8 @@ import sys
 import traceback
 from itertools import count
 
-from lockstep import places
-from lockstep.files import DRAFT_SUFFIX
+from lockstep.host import paths
+from lockstep.host.files import DRAFT_SUFFIX
 from tests.support.world import Run
 
 _GIT_WRITES = {"init", "clone", "archive", "fetch", "push", "add", "apply", "commit-tree"}
@@ -66,7 +66,7 @@ def recovers(folder, command, accident, outcome, *, most=12, meanwhile=lambda: N
 
     Running it again must give the `outcome` of an undisturbed run.
     """
-    changing = [folder, places.cache(), places.state()]
+    changing = [folder, paths.cache(), paths.state()]
     saved = [each.with_name(f"{each.name}.saved") for each in changing]
     for each, copy in zip(changing, saved, strict=True):
         each.mkdir(parents=True, exist_ok=True)

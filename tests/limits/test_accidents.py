@@ -6,13 +6,13 @@ from functools import partial
 
 import pytest
 
-from lockstep import places
 from lockstep.errors import Unavailable
-from lockstep.files import DRAFT_SUFFIX
 from lockstep.forge.git import Store
-from lockstep.reconcile.checkout import write_tree
-from lockstep.rollout.entries import Approval
-from lockstep.rollout.journal import Journal
+from lockstep.host import paths
+from lockstep.host.files import DRAFT_SUFFIX
+from lockstep.journal.journal import Journal
+from lockstep.journal.rollouts import Approval
+from lockstep.reverse_ci.local_edit import write_tree
 from tests.limits.accidents import full_disk, kill, recovers, struck
 from tests.support.scenes import OLD, chain, release
 from tests.support.world import Run, git, project, write
@@ -92,7 +92,7 @@ def test_downloading_and_indexing_a_registry(world, pretend, accident):
         git(world.registry, *args)
 
     def outcome(done):
-        kept = but_drafts(places.cache() / "registries")
+        kept = but_drafts(paths.cache() / "registries")
         return done.json, sorted(each.suffix for each in kept)
 
     args = ["dependents", "Base1", "--json", "--registry", world.registry.as_uri()]
@@ -154,7 +154,7 @@ def leave(path):
 
 
 def test_the_locks_of_a_killed_git_stop_neither_the_store_nor_the_journal(tmp_path):
-    journal, store = tmp_path / "journal", places.cache() / "git"
+    journal, store = tmp_path / "journal", paths.cache() / "git"
     for name in ("HEAD.lock", "config.lock", "objects/pack/tmp_pack_a"):
         leave(store / name)
     approve(journal, "a")
@@ -184,8 +184,8 @@ def test_a_full_disk_is_not_a_patch_that_does_not_apply():
 
 def test_a_killed_prune_leaves_no_half_of_anything(world, pretend):
     parts = {f"git/{name}/file": "" for name in ("objects", "refs")}
-    write(places.cache(), parts)
+    write(paths.cache(), parts)
     assert struck(lambda: pretend.run(world, "cache", "prune", "--all"), kill, 1)[0] is None
-    assert not (places.cache() / "git").exists()
+    assert not (paths.cache() / "git").exists()
     pretend.run(world, "cache", "prune")
-    assert not list(places.cache().glob("pruned-*"))
+    assert not list(paths.cache().glob("pruned-*"))

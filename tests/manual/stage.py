@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lockstep import places
-from lockstep.plan.manifest import manifest_path, read_manifest
+from lockstep.ecosystem.manifest import manifest_path, read_manifest
+from lockstep.host import paths
 from tests.support.browser import debian_program
 from tests.support.world import git, package, write
 
@@ -44,8 +44,8 @@ class Stage:
         registries = Path(os.environ["JULIA_DEPOT_PATH"], "registries")
         registries.mkdir(parents=True)
         (registries / "General").symlink_to(world.registry)
-        self.home = places.cache().parents[1]
-        (self.home / ".cache").symlink_to(places.cache().parent)
+        self.home = paths.cache().parents[1]
+        (self.home / ".cache").symlink_to(paths.cache().parent)
         write(self.home, {"bin/buildkite-agent": BUILDKITE_AGENT})
         (self.home / "bin/buildkite-agent").chmod(0o755)
         (self.home / "bin/lockstep").symlink_to(Path(sys.executable).with_name("lockstep"))
@@ -108,7 +108,7 @@ class Stage:
         self.stand_ins[shown] = repo.open_pull("next").url
 
     def keep_a_job(self):
-        jobs = places.cache() / "jobs"
+        jobs = paths.cache() / "jobs"
         job = min(jobs.glob("*/job.json"))
         for copy in (self.root / "job.json", jobs / "3f9a61c2-0/job.json"):
             copy.parent.mkdir(exist_ok=True)

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from lockstep import __version__, places, yamlfile
+from lockstep import __version__, yamlfile
 from lockstep.cli.main import COMMANDS
-from lockstep.plan.manifest import Manifest, Repo, Suite
+from lockstep.ecosystem.manifest import Manifest, Repo, Suite
+from lockstep.host import paths
 from tests.manual.shown import PAGES, ROOT, blocks, command_lines, commands
 from tests.support.world import lockstep, write
 
@@ -89,11 +90,11 @@ def test_colour_only_on_a_terminal_that_wants_it(monkeypatch, no_color, coloured
 
 
 def test_pruning_the_cache():
-    write(places.cache(), {"jobs/a-0/log.txt": "old", "git/HEAD": ""})
+    write(paths.cache(), {"jobs/a-0/log.txt": "old", "git/HEAD": ""})
     assert "jobs" in lockstep("cache").out
     lockstep("cache", "prune")
-    assert (places.cache() / "jobs/a-0").exists()
+    assert (paths.cache() / "jobs/a-0").exists()
     lockstep("cache", "prune", "--days", "0")
-    assert not (places.cache() / "jobs/a-0").exists() and (places.cache() / "git").exists()
+    assert not (paths.cache() / "jobs/a-0").exists() and (paths.cache() / "git").exists()
     lockstep("cache", "prune", "--all")
-    assert list(places.cache().iterdir()) == []
+    assert list(paths.cache().iterdir()) == []

@@ -59,7 +59,7 @@ def test_a_release_in_between_forces_an_exact_pin_to_move(world, pretend):
 
 
 def test_what_a_bump_needs_is_forced_on_those_who_pin_it_too(world, pretend, monkeypatch):
-    monkeypatch.setattr("lockstep.reconcile.offers.uses_of_changes", lambda *_: {})
+    monkeypatch.setattr("lockstep.reverse_ci.adaptations.uses_of_changes", lambda *_: {})
     world.add("Lib_jll", "22.0.0+0")
     world.add("Compiler", weak={"Lib_jll": "22"})
     world.add("Arrays", deps={"Lib_jll": "22"})

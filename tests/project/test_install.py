@@ -41,7 +41,7 @@ def test_the_wheel_holds_every_shipped_file_and_needs_only_what_it_declares(tmp_
         "for each in pkgutil.walk_packages(lockstep.__path__, 'lockstep.'):\n"
         "    if not each.name.endswith(('__main__', 'kernels.device')):\n"
         "        importlib.import_module(each.name)\n"
-        "from lockstep.plan.manifest import manifest_path, read_manifest\n"
+        "from lockstep.ecosystem.manifest import manifest_path, read_manifest\n"
         "print(read_manifest(manifest_path('juliagpu')).name, lockstep.__file__)"
     )
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

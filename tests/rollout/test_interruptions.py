@@ -6,12 +6,12 @@ from itertools import count
 
 import pytest
 
-from lockstep import places
 from lockstep.cli.options import Scope
-from lockstep.reconcile.apply import TURN_PATIENCE
-from lockstep.reconcile.observe import Effort
-from lockstep.reconcile.rollouts import Pass, open_rollouts, propose_rollout
-from lockstep.reconcile.scheduler import CLAIM_PATIENCE
+from lockstep.host import paths
+from lockstep.rollout.apply import TURN_PATIENCE
+from lockstep.rollout.observe.observe import Effort
+from lockstep.rollout.sync import Pass, open_rollouts, propose_rollout
+from lockstep.scheduler.scheduler import CLAIM_PATIENCE
 from tests.support.hosted import BRANCH
 from tests.support.pretend import pretend_result
 from tests.support.scenes import OLD
@@ -45,7 +45,7 @@ def at_every_write(hosted, *command):
     saved = github.save()
     hosted.run(*command)
     expected = visible(github)
-    shutil.rmtree(places.cache() / "jobs", ignore_errors=True)
+    shutil.rmtree(paths.cache() / "jobs", ignore_errors=True)
     github.restore(saved)
 
     hit, nth = [], 1

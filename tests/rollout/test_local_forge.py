@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lockstep import places
+from lockstep.host import paths
 from tests.support.scenes import NEW, OLD, chain, merge, mid, propose, release, set_version
 from tests.support.world import git, lockstep, write
 
@@ -55,7 +55,7 @@ def test_a_quiet_pass_does_nothing_even_without_the_cache(world, pretend):
     pretend.states(world, "start", release(world, code=OLD))
     jobs, tip = len(pretend.jobs), git(world.path("Mid.jl"), "rev-parse", BRANCH)
     for name in ("git", "jobs"):
-        shutil.rmtree(places.cache() / name)
+        shutil.rmtree(paths.cache() / name)
     assert pretend.run(world, "sync", "--json").json["rollouts"][0]["steps"] == []
     assert (len(pretend.jobs), git(world.path("Mid.jl"), "rev-parse", BRANCH)) == (jobs, tip)
 

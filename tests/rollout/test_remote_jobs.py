@@ -2,8 +2,8 @@
 
 import pytest
 
-from lockstep.reconcile.ledger import INFRA_ATTEMPTS
-from lockstep.reconcile.scheduler import CLAIM_PATIENCE
+from lockstep.scheduler.results import INFRA_ATTEMPTS
+from lockstep.scheduler.scheduler import CLAIM_PATIENCE
 from tests.support import buildkite as stand_in
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, mid, propose

@@ -6,11 +6,11 @@ from base64 import b64encode
 
 import pytest
 
-from lockstep import places
-from lockstep.forge.pulls import BODY_CHARACTERS
+from lockstep.host import paths
 from lockstep.job.document import Failure, Result
-from lockstep.report import markdown
-from lockstep.report.pull_text import spliced
+from lockstep.limits import BODY_CHARACTERS
+from lockstep.render import markdown
+from lockstep.rollout.views.markdown import spliced
 from tests.support.scenes import NEW, mid
 from tests.support.standin import Response
 
@@ -84,7 +84,7 @@ def test_no_token_reaches_output_a_command_line_the_journal_or_a_job(hosted, mon
     seen.append(hosted.pretend.run(hosted.world, "sync"))
     seen += [middle.pulls[0].body, control.issues[0].body, *hosted.pretend.jobs]
     seen.append(control.bare.git("log", "-p", "lockstep-journal"))
-    seen += [path.read_bytes() for path in (places.cache() / "git").glob("*") if path.is_file()]
+    seen += [path.read_bytes() for path in (paths.cache() / "git").glob("*") if path.is_file()]
     encoded = b64encode(f"x-access-token:{token}".encode()).decode()
     assert "Mid.jl" in repr(seen) and token not in repr(seen) and encoded not in repr(seen)
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from lockstep import places
+from lockstep.host import paths
 from lockstep.job.document import Job
 from lockstep.runners.local import LocalRunner
 from tests.support.jobs import environment, is_running, job_of
@@ -53,7 +53,7 @@ def test_a_job_runs_and_leaves_its_document_and_its_log(runner, world):
     handle = runner.submit(job)
     assert (runner.find(job.id), runner.result(handle, job.id)) == (handle, None)
     result = until(lambda: runner.result(handle, job.id))
-    folder = places.cache() / "jobs" / job.id
+    folder = paths.cache() / "jobs" / job.id
     assert (result.is_clean, result.log) == (True, str(folder / "log.txt"))
     assert sorted(path.name for path in folder.iterdir()) == ["job.json", "log.txt"]
     assert Job.read((folder / "job.json").read_bytes(), "job.json") == job

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pytest
 
 from lockstep import limits
+from lockstep.ecosystem.manifest import Manifest
 from lockstep.errors import BadInput, Unavailable
 from lockstep.forge.github import GitHub
 from lockstep.job.document import Job, Result, Task
-from lockstep.plan.manifest import Manifest
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
 from tests.support import buildkite as stand_in

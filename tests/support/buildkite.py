@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 from jsonschema.validators import validator_for
 
-from lockstep import places
+from lockstep.host import paths
 from tests.support.standin import Refusal, Response, Run, StandIn, without_tokens
 
 ORGANIZATION, TOKEN, AGENT_TOKEN = "toys", "bkua_stand_in", "agent-secret"
@@ -69,7 +69,7 @@ class Build(Run):
     def run_pipeline(self, env):
         """Executes the shipped pipeline's command, then the step that it uploads."""
         (first,) = validated(
-            yaml.safe_load((places.shipped("workflows") / "buildkite.yml").read_text())
+            yaml.safe_load((paths.shipped("workflows") / "buildkite.yml").read_text())
         )
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -79,9 +79,9 @@ class Build(Run):
             assert run_step(first, folder, env)[0]
             (step,) = validated(json.loads((folder / "uploaded.json").read_text()))
             passed, uploaded = run_step(step, folder, env)
-        paths = {self.artifact_path(name): name for name in ("result.json", "job.log")}
+        names = {self.artifact_path(name): name for name in ("result.json", "job.log")}
         self.end(
-            "success" if passed else "failure", {paths[p]: data for p, data in uploaded.items()}
+            "success" if passed else "failure", {names[p]: data for p, data in uploaded.items()}
         )
 
 

@@ -1,4 +1,4 @@
-"""The stand-ins as fixtures. Each fails its test if a request broke the service's rules."""
+"""Fixtures that several folders share. A stand-in fails its test if a request broke its rules."""
 
 import pytest
 
@@ -21,3 +21,17 @@ def buildkite(monkeypatch, isolated):
         for name, value in stand_in.environment.items():
             monkeypatch.setenv(name, value)
         yield stand_in
+
+
+@pytest.fixture
+def watch(world, pretend):
+    """One `lockstep watch`, which must succeed. Its `jobs` are the labels of those it ran."""
+
+    def run(*options):
+        before = len(pretend.jobs)
+        done = pretend.run(world, "watch", *options)
+        assert done.code == 0, done.out + done.err
+        done.jobs = [job.label for job in pretend.jobs[before:]]
+        return done
+
+    return run

@@ -2,18 +2,18 @@
 
 import random
 
+from lockstep.ecosystem.manifest import Manifest, Repo
+from lockstep.journal.rollouts import Row, Started, State
+from lockstep.journal.watch import MainTested
 from lockstep.judge.benchmarks import Comparison
 from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
-from lockstep.plan.manifest import Manifest, Repo
-from lockstep.report.diagram import Arrow, Diagram, Need, Node
-from lockstep.report.overview import Overview
-from lockstep.rollout.entries import Started
-from lockstep.rollout.outcome import Outcome, Report, Spending
+from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.rollout.snapshot import Upstream
-from lockstep.rollout.state import Row, State
 from lockstep.rollout.status import RolloutStatus
-from lockstep.rollout.watching import MainTested
+from lockstep.scheduler.results import Spending
+from lockstep.status.diagram import Arrow, Diagram, Need, Node
+from lockstep.status.overview import Overview
 
 NOW, HOUR = 1_798_200_000, 3600
 FIRST = ["ToyCompiler.jl", "ToyCUDA.jl", "ToyROCm.jl", "ToyMetal.jl", "ToyApp.jl"]

@@ -13,19 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from lockstep import Version, places
+from lockstep import Version
 from lockstep.cli.main import main
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
+from lockstep.host import paths
 from lockstep.job.document import Device, Failure, Loaded, Result
 from lockstep.julia import toolchain
 from lockstep.julia.project import parse_project
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
-from lockstep.plan.resolver import Resolver
-from lockstep.reconcile import checkout, offers, reverse_ci, scheduler
-from lockstep.reconcile.context import Context
+from lockstep.resolver.resolver import Resolver
+from lockstep.reverse_ci import adaptations, local_edit, run
+from lockstep.scheduler import scheduler
+from lockstep.session.session import Context
 from tests.support.world import Run
 
 _PURE = (
@@ -127,7 +129,7 @@ def _remembered(method):
     answers = {}
 
     def remembering(store, *args, **options):
-        if store.path != places.cache() / "git":  # a stand-in's, which has branches
+        if store.path != paths.cache() / "git":  # a stand-in's, which has branches
             return method(store, *args, **options)
         args = [list(each) if isinstance(each, Iterator) else each for each in args]
         key = repr((store.path, (store.path / "HEAD").stat().st_ctime_ns, args, options))
@@ -147,7 +149,7 @@ def pretending(monkeypatch, capsys=None):
     monkeypatch.setattr(
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
     )
-    for module in (checkout, offers, reverse_ci):
+    for module in (local_edit, adaptations, run):
         monkeypatch.setattr(module, "uses_of_changes", lambda *_: {})
     for name in _PURE:
         monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))

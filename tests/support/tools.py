@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lockstep import conda, files
+from lockstep.host import conda, files
 from tests.conftest import KEPT
 
 WORKFLOW_TOOLS = ["act=0.2.87", "actionlint=1.7.12", "zizmor=1.23.1"]

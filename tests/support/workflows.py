@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from lockstep import places
+from lockstep.host import paths
 from tests.support.standin import without_tokens
 from tests.support.tools import workflow_tool
 from tests.support.world import git, write
@@ -132,7 +132,7 @@ def act_on(run, folder, **options):
 
 
 def _repository(folder, name, files=None):
-    text = (places.shipped("workflows") / name).read_text()
+    text = (paths.shipped("workflows") / name).read_text()
     write(folder, {f".github/workflows/{Path(name).name}": text} | (files or {}))
     git(folder, "init", "-b", "main")
     git(folder, "add", "--all")

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from lockstep import places
 from lockstep.forge.git import Store
-from lockstep.reconcile.shift import Shift
+from lockstep.host import paths
+from lockstep.watch.run import Shift
 from tests.support.scenes import OLD, mid, release
 from tests.support.world import git, package
 
@@ -24,7 +24,7 @@ def proposed(world, repo="Mid.jl"):
 
 
 def journal_head():
-    (journal,) = places.state().glob("journal-*.git")
+    (journal,) = paths.state().glob("journal-*.git")
     return git(journal, "rev-parse", "lockstep-journal")
 
 
@@ -32,7 +32,7 @@ def test_a_first_run_lists_what_is_behind_and_opens_nothing(world, watch):
     release(world, code=OLD)
     assert "`lockstep start Base1@2.0.0`" in watch().out
     head = journal_head()
-    shutil.rmtree(places.cache() / "jobs")
+    shutil.rmtree(paths.cache() / "jobs")
     quiet = watch()
     assert (quiet.out, quiet.jobs, journal_head(), proposed(world)) == ("", [], head, [])
 

@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lockstep.errors import Unavailable
+from lockstep.host.process import Log
 from lockstep.job.document import Device, Failure, Job, Result, Status
-from lockstep.job.kernels.card import Card, find_card
 from lockstep.job.kernels.code import plain_ptx
 from lockstep.job.kernels.document import Kernel, Launch, Report
-from lockstep.process import Log
+from lockstep.job.kernels.gpu import Card, find_card
 
 LAUNCH_SECONDS = 60
 INSTALL_BINDINGS = (

@@ -5,9 +5,9 @@ import pytest
 
 from lockstep.job import worker
 from lockstep.job.document import Job, Task
-from lockstep.job.kernels import card, launch
-from lockstep.job.kernels.card import Card
+from lockstep.job.kernels import launch
 from lockstep.job.kernels.document import Argument, Kernel
+from lockstep.job.kernels.gpu import Card, find_card
 from lockstep.job.kernels.reference import difference
 
 TWENTY_SECONDS = """
@@ -64,7 +64,7 @@ def stand_in(monkeypatch):
 def gpu(request):
     if request.param == "stand-in":
         request.getfixturevalue("stand_in")
-    elif not (card.find_card() and launch.has_bindings()):
+    elif not (find_card() and launch.has_bindings()):
         pytest.skip("this needs an NVIDIA GPU and cuda-bindings")
 
 
@@ -118,7 +118,7 @@ def test_launching_nothing_is_no_pass(stand_in):
 
 
 def test_no_driver_is_no_device(monkeypatch):
-    monkeypatch.setattr(card, "DRIVER_LIBRARY", "libabsent.so")
+    monkeypatch.setattr("lockstep.job.kernels.gpu.DRIVER_LIBRARY", "libabsent.so")
     result = run(adding())
     assert (result.status, result.tests, result.device) == ("no-device", 0, None)
 

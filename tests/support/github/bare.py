@@ -3,9 +3,9 @@
 import os
 import subprocess
 
-from lockstep import files
 from lockstep.errors import LockstepError
 from lockstep.forge.git import Store
+from lockstep.host import files
 from tests.support.standin import Refusal, Response
 
 CONFIG = """\

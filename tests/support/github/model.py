@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass, field
 from itertools import count
 
-from lockstep import places
 from lockstep.forge.git import Store
+from lockstep.host import paths
 from tests.support.github.bare import Bare
 from tests.support.standin import Refusal, Run
 from tests.support.world import git
@@ -227,7 +227,7 @@ class Repository:
                 pull.follow()
 
     def install_workflow(self, name):
-        text = (places.shipped("workflows") / name).read_text()
+        text = (paths.shipped("workflows") / name).read_text()
         self.commit({f".github/workflows/{name}": text}, message=f"Add {name}")
 
     def fork(self, owner):

@@ -1,0 +1,1 @@
+"""Finding the release and the commit that broke a suite."""

@@ -1,0 +1,83 @@
+"""The one comment and the one commit status, written only when they change."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from lockstep.bot import comment
+from lockstep.bot.reply import Answer
+from lockstep.forge.pulls import Comment, Pull, Status
+from lockstep.journal.bot import Answered, Stage, key_of
+from lockstep.journal.rollouts import digest
+from lockstep.rollout.apply import take_turn
+from lockstep.session.session import Context
+
+STATUS_CONTEXT = "lockstep"
+
+
+def last_answered(context: Context, url: str) -> Answered | None:
+    editions = context.journal.all(Answered, key_of(url))
+    return max(editions, key=lambda each: each.edition, default=None)
+
+
+@dataclass
+class Speaker:
+    context: Context
+    pull: Pull
+
+    def __post_init__(self) -> None:
+        blank = Answered(time=0, pull=self.pull.url, edition=-1)
+        self.last = last_answered(self.context, self.pull.url) or blank
+
+    def say(self, answer: Answer, question: str, stage: Stage) -> None:
+        """`last.stage` then says whether to look again."""
+        body, status = comment.body(answer), comment.status(answer)
+        own, has_verdict = self.last.comment, answer.dependents or answer.errors or answer.error
+        shown = digest(f"{body}\n{status}") if has_verdict or answer.commands or own else ""
+        if shown and shown != self.last.shown:
+            if not (written := self._write(body)):
+                self.last = self.last.model_copy(update={"stage": "waiting"})
+                return
+            if has_verdict:
+                self._set_status(answer.pull.head_sha, replace(status, url=written.url))
+            own = written.id
+        self._note(comment=own, shown=shown, question=question, stage=stage)
+
+    def say_closed(self) -> None:
+        if (own := self._own()) and (body := comment.closed(own.body)) != own.body:
+            self.context.github.edit_comment(self.pull.repo, own.id, body)
+        self._note(shown="", stage="open")
+
+    def _set_status(self, commit: str, status: Status) -> None:
+        github, place = self.context.github, (self.pull.repo, commit, STATUS_CONTEXT)
+        if github.status(*place) != status:
+            github.set_status(*place, status.state, status.description, status.url)
+
+    def _write(self, body: str) -> Comment | None:
+        """None where another pass is about to."""
+        github, repo = self.context.github, self.pull.repo
+        if own := self._own():
+            return own if own.body == body else github.edit_comment(repo, own.id, body)
+        if take_turn(self.context, f"answer {self.pull.url} after {self.last.comment}"):
+            return github.comment(repo, self.pull.number, body)
+        return None
+
+    def _own(self) -> Comment | None:
+        """Anyone can write the marker. The journal knows the comment under whichever token."""
+        github, repo = self.context.github, self.pull.repo
+        comments = github.comments(repo, self.pull.number)
+        known = (each for each in comments if each.id == self.last.comment)
+        marked = (each for each in comments if comment.is_marked(each.body))
+        return next(chain(known, (e for e in marked if e.author == github.login(repo))), None)
+
+    def _note(self, **facts: object) -> None:
+        if self.last.model_copy(update=facts) == self.last:
+            return
+        while True:
+            facts |= {"time": self.context.clock(), "edition": self.last.edition + 1}
+            entry = self.last.model_copy(update=facts)
+            if self.context.journal.add(entry):
+                self.last = entry
+                return
+            # Another pass spoke meanwhile, and either may have had the last word.
+            self.last = last_answered(self.context, self.pull.url) or entry
+            facts = {"comment": entry.comment or self.last.comment, "shown": "", "stage": "waiting"}

@@ -1,0 +1,198 @@
+"""Reverse CI on one upstream pull request, as far as its maintainers' commands allow."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lockstep.bisect import search
+from lockstep.bot.comment import culprit_sentence
+from lockstep.bot.reply import Answer
+from lockstep.errors import BadInput
+from lockstep.forge.address import pull_address
+from lockstep.forge.pulls import Pull
+from lockstep.journal.bot import Handled, Wishes, key_of, wishes_for
+from lockstep.journal.rollouts import Started, digest
+from lockstep.judge.verdict import Verdict
+from lockstep.plan.plan import Plan, make_plan
+from lockstep.reverse_ci.adaptations import depends_on, uses_in
+from lockstep.reverse_ci.outcome import Report
+from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.rollout.observe.releases import last_releases
+from lockstep.rollout.sync import Pass, open_rollouts
+from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.scheduler import Scheduler
+from lockstep.scheduler.tasks import Trial, together
+from lockstep.session.session import Context
+
+SKIP_TESTS = "[skip tests]"
+
+
+@dataclass
+class Review:
+    context: Context
+    pull: Pull
+
+    @cached_property
+    def commands(self) -> list[Handled]:
+        handled = self.context.journal.all(Handled, key_of(self.pull.url))
+        return sorted(handled, key=lambda each: (each.comment, each.line))
+
+    @cached_property
+    def tested(self) -> Pull:
+        """As it is, or as it was when a commit of its fork was last approved."""
+        commits = [self.pull.head_sha, *(each.commit for each in reversed(self.commands))]
+        versions = (replace(self.pull, head_sha=commit) for commit in commits)
+        return next(filter(self.context.trusts, versions), self.pull)
+
+    @cached_property
+    def wishes(self) -> Wishes:
+        return wishes_for(self.tested.head_sha, self.commands)
+
+    @cached_property
+    def plan(self) -> Plan:
+        # GitHub is not asked again, since by now it may name a commit that nobody approved.
+        context = self.context
+        bumps = replace(context.reader, pull=lambda _: self.tested).read([self.pull.url])
+        return make_plan(context.ecosystem, context.registries, bumps)
+
+    @property
+    def rollout(self) -> Started | None:
+        rollouts = open_rollouts(self.context)
+        return next((each for each in rollouts if each.rollout == self.wishes.rollout), None)
+
+    @cached_property
+    def is_unready(self) -> bool:
+        """Its author says that it is not worth a GPU yet."""
+        pull, store = self.tested, self.context.store
+        store.fetch(pull.repo, pull.head_sha)
+        message = store.log("-1", pull.head_sha)[0].message
+        return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
+
+    @property
+    def question(self) -> str:
+        """A digest of all that calls for a new answer when it changes."""
+        pull, context = self.pull, self.context
+        urls = {each.url.casefold() for each in context.manifest.repos.values()}
+        pairs = [*depends_on(pull.body), *map(pull_address, self.wishes.pairs.values())]
+        paired = [
+            (each.head_sha, context.trusts(each))
+            for address in pairs
+            if address and address.repo.casefold() in urls
+            for each in context.pulls(address.repo)
+            if each.number == address.number
+        ]
+        namesakes = [
+            remote.branches[pull.head_branch]
+            for remote in (each.remote for each in context.ecosystem.repos.values())
+            if remote and pull.head_branch in remote.branches.keys() - {remote.default_branch}
+        ]
+        asked = pull.draft, SKIP_TESTS in pull.title.lower(), len(self.commands)
+        commits = pull.head_sha, self.tested.head_sha, context.trusts(pull)
+        return digest(repr((commits, asked, paired, namesakes)))
+
+    @property
+    def blank(self) -> Answer:
+        return Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
+
+    def set_aside_failures(self) -> None:
+        ledger = Ledger(self.context, journaled=True, retry=True)
+        next(together(each.run() for each in self._runs(ledger)), None)
+
+    def stop_jobs(self) -> None:
+        ledger = Ledger(self.context, journaled=True)
+        Scheduler(self.context, ledger, owner=self.pull.url).remote.cancel_all_but([])
+
+    def answer(self, on_progress: Callable[[Answer], None]) -> Answer:
+        """Runs the local jobs, and sends off the others."""
+        context = self.context
+        try:
+            known = self._planned()
+        except BadInput as error:
+            self.stop_jobs()
+            return replace(self.blank, error=error)
+        if not context.trusts(self.tested):
+            return known
+
+        ledger, reports = Ledger(context, journaled=True), list[Report]()
+        if started := self.rollout:
+            known = replace(known, rollout=Pass(context).advance(started))
+            reports = self._reports_of_rollout(known)
+        runs = [] if reports else list(self._runs(ledger))
+
+        def so_far() -> Answer:
+            return replace(known, report=_merged(reports or [each.report() for each in runs]))
+
+        def trial() -> Trial[None]:
+            nonlocal known
+            yield from together(each.run() for each in runs)
+            if self.wishes.bisect:
+                known = replace(known, is_bisecting=True)
+                found = yield from self._bisect(ledger, so_far())
+                known = replace(known, is_bisecting=False, bisection=found)
+
+        if self.wishes.cancelled:
+            next(trial(), None)
+            self.stop_jobs()
+            return so_far()
+        scheduler = Scheduler(context, ledger, owner=self.pull.url)
+        wanted = scheduler.drive(trial(), wait=False, on_progress=lambda: on_progress(so_far()))
+        ledger.write_down_used()
+        report = so_far().report
+        assert report
+        report = replace(report, errors=(*report.errors, *scheduler.remote.errors.items()))
+        if not report.errors:
+            scheduler.remote.cancel_all_but(wanted)
+        # A push may have come while jobs ran.
+        pull = context.github.pull(self.pull.repo, self.pull.number) if ledger.fresh else self.pull
+        return replace(known, pull=pull, report=report)
+
+    def _planned(self) -> Answer:
+        source, bumps = self.plan.bumps[0].source, self.plan.bumps
+        assert source
+        released = {bump.name: bump.previous.version for bump in bumps if bump.previous}
+        released |= last_releases(self.context, source)
+        uses = uses_in(self.context, self.plan)
+        return replace(self.blank, plan=self.plan, uses=uses, released=released)
+
+    def _runs(self, ledger: Ledger) -> Iterator[ReverseCI]:
+        """Naming some dependents gives them GPU time, and never hides what breaks in the others."""
+        wishes, choices = self.wishes, Choices(self.wishes.pairs)
+        is_limited = wishes.named and not wishes.everything
+        if not (is_limited and self.pull.head_repo != self.pull.repo):
+            gpu = wishes.everything or not self.is_unready
+            yield ReverseCI(self.context, self.plan, ledger, replace(choices, gpu=gpu))
+            if gpu:
+                return
+        if is_limited:
+            yield ReverseCI(self.context, self.plan, ledger, replace(choices, only=wishes.named))
+
+    def _reports_of_rollout(self, answer: Answer) -> list[Report]:
+        """It knows more: it tests what people have pushed to its branches."""
+        report = answer.rollout.report if answer.rollout else None
+        bumps = report.plan.bumps if report else ()
+        commits = {each.code.commit for bump in bumps for each in bump.proposals}
+        return [report] if report and commits == {answer.commit} else []
+
+    def _bisect(self, ledger: Ledger, answer: Answer) -> Trial[str]:
+        found = answer.report.findings if answer.report else []
+        broken = (each for each in found if each.verdict in (Verdict.REGRESSED, Verdict.ADAPTED))
+        if not (first := min(broken, key=lambda each: each.on_gpu, default=None)):
+            return "No suite has regressed, so there is nothing to bisect."
+        repo = self.plan.repo(first.repo)
+        met = {b.name for each in (repo.subjects if repo else ()) for b in each.bumps}
+        bump = next(each for each in self.plan.bumps if each.name in met)
+        base = bump.previous.source.commit if bump.previous and bump.previous.source else None
+        question = search.Question(
+            first.repo, bump.name, base, answer.commit, first.suite, first.julia
+        )
+        try:
+            return culprit_sentence((yield from search.answer(self.context, ledger, question)))
+        except (BadInput, search.NoCulprit) as error:
+            return f"Bisecting found no commit. {error.problem}"
+
+
+def _merged(reports: list[Report]) -> Report:
+    """Where two have tested a dependent, the later has done more."""
+    outcomes = {name: each for report in reports for name, each in report.outcomes.items()}
+    errors = dict(error for report in reports for error in report.errors)
+    return replace(reports[0], outcomes=outcomes, errors=tuple(errors.items()))

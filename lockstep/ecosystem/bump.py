@@ -1,0 +1,276 @@
+"""What moves: from the text that names a bump to a version, its code, and what came before it."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from lockstep.ecosystem.ecosystem import Ecosystem
+from lockstep.ecosystem.repository import Repository, shipped_files
+from lockstep.ecosystem.unreleased import (
+    Candidate,
+    Proposal,
+    propose_path,
+    propose_pull,
+    propose_rev,
+    stack,
+)
+from lockstep.errors import BadInput, did_you_mean
+from lockstep.forge.address import PullAddress, locate, pull_address
+from lockstep.forge.git import Store
+from lockstep.forge.pulls import Pull
+from lockstep.julia.project import Project
+from lockstep.julia.registry import Package, Registries
+from lockstep.julia.release import Release
+from lockstep.julia.version import Version
+
+_SPEC = re.compile(r"([\w.+-]+?)(?:\.jl)?\s*([@=])\s*(.+)")
+_NUMBERS = re.compile(r"v?\d+(\.\d+){0,2}")
+_FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV or a pull request's URL."
+_HISTORY_SEARCHED = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Bump:
+    name: str
+    uuid: str
+    version: Version
+    release: Release | None = None  # None for a version that does not exist yet
+    source: Repository | None = None  # where the code is, while no registry has it
+    folder: str = ""  # within `source`
+    proposals: tuple[Proposal, ...] = ()
+    previous: "Bump | None" = None  # what the baseline runs with
+
+    @classmethod
+    def of_release(cls, release: Release) -> Self:
+        return cls(release.name, release.uuid, release.version, release)
+
+    @classmethod
+    def of_source(cls, source: Repository, project: Project) -> Self:
+        release = project.as_release()
+        return cls(release.name, release.uuid, release.version, release, source, project.folder)
+
+    @classmethod
+    def found_in(cls, source: Repository, uuid: str) -> Self | None:
+        return next((cls.of_source(source, p) for p in source.packages if p.uuid == uuid), None)
+
+    @property
+    def project(self) -> Project:
+        assert self.source
+        return next(each for each in self.source.packages if each.folder == self.folder)
+
+    @property
+    def is_external(self) -> bool:
+        return self.uuid == external_id(self.name)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+def favouring(ecosystem: Ecosystem, bumps: Sequence[Bump]) -> Ecosystem:
+    """So that no other copy of a bumped package is taken for it."""
+    chosen = frozenset((bump.source.name, bump.folder) for bump in bumps if bump.source)
+    return ecosystem if chosen == ecosystem.chosen else replace(ecosystem, chosen=chosen)
+
+
+def external_id(name: str) -> str:
+    """Stands in for the UUID of a package that is not Julia's."""
+    return f"external:{name}"
+
+
+def absolute_spec(spec: str) -> str:
+    """`spec`, meaning the same from any folder."""
+    match = _SPEC.fullmatch(spec.strip())
+    if not match or match[2] == "@":
+        return spec.strip()
+    location, mark, rev = _split_rev(match[3])
+    return f"{match[1]}={locate(location, Path.cwd())}{mark}{rev}"
+
+
+def _split_rev(text: str) -> tuple[str, str, str]:
+    is_path = os.path.exists(text)  # noqa: PTH110 (that raises on a name that is too long)
+    return (text, "", "") if "#" not in text or is_path else text.rpartition("#")
+
+
+def _refuse_version_as_path(spec: str) -> None:
+    match = _SPEC.fullmatch(spec.strip())
+    if match and match[2] == "=" and _NUMBERS.fullmatch(match[3]) and not Path(match[3]).exists():
+        raise BadInput(
+            f"{spec}: there is no folder {match[3]}.",
+            f"For a version, write {match[1]}@{match[3]}.",
+        )
+
+
+def released_name(spec: str) -> str | None:
+    """The package that a `Name@1.2.3` names."""
+    match = _SPEC.fullmatch(spec.strip())
+    return match[1] if match and match[2] == "@" else None
+
+
+def _first_of_series(package: Package, text: str) -> Release | None:
+    """What `22` or `22.1` means where that series has no `.0`, as is usual for a JLL."""
+    if not _NUMBERS.fullmatch(text):
+        return None
+    prefix = Version.parse(text)[: text.count(".") + 1]
+    alike = (r for r in package.releases if r.version[: len(prefix)] == prefix and not r.yanked)
+    first = next(alike, None)
+    return package.release(first.version.plain) if first else None
+
+
+@dataclass(frozen=True)
+class BumpReader:
+    ecosystem: Ecosystem
+    registries: Registries
+    store: Store
+    pull: Callable[[PullAddress], Pull]
+
+    def read(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        bumps: list[Bump] = []
+        proposals: list[Proposal] = []
+        for spec in specs:
+            _refuse_version_as_path(spec)
+        for spec in dict.fromkeys(map(absolute_spec, specs)):
+            if (match := _SPEC.fullmatch(spec)) and match[2] == "@":
+                bumps.append(self._versioned(match[1], match[3]))
+            else:
+                proposals.append(self.proposal(spec))
+        bumps += [
+            self._proposed(candidate, project)
+            for candidate in stack(self.store, self.ecosystem, proposals)
+            for project in candidate.moved
+        ]
+        for bump in bumps:
+            if sum(other.uuid == bump.uuid for other in bumps) > 1:
+                raise BadInput(f"{bump.name} is bumped twice.", "Give one version of it.")
+        return tuple(bumps)
+
+    def existing(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        """A version of a registered package exists once it is registered, and not before."""
+        return tuple(
+            Bump(bump.name, bump.uuid, bump.version)
+            if bump.source and not bump.proposals and self.registries.package(bump.uuid)
+            else bump
+            for bump in self.read(specs)
+        )
+
+    def proposal(self, spec: str) -> Proposal:
+        if address := pull_address(spec):
+            return propose_pull(self.store, spec, self.pull(address))
+        if not (match := _SPEC.fullmatch(spec)):
+            raise BadInput(f"{spec!r} is not a bump.", _FORMS)
+        location, _, rev = _split_rev(match[3])
+        if rev or not Path(location).is_dir() or Path(location, "HEAD").is_file():
+            return propose_rev(self.store, spec, match[1], location, rev)
+        roots = [Path(repo.url) for repo in self.ecosystem.repos.values()]
+        return propose_path(self.store, spec, match[1], Path(location), roots)
+
+    def released(self, release: Release) -> Bump:
+        return replace(Bump.of_release(release), previous=self._release_before(release))
+
+    def _versioned(self, name: str, text: str) -> Bump:
+        try:
+            version = Version.parse(text)
+        except ValueError as error:
+            raise BadInput(f"{name}@{text}: {error}.", f"Write it as {name}@1.2.3.") from None
+        name = self._spelling(name)
+        if name in self.ecosystem.manifest.external:
+            return Bump(name, external_id(name), version)
+        if name.casefold() == "julia":
+            raise BadInput(
+                "Julia itself cannot be a bump.", "Name its versions under `julia` in the manifest."
+            )
+        uuid = self._uuid(name)
+        package, home = self.registries.package(uuid), self.ecosystem.homes.get(uuid)
+        if package and (release := package.release(version) or _first_of_series(package, text)):
+            return self.released(release)
+        if home and version in (
+            home.project.version,
+            home.project.version._replace(build_order=()),
+        ):
+            return self._proposed(Candidate(home.repo, (), home.repo.commit, ()), home.project)
+        return Bump(name, uuid, version)
+
+    def _spelling(self, typed: str) -> str:
+        """Case is forgiven, unless a file that could not be read may hold that very name."""
+        known = {*self.ecosystem.uuids, *self.ecosystem.manifest.external}
+        if typed in known or self.registries.named(typed) or self.ecosystem.problems:
+            return typed
+        for names in known, self.registries.names():
+            if alike := [name for name in names if name.casefold() == typed.casefold()]:
+                return alike[0] if len(alike) == 1 else typed
+        return typed
+
+    def _uuid(self, name: str) -> str:
+        uuids = self.ecosystem.uuids.get(name) or {
+            each.uuid for each in self.registries.named(name)
+        }
+        if len(uuids) > 1:
+            uuids = uuids & self.ecosystem.homes.keys() or uuids
+        if len(uuids) == 1:
+            return next(iter(uuids))
+        if uuids:
+            raise BadInput(
+                f"{name} is the name of {len(uuids)} packages: {', '.join(sorted(uuids))}.",
+                f"Name the one that you mean by its code, as {name}=URL#REV.",
+            )
+        known = [*self.ecosystem.uuids, *self.ecosystem.manifest.external]
+        unread = "".join(f"\n  {each.error}" for each in self.ecosystem.problems)
+        raise BadInput(
+            f"No project file or registry knows a package {name}.",
+            (
+                did_you_mean(name, known)
+                or did_you_mean(name, self.registries.names())
+                or "Check the name."
+            )
+            + (unread and f"\nThese could not be read:{unread}"),
+        )
+
+    def _proposed(self, candidate: Candidate, project: Project) -> Bump:
+        bump = replace(Bump.of_source(candidate.repo, project), proposals=candidate.proposals)
+        return replace(bump, previous=self._before(bump, candidate.base))
+
+    def _before(self, bump: Bump, base: str | None) -> Bump | None:
+        """The merge base. A candidate that is on the default branch already would be its own
+        baseline, and every break would read `already-red`; then it is the last release."""
+        assert bump.source and bump.release
+        source = bump.source
+        own_tree = self.store.tree(source.tree, bump.folder)
+        at_base = self._at_commit(bump, base) if base else None
+        is_branch = any(each.code.remote and each.code.commit != base for each in bump.proposals)
+        if at_base and (is_branch or self._differs(at_base, own_tree)):
+            return at_base
+        if released := self._release_before(bump.release._replace(tree=own_tree), or_same=True):
+            return released
+        if not base:
+            return None
+        # Never released: the last commit of an earlier version, or else the commit before.
+        options = ("--first-parent", f"-{_HISTORY_SEARCHED}", base)
+        for change in self.store.log(*options, paths=[bump.project.path]):
+            parents = self.store.log("--first-parent", "-2", change.sha)[1:]
+            older = self._at_commit(bump, parents[0].sha) if parents else None
+            if older and older.version < bump.version:
+                return older
+        parents = self.store.log("--first-parent", "-2", base)[1:]
+        return self._at_commit(bump, parents[0].sha) if parents else None
+
+    def _differs(self, older: Bump, tree: str) -> bool:
+        assert older.source
+        own = self.store.tree(older.source.tree, older.folder)
+        return shipped_files(self.store, own) != shipped_files(self.store, tree)
+
+    def _at_commit(self, bump: Bump, commit: str) -> Bump | None:
+        assert bump.source
+        return Bump.found_in(bump.source.at_commit(self.store, commit), bump.uuid)
+
+    def _release_before(self, release: Release, *, or_same: bool = False) -> Bump | None:
+        package = self.registries.package(release.uuid)
+        earlier = [
+            each
+            for each in (package.releases if package else ())
+            if not each.yanked
+            and each.tree != release.tree
+            and (each.version < release.version or (or_same and each.version == release.version))
+        ]
+        return Bump.of_release(earlier[-1]) if earlier else None

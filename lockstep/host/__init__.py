@@ -1,0 +1,1 @@
+"""This machine: files, processes, git, downloads and installed programs."""

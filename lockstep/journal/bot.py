@@ -1,0 +1,94 @@
+"""The journal's entries about the bot, and what the commands so far add up to."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from lockstep.journal.journal import Entry
+from lockstep.journal.rollouts import digest
+
+Stage = Literal["waiting", "open", "final"]  # for jobs; to be looked at by later passes; done with
+
+
+def key_of(url: str) -> str:
+    return digest(url.casefold())
+
+
+class Joined(Entry):
+    """The bot's first run in a repository. What was open then is left alone until it moves."""
+
+    folder = "joined"
+    repo: str  # a URL
+    heads: tuple[str, ...]
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (key_of(self.repo),)
+
+
+class Handled(Entry):
+    """A command of someone with write access."""
+
+    folder = "commands"
+    pull: str  # a URL
+    comment: int
+    line: int
+    by: str
+    verb: str
+    commit: str  # the head that it applies to
+    reply: str = ""
+    refused: bool = False
+    repos: tuple[str, ...] = ()
+    code: str = ""  # what `pair` named
+    rollout: str = ""  # what `open` started
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return key_of(self.pull), str(self.comment), str(self.line)
+
+
+class Answered(Entry):
+    """What a pull request was last made to show, so that a quiet pass need not read it."""
+
+    folder = "answers"
+    pull: str
+    edition: int
+    comment: int | None = None
+    shown: str = ""  # a digest
+    question: str = ""  # a digest of the commit, the commands and the pairs
+    # A final answer stands until the question changes. Otherwise every commit to a dependent would
+    # buy GPU time for every open pull request.
+    stage: Stage = "open"
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return key_of(self.pull), str(self.edition)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """Pairs and the rollout last; the rest is about one commit."""
+
+    everything: bool = False  # `test` with no names
+    named: frozenset[str] = frozenset()
+    bisect: bool = False
+    cancelled: bool = False
+    pairs: Mapping[str, str] = field(default_factory=dict)
+    rollout: str = ""
+
+
+def wishes_for(commit: str, commands: Iterable[Handled]) -> Wishes:
+    wishes = Wishes()
+    for each in (each for each in commands if not each.refused):
+        if each.verb == "pair":
+            wishes = replace(wishes, pairs={**wishes.pairs, each.repos[0]: each.code})
+        wishes = replace(wishes, rollout=each.rollout or wishes.rollout)
+        if each.commit != commit or each.verb == "help":
+            continue
+        wishes = replace(wishes, cancelled=each.verb == "cancel")
+        if each.verb == "test":
+            everything = wishes.everything or not each.repos
+            wishes = replace(wishes, everything=everything, named=wishes.named | set(each.repos))
+        elif each.verb in ("bisect", "cancel"):
+            wishes = replace(wishes, bisect=each.verb == "bisect")
+    return wishes

@@ -1,0 +1,1 @@
+"""Reverse CI inside someone else's CI pipeline, with no token and no journal."""

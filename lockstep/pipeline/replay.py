@@ -1,0 +1,124 @@
+"""The world as a pipeline's first round saw it. A job's key depends on commits and on the
+registry, so a later round that saw others would not recognise the results that it is given."""
+
+import io
+import os
+import tarfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from lockstep.document import Document
+from lockstep.ecosystem.bump import absolute_spec
+from lockstep.errors import BadInput
+from lockstep.forge.address import PullAddress, locate
+from lockstep.forge.git import Store
+from lockstep.forge.pulls import Pull
+from lockstep.host import files
+from lockstep.julia import contents, locations
+from lockstep.julia.index import Index
+from lockstep.julia.registry import Registries
+from lockstep.session.session import Context
+
+Refs = tuple[dict[str, str], dict[str, str]]
+
+
+class Answers(Document):
+    """What git and GitHub said, by the address that was asked about."""
+
+    refs: dict[str, Refs] = {}
+    pull: dict[str, Pull] = {}
+    pulls: dict[str, list[Pull]] = {}
+
+
+class FrozenStore(Store):
+    known: dict[str, Refs]
+
+    def refs(self, url: str) -> Refs:
+        if url not in self.known:
+            self.known[url] = super().refs(url)
+        return self.known[url]
+
+
+@dataclass
+class FrozenContext(Context):
+    """Asks each question once, and adds the answer to `answers`."""
+
+    answers: Answers = field(default_factory=Answers)
+
+    @cached_property
+    def store(self) -> Store:
+        store = FrozenStore(credentials=self.github.git_environment)
+        store.known = self.answers.refs
+        return store
+
+    def pull(self, address: PullAddress) -> Pull:
+        if str(address) not in self.answers.pull:
+            self.answers.pull[str(address)] = super().pull(address)
+        return self.answers.pull[str(address)]
+
+    def pulls(self, repo: str) -> list[Pull]:
+        if repo not in self.answers.pulls:
+            self.answers.pulls[repo] = super().pulls(repo)
+        return self.answers.pulls[repo]
+
+    def published(self, spec: str) -> str:
+        """A bump that names a checkout, as other machines can fetch it: from its `origin`."""
+        name, is_code, place = absolute_spec(spec).partition("=")
+        if not (is_code and Path(place).is_dir()) or Path(place, "HEAD").is_file():
+            return absolute_spec(spec)
+        folders = (Path(place), *Path(place).parents)
+        root = next((each for each in folders if (each / ".git").exists()), None)
+        if not root:
+            raise BadInput(f"Jobs cannot fetch the plain folder {place}.", f"Give {name}=URL#REV.")
+
+        if _ask(root, "-c", "core.autocrlf=input", "status", "--porcelain", "-uno"):
+            raise BadInput(f"Jobs cannot fetch the changes in {root}.", "Commit and push them.")
+        url, commit = origin_of(root), _ask(root, "rev-parse", "HEAD")
+        # CI services check out a bare commit, and dependents' branches are paired by name.
+        named = (os.environ.get(each) for each in ("GITHUB_HEAD_REF", "BUILDKITE_BRANCH"))
+        head = next(filter(None, named), _ask(root, "branch", "--show-current"))
+        branch = head.rpartition(":")[2]
+        if branch in ("", self.store.remote(url).default_branch) or "#" in branch:
+            return f"{name}={url}#{commit}"
+        self.answers.refs[url][0][f"refs/heads/{branch}"] = commit
+        return f"{name}={url}#{branch}"
+
+
+def origin_of(checkout: Path) -> str:
+    """Where it was cloned from, or else its own path."""
+    is_git = (checkout / ".git").exists()
+    url = _ask(checkout, "config", "--default", ".", "remote.origin.url") if is_git else "."
+    return locate(url, checkout)
+
+
+def _ask(checkout: Path, *args: str) -> str:
+    own = {"GIT_DIR": str(checkout / ".git"), "GIT_WORK_TREE": str(checkout)}
+    answer = Store().git("--no-optional-locks", *args, env=own, cwd=checkout)
+    return os.fsdecode(answer).strip()
+
+
+def copy_registries(named: Sequence[str], folder: Path) -> dict[str, str]:
+    """For each registry's location, the name of its copy."""
+    copies = {}
+    for number, each in enumerate(named):
+        location, source = locations.locate(each, refresh=False)
+        copies[location] = f"registry-{number}.tar.gz"
+        data = _packed(contents.read(source)) if source.is_dir() else source.read_bytes()
+        files.write(folder / copies[location], data)
+    return copies
+
+
+def open_registries(copies: Mapping[str, str], folder: Path) -> Registries:
+    """Under their own locations, which is where jobs will look for them."""
+    return Registries({location: Index(folder / name) for location, name in copies.items()})
+
+
+def _packed(tomls: Mapping[str, bytes]) -> bytes:
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz", compresslevel=3) as archive:
+        for name, data in tomls.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return packed.getvalue()

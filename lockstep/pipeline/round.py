@@ -1,0 +1,178 @@
+"""Reverse CI inside someone else's pipeline, with no token and no journal.
+
+Which jobs are needed depends on earlier results, so it goes in rounds. Each replays the trial from
+the result files gathered so far, and ends with the jobs that are still wanted, or with none.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from lockstep import limits
+from lockstep.document import Document
+from lockstep.ecosystem.manifest import Manifest
+from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.errors import BadInput, Unavailable
+from lockstep.host import files
+from lockstep.job.document import Job, Result
+from lockstep.judge.finding import Finding
+from lockstep.julia.toolchain import default_julia
+from lockstep.pipeline.replay import Answers, FrozenContext, copy_registries, open_registries
+from lockstep.pipeline.steps import STATE, Service
+from lockstep.plan.plan import make_plan
+from lockstep.reverse_ci.adaptations import read_pairs
+from lockstep.reverse_ci.outcome import Report
+from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.runners import shipping
+from lockstep.runners.buildkite import RESULTS
+from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.tasks import Trial, Wanted
+from lockstep.session.session import Context
+
+
+class Asked(Document):
+    bumps: tuple[str, ...]
+    only: tuple[str, ...]
+    pairs: tuple[str, ...]
+
+
+class Handover(Document):
+    """All that a round leaves for the next."""
+
+    asked: Asked
+    specs: tuple[str, ...] = ()  # the bumps, as any machine can fetch them
+    julia: tuple[str, ...]
+    registries: dict[str, str]
+    answers: Answers = Answers()
+    sent: dict[str, int] = {}  # each job's round
+
+
+class Ending(NamedTuple):
+    steps: Sequence[dict[str, Any]]  # one for each job; none once there is a verdict
+    report: Report
+
+
+class FileLedger(Ledger):
+    """Knows only what this pipeline's jobs gave: nothing from the cache of the agent."""
+
+    def __init__(self, context: Context, results: Mapping[str, Result]) -> None:
+        super().__init__(context, journaled=False)
+        self.known, self.fresh = dict(results), set(results)
+
+    def find(self, job_id: str, shared: bool = False) -> Result | None:
+        return self.known.get(job_id)
+
+
+@dataclass(frozen=True)
+class Round:
+    service: Service
+    number: int
+    is_last: bool  # it may send no job
+
+    def begin(self, manifest: Manifest, registries: Sequence[str], asked: Asked) -> Handover:
+        copies = copy_registries(registries, _folder(1))
+        return Handover(asked=asked, julia=manifest.julia or (default_julia(),), registries=copies)
+
+    def resume(self, asked: Asked) -> Handover:
+        path = _folder(self.number - 1) / "round.json"
+        remedy = f"Each round needs the {STATE} folder that those before it left."
+        try:
+            handover = Handover.model_validate_json(files.read_bytes(path, limits.JOB_BYTES))
+        except (BadInput, ValidationError) as error:
+            raise BadInput(f"{path} is missing or damaged.", remedy) from error
+        if handover.asked != asked:
+            raise BadInput(f"{path} is of other arguments.", "Give every round the same ones.")
+        return handover
+
+    def play(self, manifest: Manifest, handover: Handover) -> Ending:
+        context, asked = self._context(manifest, handover), handover.asked
+        specs = handover.specs or tuple(map(context.published, asked.bumps))
+        plan = make_plan(context.ecosystem, context.registries, context.reader.existing(specs))
+        only = [context.ecosystem.repo_named(name) for name in asked.only] or None
+        # The adapter command need not give the same code twice, so it cannot be replayed.
+        choices = Choices(read_pairs(context, asked.pairs), only=only, commands=False)
+        ledger = FileLedger(context, {job: self._result(job) for job in handover.sent})
+        ci = ReverseCI(context, plan, ledger, choices)
+        wanted = self._replay(ci.run(), ledger, context.manifest)
+        steps = [step for _, step in wanted]
+        sending = wanted[: 0 if self.is_last else self.service.room(steps, len(handover.sent))]
+
+        for job, _ in sending:
+            files.write(_folder(self.number) / f"{job.id}.json", job.model_dump_json())
+        sent = handover.sent | {job.id: self.number for job, _ in sending}
+        left = handover.model_copy(update={"specs": specs, "sent": sent})
+        files.write(_folder(self.number) / "round.json", left.model_dump_json())
+        cut_short = Unavailable(
+            f"It ran out of rounds or jobs, with {len(wanted)} more to run.",
+            "Test fewer repositories with --only, or allow more rounds.",
+        )
+        report = ci.report({"the pipeline": cut_short} if wanted and not sending else {})
+        return Ending(steps[: len(sending)], _reproducible(report, sent))
+
+    def _context(self, manifest: Manifest, handover: Handover) -> FrozenContext:
+        runners = {name: manifest.runner(name) for name in ("local", *manifest.runners)}
+        ordinary = {
+            name: RunnerSettings(kind=self.service.kind, deadline=runner.deadline)
+            for name, runner in runners.items()
+            if runner.is_local
+        }
+        changes = {"runners": runners | ordinary, "julia": handover.julia, "control": None}
+        registries = open_registries(handover.registries, _folder(1))
+        manifest = manifest.model_copy(update=changes)
+        return FrozenContext(manifest, registries, STATE, answers=handover.answers)
+
+    def _result(self, job_id: str) -> Result:
+        try:
+            data = files.read_bytes(Path(RESULTS, f"{job_id}.json"), limits.RESULT_BYTES)
+        except BadInput as error:
+            result = Result.infra(job_id, f"The job left no usable result. {error.problem}")
+        else:
+            result = Result.read(data, job_id)
+        return shipping.from_run(result, self.service.run_url())
+
+    def _replay(
+        self, trial: Trial[object], ledger: FileLedger, manifest: Manifest
+    ) -> list[tuple[Job, dict[str, Any]]]:
+        """The jobs that it lacks, each with its step. One that cannot be sent is `infra`."""
+        before = None
+        for wanted in trial:
+            lacking = {}
+            for each in wanted:
+                try:
+                    lacking[each.job.id] = each.job, self._step(each, manifest.runner(each.runner))
+                except BadInput as refusal:
+                    ledger.known[each.job.id] = Result.infra(each.job.id, str(refusal))
+            # One repository's progress may free another that was asked earlier, so ask twice.
+            if before == (before := [each.job.id for each in wanted]):
+                return list(lacking.values())
+        return []
+
+    def _step(self, wanted: Wanted, runner: RunnerSettings) -> dict[str, Any]:
+        if runner.kind != self.service.kind:
+            raise BadInput(
+                f"The runner {wanted.runner} ({runner.kind}) is out of this pipeline's reach.",
+                "Give the suite another runner, or make it optional.",
+            )
+        return self.service.step(wanted.job, runner)
+
+
+def _folder(number: int) -> Path:
+    return Path(STATE, str(number)).absolute()
+
+
+def _reproducible(report: Report, sent: Mapping[str, int]) -> Report:
+    """The commands name the pipeline's artifacts, since the agent's cache is out of reach."""
+
+    def mended(finding: Finding) -> Finding:
+        job = finding.candidate.job if finding.candidate and finding.reproduce else ""
+        command = f"lockstep job run {STATE}/{sent[job]}/{job}.json" if job in sent else ""
+        return replace(finding, reproduce=command)
+
+    outcomes = {
+        name: replace(outcome, findings=tuple(map(mended, outcome.findings)))
+        for name, outcome in report.outcomes.items()
+    }
+    return replace(report, outcomes=outcomes)

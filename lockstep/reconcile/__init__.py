@@ -1,1 +1,0 @@
-"""The passes: observe, decide, apply."""

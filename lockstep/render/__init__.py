@@ -1,0 +1,1 @@
+"""Laying out text for a terminal and Markdown for GitHub."""

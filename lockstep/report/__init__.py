@@ -1,1 +1,0 @@
-"""Terminal, Markdown, JSON and HTML views of the same values."""

@@ -1,0 +1,1 @@
+"""What installs together, by Pkg's rules and without Julia."""

@@ -1,0 +1,247 @@
+"""One cell of reverse CI: the baseline, the candidate, and a rerun where they disagree."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+
+from lockstep.ecosystem.bump import Bump
+from lockstep.ecosystem.ecosystem import Ecosystem
+from lockstep.ecosystem.repository import Repository
+from lockstep.errors import Unavailable
+from lockstep.job.benchmarks import Timing
+from lockstep.job.document import Result
+from lockstep.job.kernels.launch import launchable
+from lockstep.judge.benchmarks import compare_timings
+from lockstep.judge.coverage import compare_coverage
+from lockstep.judge.finding import Finding
+from lockstep.judge.kernels import compare_kernels
+from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
+from lockstep.plan.install_set import Surveyor
+from lockstep.plan.plan import Plan
+from lockstep.reverse_ci.job_builder import Blocked, Environments, Setup
+from lockstep.reverse_ci.matrix import Cell
+from lockstep.scheduler.results import Ledger, reproduce_command
+from lockstep.scheduler.tasks import Trial, Wanted, together
+from lockstep.session.session import Context
+
+_BASELINES_TRIED = 64
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """The code that a candidate run is given."""
+
+    ecosystem: Ecosystem  # with bounds lifted, and adapted code in place
+    adapted: Mapping[str, bytes]  # the repositories that hold some, each with its diff
+    unreleased: Collection[str] = ()  # UUIDs of packages whose releases are not to be used
+    spares_baseline: bool = False  # run it only if the candidate fails
+    is_merged: bool = False  # no result from before the merge will do
+
+
+class Comparer:
+    def __init__(self, context: Context, plan: Plan, ledger: Ledger) -> None:
+        self._context, self._plan, self._ledger = context, plan, ledger
+        self._environments = Environments(context)
+        self._baselines: dict[Cell, Setup | None] = {}
+
+    def finding(self, cell: Cell, arrangement: Arrangement) -> Trial[Finding]:
+        finding = cell.pending()
+        try:
+            if unsupported := self._unsupported(cell):
+                return replace(
+                    finding, verdict=Verdict.NOT_APPLICABLE, reason=unsupported, skipped=True
+                )
+            if cell.lacks_probe(self._context.manifest):
+                reason = f"The manifest has no probe for {cell.suite.device}, so no GPU is proved."
+                return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
+            candidate, baseline = self._candidate(cell, arrangement), self._baseline(cell)
+        except Unavailable as error:
+            return replace(finding, verdict=Verdict.INFRA, reason=str(error), skipped=True)
+        if isinstance(candidate, Blocked):
+            reason = "" if baseline else "It cannot be installed without the candidate either."
+            blocked = replace(finding, verdict=Verdict.BLOCKED, reason=reason, skipped=True)
+            return replace(blocked, blockers=candidate.reasons)
+        task = cell.task(self._context.manifest)
+
+        if baseline and baseline.installs_the_same_as(candidate):
+            baseline = candidate  # main has crossed the bump already, so one job serves both sides
+        before = self._wanted(cell, "baseline", baseline) if baseline else None
+        if arrangement.is_merged:
+            candidate = replace(candidate, identity=candidate.identity | {"merged": True})
+        after = self._wanted(
+            cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
+        )
+        may_spare = arrangement.spares_baseline and not cell.suite.targets
+        if may_spare and (yield from self._ledger.result(after)).is_clean:
+            before = None
+        if cell.launches:
+            finding = yield from self._launch(cell, before, after)
+        else:
+            finding = yield from self._compare(finding, None if task.benchmarks else before, after)
+            finding = _with_measures(finding, cell, arrangement)
+        awaits = tuple(str(home.project.uuid) for home in candidate.footprint.awaited)
+        return _qualified(
+            replace(finding, awaits=awaits), self._lifts(cell), candidate, arrangement
+        )
+
+    def still_works_with_old(self, cell: Cell, final: Repository) -> Trial[bool]:
+        """Whether adapted code passes against the very upstream that its baseline ran with."""
+        if not (baseline := self._baseline(cell)):
+            return False
+        held = {bump.uuid: bump for bump in baseline.footprint.bumps}
+        for bump in self._plan.bumps:
+            if (release := baseline.releases.get(bump.uuid)) and release.tree:
+                held.setdefault(bump.uuid, Bump.of_release(release))
+        old = self._old_setup(cell, list(held.values()), baseline.footprint.checkouts, [final])
+        if isinstance(old, Blocked):
+            return False
+        sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
+        if cell.launches:
+            launched = yield from self._launch(cell, *sides)
+            return launched.passes or launched.verdict is Verdict.ALREADY_RED
+        before, after = yield from together(map(self._ledger.result, sides))
+        return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
+
+    def _lifts(self, cell: Cell) -> bool:
+        if not cell.suite.project:
+            return bool(cell.footprint.lifts)
+        surveyor = Surveyor(self._plan.ecosystem, self._context.registries, self._plan.bumps)
+        return bool(surveyor.survey(cell.footprint.subject, cell.suite.project).lifts)
+
+    def _unsupported(self, cell: Cell) -> str | None:
+        julia = self._environments.julia(cell)
+        releases = [bump.release for bump in cell.footprint.bumps if bump.release]
+        for release in [*releases, cell.footprint.subject.project.as_release()]:
+            if julia not in release.julia:
+                return f"{release.name} {release.version} needs Julia {release.julia}."
+        return None
+
+    def _candidate(self, cell: Cell, arrangement: Arrangement) -> Setup | Blocked:
+        from_branch = {*cell.footprint.checkouts, *arrangement.unreleased}
+        return self._environments.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
+
+    def _baseline(self, cell: Cell) -> Setup | None:
+        """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
+        if cell not in self._baselines:
+            previous = [bump.previous for bump in cell.footprint.bumps if bump.previous]
+            between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
+            setups = (
+                self._old_setup(cell, bumps, from_branch)
+                for from_branch in (between, set())
+                for bumps in _largest_first(previous)
+            )
+            self._baselines[cell] = next((each for each in setups if isinstance(each, Setup)), None)
+        return self._baselines[cell]
+
+    def _old_setup(
+        self,
+        cell: Cell,
+        bumps: Sequence[Bump],
+        from_branch: Collection[str],
+        changed: Sequence[Repository] = (),
+    ) -> Setup | Blocked:
+        sources = [bump.source for bump in bumps if bump.source]
+        ecosystem = self._context.ecosystem.with_repos([*sources, *changed])
+        return self._environments.set_up(cell, ecosystem, bumps, from_branch)
+
+    def _wanted(self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None) -> Wanted:
+        task, runner = cell.task(self._context.manifest), cell.suite.runner
+        label = f"{replace(cell, launches=False).pending().label}, {side}"
+        job = self._environments.job(
+            label, task, runner, setup, baseline if task.benchmarks else None
+        )
+        return Wanted(job, runner, is_baseline=side == "baseline")
+
+    def _compare(self, finding: Finding, before: Wanted | None, after: Wanted) -> Trial[Finding]:
+        *baselines, candidate = yield from together(
+            map(self._ledger.result, filter(None, (before, after)))
+        )
+        baseline = baselines[0] if baselines else None
+        judgement = judge(after.job, baseline, candidate)
+        if judgement.verdict is Verdict.REGRESSED:
+            again = yield from self._ledger.result(after, run=1)
+            judgement = rejudge(judgement, judge(after.job, baseline, again))
+        elif judgement.verdict is Verdict.FIXED and before and baseline:
+            again = yield from self._ledger.result(before, run=1)
+            if again.is_clean:
+                reason = "The baseline failed, then passed when run again."
+                judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
+        return replace(
+            finding,
+            verdict=judgement.verdict,
+            reason=judgement.reason,
+            failures=judgement.failures,
+            baseline=baseline,
+            candidate=candidate,
+            reproduce="" if judgement.verdict.passes else reproduce_command(after.job, candidate),
+        )
+
+    def _launch(self, cell: Cell, before: Wanted | None, after: Wanted) -> Trial[Finding]:
+        finding, runner = cell.pending(), cell.suite.launch_on or cell.suite.runner
+
+        def launch(compiling: Wanted | None) -> Trial[Wanted | None]:
+            compiled = (yield from self._ledger.result(compiling)) if compiling else None
+            if not (compiling and compiled and (kernels := launchable(compiled.kernels))):
+                return None
+            label = f"{finding.label}, {compiling.job.label.rpartition(', ')[2]}"
+            job = self._environments.launch(label, cell.suite.timeout, runner, kernels)
+            return Wanted(job, runner, compiling.is_baseline)
+
+        old, new = yield from together([launch(before), launch(after)])
+        compiled = judge(after.job, None, (yield from self._ledger.result(after)))
+        if not (new and compiled.verdict.passes):
+            reason = "The suite compiled no PTX kernel that can be launched."
+            return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
+        finding = yield from self._compare(finding, old, new)
+        timings = _kernel_timings(finding.baseline, finding.candidate)
+        return replace(finding, timings=tuple(compare_timings(timings)))
+
+
+def _largest_first(bumps: Sequence[Bump]) -> Iterator[Sequence[Bump]]:
+    """One excluded version must not free the others, which might resolve to the candidates."""
+    subsets = (each for size in range(len(bumps), 0, -1) for each in combinations(bumps, size))
+    yield from islice(subsets, _BASELINES_TRIED)
+    yield ()
+
+
+def _with_measures(finding: Finding, cell: Cell, arrangement: Arrangement) -> Finding:
+    before, after = finding.baseline, finding.candidate
+    assert after
+    adaptation = arrangement.adapted.get(cell.repo, b"")
+    finding = replace(
+        finding,
+        timings=tuple(compare_timings(after.timings)),
+        kernels=tuple(compare_kernels(before.kernels if before else (), after.kernels)),
+        coverage=compare_coverage(before.coverage if before else {}, after.coverage, adaptation),
+    )
+    slower = [each.name for each in finding.timings if each.verdict == "slower"]
+    if slower and finding.passes and cell.suite.benchmarks == "block":
+        return replace(finding, verdict=Verdict.REGRESSED, reason=f"Slower: {', '.join(slower)}.")
+    return finding
+
+
+def _kernel_timings(before: Result | None, after: Result | None) -> list[Timing]:
+    if not (before and after and before.device == after.device):
+        return []
+    old = {(each.name, each.target): each.seconds for each in before.launches}
+    return [
+        Timing(name=each.name, unit="s", baseline=seconds, candidate=each.seconds)
+        for each in after.launches
+        if each.seconds and (seconds := old.get((each.name, each.target)))
+    ]
+
+
+def _qualified(
+    finding: Finding, is_lifted: bool, setup: Setup, arrangement: Arrangement
+) -> Finding:
+    """A pass says what it took."""
+    if not finding.passes:
+        return finding
+    if arrangement.adapted.keys() & setup.environment.checkouts.keys():
+        return replace(finding, verdict=Verdict.ADAPTED)
+    if is_lifted:
+        return replace(finding, verdict=Verdict.NEEDS_BUMP)
+    if waits := setup.footprint.awaited:
+        reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."
+        return replace(finding, verdict=Verdict.NEEDS_BUMP, reason=reason)
+    return finding

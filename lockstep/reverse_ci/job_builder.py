@@ -1,0 +1,188 @@
+"""From a package, the trees around it and the bumps, to a job that is keyed by its outcome."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from lockstep import __version__
+from lockstep.ecosystem.bump import Bump, favouring
+from lockstep.ecosystem.ecosystem import Ecosystem, Home
+from lockstep.ecosystem.repository import Repository, read_repository
+from lockstep.errors import BadInput
+from lockstep.forge.address import locate
+from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
+from lockstep.job.kernels.document import Kernel
+from lockstep.julia import toolchain
+from lockstep.julia.compat import ANY
+from lockstep.julia.project import Source
+from lockstep.julia.release import Release, exactly
+from lockstep.julia.stdlibs import assumed_version
+from lockstep.julia.version import Version
+from lockstep.plan.install_set import Footprint, Surveyor
+from lockstep.plan.installability import reasons_against
+from lockstep.resolver.resolver import Resolver, Solution
+from lockstep.reverse_ci.matrix import Cell
+from lockstep.session.session import Context
+
+
+@dataclass(frozen=True)
+class Setup:
+    environment: Environment
+    footprint: Footprint
+    releases: Mapping[str, Release]  # what it resolves to, by UUID
+    identity: Any  # all about it that can decide an outcome, as JSON
+
+    def installs_the_same_as(self, other: "Setup") -> bool:
+        return all(self.identity[part] == other.identity[part] for part in ("trees", "resolved"))
+
+
+class Blocked(NamedTuple):
+    reasons: tuple[str, ...]
+
+
+class Environments:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._ignored = GitIgnoreSpec.from_lines(context.manifest.ignore)
+        self._fingerprints: dict[str, str] = {}
+        self._linked: dict[Source, Repository] = {}
+
+    def julia(self, cell: Cell) -> Version:
+        if self._context.manifest.runner(cell.suite.runner).is_local:
+            return toolchain.find_julia(cell.julia).version
+        return assumed_version(cell.julia if toolchain.is_number(cell.julia) else toolchain.DEFAULT)
+
+    def set_up(
+        self,
+        cell: Cell,
+        ecosystem: Ecosystem,
+        bumps: Sequence[Bump],
+        from_branch: Collection[str] = (),
+    ) -> Setup | Blocked:
+        ecosystem = favouring(ecosystem, bumps)
+        subject = ecosystem.homes.get(cell.uuid)
+        if not subject:
+            return Blocked((f"{cell.pending().package} is not in {cell.repo}.",))
+        surveyor = Surveyor(ecosystem, self._context.registries, bumps)
+        footprint = surveyor.survey(subject, cell.suite.project, from_branch)
+        homes = {**footprint.checkouts, **self._links(footprint)}
+        homes |= {b.uuid: ecosystem.homes[b.uuid] for b in footprint.bumps if b.source}
+        pinned = {b.uuid: b.release for b in footprint.bumps if b.release and not b.source}
+        fixed = {uuid: home.project.as_release() for uuid, home in homes.items()} | pinned
+        forced = [fixed[cell.uuid], *(fixed[bump.uuid] for bump in footprint.bumps)]
+        wanted = [*footprint.needed, *map(exactly, forced)]
+        julia = self.julia(cell)
+        resolver = Resolver(self._context.registries, julia, list(fixed.values()))
+        answer = resolver.solve(wanted)
+        if not isinstance(answer, Solution):
+            return Blocked(reasons_against(resolver, wanted))
+
+        homes = {uuid: home for uuid, home in sorted(homes.items()) if uuid in answer.releases}
+        repos = {home.repo.name: home.repo for home in homes.values()}
+        environment = Environment(
+            julia=cell.julia,
+            registries=self._context.registries.locations,
+            checkouts={name: self._checkout(repo) for name, repo in repos.items()},
+            subject=_developed(subject),
+            developed=tuple(_developed(home) for uuid, home in homes.items() if uuid != cell.uuid),
+            pinned=tuple(map(_pinned, pinned.values())),
+            needed=tuple(
+                Needed(name=name, uuid=uuid, compat=None if compat == ANY else str(compat))
+                for name, uuid, compat, _ in footprint.needed
+            ),
+            watched=_watched(cell.footprint, footprint),
+        )
+        upstreams = {bump.source.name for bump in bumps if bump.source}
+        identity = {
+            "trees": sorted(
+                self._fingerprint(repo.tree) if name in upstreams else repo.tree
+                for name, repo in repos.items()
+            ),
+            "resolved": sorted(
+                (u, str(r.version), r.tree or "") for u, r in answer.releases.items()
+            ),
+            "julia": str(julia),
+            "asked": environment.model_dump(mode="json", include={"needed", "watched"}),
+            "subject": cell.uuid,
+        }
+        return Setup(environment, footprint, answer.releases, identity)
+
+    def job(
+        self, label: str, task: Task, runner: str, setup: Setup, baseline: Setup | None = None
+    ) -> Job:
+        sides = [each.identity for each in (setup, baseline) if each]
+        return Job(
+            key=self._key(task, runner, sides),
+            label=label,
+            task=task,
+            environment=setup.environment,
+            baseline=baseline.environment if baseline else None,
+        )
+
+    def launch(self, label: str, timeout: float, runner: str, kernels: tuple[Kernel, ...]) -> Job:
+        """Keyed by the code itself: a change that leaves the kernels alone costs no GPU time."""
+        task = Task(device="nvidia", timeout=timeout)
+        key = self._key(task, runner, [each.model_dump(mode="json") for each in kernels])
+        return Job(key=key, label=label, task=task, kernels=kernels)
+
+    def _key(self, task: Task, runner: str, inputs: Any) -> str:
+        hardware = self._context.manifest.runner(runner).hardware()
+        return _digest([__version__, task.model_dump(mode="json"), hardware, inputs])
+
+    def _fingerprint(self, tree: str) -> str:
+        if tree not in self._fingerprints:
+            listing = self._context.store.listing(tree)
+            kept = {
+                path: blob for path, blob in listing.items() if not self._ignored.match_file(path)
+            }
+            self._fingerprints[tree] = _digest(kept)
+        return self._fingerprints[tree]
+
+    def _checkout(self, repo: Repository) -> Checkout:
+        patch = self._context.store.diff(repo.commit, repo.tree)
+        return Checkout(url=repo.url, commit=repo.commit, patch=patch, tree=repo.tree)
+
+    def _links(self, footprint: Footprint) -> dict[str, Home]:
+        """`[sources]` URLs, held at one commit so that both sides and the key agree on it."""
+        store, homes = self._context.store, {}
+        for uuid, (name, source) in footprint.links.items():
+            if source not in self._linked:
+                url = locate(str(source.url), Path(footprint.subject.repo.url))
+                repo = read_repository(store, f"sources-{_digest(repr(source))[:8]}", url)
+                if source.rev and repo.remote:
+                    repo = repo.at_commit(store, store.find(repo.remote, source.rev))
+                self._linked[source] = repo
+            repo = self._linked[source]
+            project = next((each for each in repo.packages if each.uuid == uuid), None)
+            if not project:
+                raise BadInput(
+                    f"[sources] looks for {name} in {source.url}, which does not hold it."
+                )
+            homes[uuid] = Home(repo, project)
+        return homes
+
+
+def _watched(planned: Footprint, footprint: Footprint) -> tuple[str, ...]:
+    """A weak dependency has to be loaded only where its bound was lifted, or nothing else moved."""
+    lifted = {lift.project.listed[lift.dependency] for lift in planned.lifts}
+    bumped = sorted(bump.uuid for bump in footprint.bumps)
+    return tuple([u for u in bumped if u not in footprint.dormant or u in lifted] or bumped)
+
+
+def _developed(home: Home) -> Developed:
+    name, uuid = str(home.project.name), str(home.project.uuid)
+    return Developed(name=name, uuid=uuid, checkout=home.repo.name, subdir=home.project.folder)
+
+
+def _pinned(release: Release) -> Pinned:
+    name, uuid, version = release.name, release.uuid, str(release.version)
+    return Pinned(name=name, uuid=uuid, version=version, tree=str(release.tree))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,134 @@
+"""`edit` and `adapt`: the changes of a bump, made in someone's own checkout."""
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lockstep.adapt.adaptation import Adaptation
+from lockstep.adapt.uses import uses_of_changes
+from lockstep.ecosystem.bump import Bump, BumpReader, released_name
+from lockstep.ecosystem.ecosystem import Ecosystem
+from lockstep.ecosystem.graph import Graph
+from lockstep.ecosystem.manifest import Manifest
+from lockstep.ecosystem.repository import Repository, read_repository
+from lockstep.ecosystem.unreleased import working_tree
+from lockstep.errors import BadInput
+from lockstep.forge.address import locate
+from lockstep.forge.git import Store
+from lockstep.host import files
+from lockstep.julia import bounds
+from lockstep.julia.editing import with_compat
+from lockstep.plan.plan import Bound, Strategy, bounds_on, entries_of
+from lockstep.reverse_ci.adaptations import Offers
+from lockstep.reverse_ci.change import Change
+from lockstep.reverse_ci.outcome import Outcome
+from lockstep.session.session import Context
+
+_REGULAR_FILE = "100"  # the start of its mode
+
+
+def read_checkout(
+    context: Context, folder: Path, specs: Sequence[str]
+) -> tuple[Repository, tuple[Bump, ...]]:
+    """Refuses one in which a project file that may matter is broken, so as not to half edit it."""
+    repo = working_tree(context.store, folder.name, folder)
+    names = {word for spec in specs for word in re.findall(r"^\w+", spec)}
+    if broken := next((each for each in repo.problems if each.concerns(names)), None):
+        raise broken.error
+    ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
+    # One set of bumps serves every checkout, although each may name only some of them.
+    known = {"", *(name.casefold() for name in ecosystem.uuids)}
+    named = [spec for spec in specs if (released_name(spec) or "").casefold() in known]
+    specs = named or specs
+    bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
+    return repo, bumps
+
+
+def bounds_in(repo: Repository, bumps: Sequence[Bump], strategy: Strategy) -> list[Bound]:
+    graph = Graph(Ecosystem(Manifest(), {repo.name: repo}))
+    return bounds_on(graph, bumps, strategy).get(repo.name, [])
+
+
+def write_bounds(folder: Path, edits: Sequence[Bound]) -> None:
+    # From the files themselves: git may hold them with other line endings.
+    edited = {
+        path: with_compat(files.read_bytes(folder / path), entries)
+        for path, entries in entries_of(edits).items()
+    }
+    files.write_all({folder / path: data for path, data in edited.items()})
+
+
+def write_tree(store: Store, folder: Path, old: str, new: str) -> None:
+    """`git apply` deletes a file before it writes it anew, so it gets no edit of one's content."""
+
+    def apply(start: str, *flags: str) -> None:
+        if patch := store.diff(start, new):
+            env: Mapping[str, str] = {"GIT_WORK_TREE": os.fspath(folder)}
+            store.git("apply", "--whitespace=nowarn", *flags, stdin=patch, env=env, cwd=folder)
+
+    apply(old, "--check")
+    before, after = store.listing(old), store.listing(new)
+    edited = [
+        path
+        for path in before.keys() & after.keys()
+        if before[path] != after[path] and before[path][:3] == after[path][:3] == _REGULAR_FILE
+    ]
+    if edited:
+        # Checked out, so that they have the line endings that .gitattributes asks for.
+        with tempfile.TemporaryDirectory(prefix="lockstep-") as scratch:
+            store.export(new, Path(scratch))
+            files.write_all({folder / path: Path(scratch, path).read_bytes() for path in edited})
+    apply(store.with_files(old, store.read(new, edited)))
+
+
+def adapt_checkout(
+    context: Context, folder: Path, specs: Sequence[str], pair: str | None, port: str | None
+) -> Outcome:
+    """With no tests to choose by: a person's work if there is some, and otherwise all the rest."""
+    store = context.store
+    repo, bumps = read_checkout(context, folder, specs)
+    if port:
+        repo = replace(repo, name=_name_in(context, repo))
+    # A branch is merged onto a commit, which has to hold what is not committed yet.
+    repo = replace(repo, commit=store.commit(repo.tree, "The working tree", repo.commit))
+    offers = Offers(context, bumps, repo, pair, strict=True)
+    chain = offers.named() or next(iter(offers.paired()), ())
+    if not chain and port:
+        chain = offers.by_porting(_sibling(context, port))
+    if not chain:
+        *_, chain = (), *offers.by_rules(())
+        chain = offers.by_command("") or chain
+    edits = bounds_in(repo, bumps, bounds.widen)
+    change = Change.of(store, repo, edits, chain)
+    if chain:
+        # Nothing has earned the old range. This also keeps a second run from rewriting again.
+        change = change.with_floors(store, edits)
+    uses = uses_of_changes(store, {repo.name: change.final.tree}, offers.crossings)
+    return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())))
+
+
+def _sibling(context: Context, port: str) -> Change:
+    location, _, rev = port.rpartition("#")
+    if not location:
+        raise BadInput(f"--port {port} names no branch.", "Write it as PATH#BRANCH or URL#BRANCH.")
+    store = context.store
+    main = read_repository(store, "sibling", locate(location, Path.cwd()))
+    commit = store.find(store.remote(main.url), rev)
+    base = store.merge_base(main.commit, commit)
+    if not base or base == commit:
+        base = store.log("--first-parent", "-2", commit)[-1].sha
+    before = replace(main, name=_name_in(context, main)).at_commit(store, base)
+    return Change.of(store, before, (), (Adaptation(port, store.tree(commit)),))
+
+
+def _name_in(context: Context, repo: Repository) -> str:
+    homes = (context.ecosystem.homes.get(str(package.uuid)) for package in repo.packages)
+    name = next((home.repo.name for home in homes if home), None)
+    if not (name and context.manifest.repos[name].words):
+        raise BadInput(
+            f"The manifest has no `words` for {repo.url}.", "Porting needs both word maps."
+        )
+    return name

@@ -1,0 +1,53 @@
+"""What reverse CI has found so far."""
+
+from dataclasses import dataclass
+
+from lockstep.adapt.uses import Use
+from lockstep.errors import LockstepError
+from lockstep.judge.finding import Finding, Standing, standing
+from lockstep.judge.verdict import Verdict
+from lockstep.plan.plan import Plan
+from lockstep.reverse_ci.change import Change
+from lockstep.scheduler.results import Spending
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one repository."""
+
+    change: Change
+    findings: tuple[Finding, ...]
+    done: bool = False
+    tried: tuple[str, ...] = ()  # adapted code that did not help, or could not be used
+    uses: tuple[Use, ...] = ()  # of what the upstream changed, where it is still red
+    error: LockstepError | None = None
+
+    def has(self, verdict: Verdict) -> bool:
+        """In a suite that counts."""
+        return any(each.verdict is verdict and not each.optional for each in self.findings)
+
+    @property
+    def breaks(self) -> bool:
+        return any(each.breaks for each in self.findings)
+
+    @property
+    def passes(self) -> bool:
+        return self.done and not self.error and standing(self.findings) is Standing.PASSED
+
+
+@dataclass(frozen=True)
+class Report:
+    plan: Plan
+    outcomes: dict[str, Outcome]
+    spending: Spending
+    errors: tuple[tuple[str, LockstepError], ...]  # each with the repository or runner
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for outcome in self.outcomes.values() for finding in outcome.findings]
+
+    @property
+    def standing(self) -> Standing:
+        found = standing(self.findings)
+        is_whole = not self.errors and all(each.done for each in self.outcomes.values())
+        return Standing.UNPROVEN if found is Standing.PASSED and not is_whole else found

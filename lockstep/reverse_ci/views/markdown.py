@@ -1,0 +1,95 @@
+"""Findings as Markdown, for pull requests and comments."""
+
+from collections.abc import Iterator, Sequence
+
+from lockstep.adapt.uses import Use
+from lockstep.english import count, first_few, listed
+from lockstep.job.document import Result
+from lockstep.judge.finding import Finding, shared_causes
+from lockstep.render.markdown import block, bullets, code, folded, plain, table
+from lockstep.reverse_ci.views import benchmarks
+from lockstep.reverse_ci.views.terminal import first_error, loaded, measures, test_name
+
+
+def verdict_cell(finding: Finding) -> str:
+    breaks = finding.verdict and finding.verdict.breaks
+    mark = "✅" if finding.passes else "❌" if breaks else "⚠️" if finding.verdict else "⏳"
+    return f"{mark} {finding.verdict or 'pending'}" + " (optional)" * finding.optional
+
+
+def evidence_table(findings: Sequence[Finding]) -> str:
+    rows = [
+        [plain(each.label), _run(each.baseline), _run(each.candidate), verdict_cell(each)]
+        for each in findings
+    ]
+    return table(["suite", "baseline", "candidate", "verdict"], rows) if rows else ""
+
+
+def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
+    """Each cause once."""
+    explained: list[Finding] = []
+    for name, hit in shared_causes(findings).items():
+        others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
+        first = next((each for each in hit if each.package == name), hit[0])
+        cause = f"**{plain(name)} does not load**, and takes {plain(others)} with it."
+        yield f"{cause}\n\n{_why(first)}"
+        explained += hit
+    for finding in findings:
+        is_news = not (finding.passes or (finding.skipped and not finding.blockers))
+        if finding.verdict and is_news and finding not in explained:
+            said = f"**{plain(finding.label)}** is {finding.verdict}. {plain(finding.reason)}"
+            yield f"{said.strip()}\n\n{_why(finding)}".strip()
+
+
+def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:
+    """Only real changes; the full benchmark table is folded."""
+    for finding in findings:
+        changed = [each for each in benchmarks.ranked(finding.timings) if each.changed]
+        lines = [plain(line) for line in first_few(measures(finding), 20)]
+        lines += first_few(
+            [
+                f"{code(each.name)} is {each.verdict}: {plain(' → '.join(benchmarks.values(each)))}"
+                for each in changed
+            ],
+            20,
+        )
+        if lines:
+            yield f"**{plain(finding.label)}**\n\n{bullets(lines)}"
+        rows = [
+            [code(each.name), *map(plain, benchmarks.values(each)), each.verdict]
+            for each in benchmarks.ranked(finding.timings)
+        ]
+        if rows:
+            full = table(["benchmark", "baseline", "candidate", "verdict"], rows)
+            yield folded(f"All {count(len(rows), 'timing')}", f"{plain(finding.label)}\n\n{full}")
+
+
+def uses_list(uses: Sequence[Use]) -> str:
+    lines = [
+        f"{code(f'{use.path}:{use.line}')} {code(f'{use.package}.{use.name}')}: {plain(use.change)}"
+        for use in uses
+    ]
+    return bullets(first_few(lines, 60))
+
+
+def _run(result: Result | None) -> str:
+    if not result:
+        return ""
+    if result.status != "finished":
+        return result.status
+    said = f"{count(result.tests, 'test')} passed" if result.tests else "ran"
+    if not result.is_clean:
+        said = f"{len(result.failures)} failed" if result.failures else "failed"
+    said += f" on {result.device.name}" if result.device else ""
+    return plain(f"{said} with {loaded(result)}" if result.loaded else said)
+
+
+def _why(finding: Finding) -> str:
+    tests = [f"{code(test_name(each))} {code(each.location)}" for each in finding.failures]
+    parts = [bullets(first_few([*map(plain, finding.blockers), *tests]))]
+    if error := first_error(finding):
+        parts.append(folded("The first error", block(error)))
+    log = finding.candidate.log if finding.candidate else ""
+    if log.startswith(("https://", "http://")) and not set(log) & set(" \n()<>"):
+        parts.append(f"[Log]({log})")
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,237 @@
+"""The answer of reverse CI, for the terminal and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from lockstep.english import count, first_few, listed
+from lockstep.job.document import Failure, Result
+from lockstep.judge.finding import Finding, shared_causes
+from lockstep.judge.kernels import KernelChange
+from lockstep.judge.verdict import Verdict
+from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
+from lockstep.plan.views.terminal import use_line
+from lockstep.render.terminal import bold, dim, table
+from lockstep.reverse_ci.outcome import Outcome, Report
+from lockstep.reverse_ci.views import benchmarks
+from lockstep.scheduler.results import Spending
+
+
+def headline(report: Report) -> str:
+    tested = [each for each in report.outcomes.values() if each.findings or each.error]
+    total = count(len(tested), "dependent")
+    broken = sum(each.breaks for each in tested)
+    adapted = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
+    waiting = sum(not each.done for each in tested)
+    unsure = sum(e.done and not e.breaks and not e.passes for e in tested)
+    if not tested:
+        return "No dependent to test"
+    if waiting and not broken:
+        return f"Testing {total}; {len(tested) - waiting} done"
+    if broken or adapted:
+        parts = [f"Breaks {broken + adapted} of {total}"]
+        which = "it" if adapted == 1 else "both" if adapted == 2 else "all of them"
+        parts += [f"adapted code mends {adapted if broken else which}"] if adapted else []
+    elif unsure:
+        return f"No break found, but {unsure} of {total} unproven"
+    else:
+        lifted = sum(each.has(Verdict.NEEDS_BUMP) for each in tested)
+        parts = [f"Passes with {len(tested)} of {total}"]
+        parts += [f"{lifted} only once bounds are lifted"] if lifted else []
+    parts += [f"{unsure} unproven"] if unsure else []
+    parts += [f"{waiting} still being tested"] if waiting else []
+    return "; ".join(parts)
+
+
+def terminal(report: Report) -> str:
+    findings = report.findings
+    rows = [
+        [each.repo, each.package, each.suite, each.julia, _coloured(each), dim(evidence(each))]
+        for each in findings
+    ]
+    lines = (
+        table([[*map(bold, ("repo", "package", "suite", "julia", "verdict", "evidence"))], *rows])
+        if rows
+        else []
+    )
+    causes = shared_causes(findings)
+    for name, hit in causes.items():
+        first = next((each for each in hit if each.package == name), hit[0])
+        others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
+        lines += ["", bold(f"{name} does not load, and takes {others} with it"), *_details(first)]
+    explained = [finding for hit in causes.values() for finding in hit]
+    for finding in findings:
+        if finding not in explained and (details := list(_details(finding))):
+            lines += ["", f"{bold(finding.label)}: {_coloured(finding)}", *details]
+    for name, outcome in report.outcomes.items():
+        if notes := change_notes(outcome):
+            lines += ["", bold(name), *(f"  {note}" for note in notes)]
+    lines += [
+        f"\n{bold(name)}: {click.style(str(error), fg='red')}" for name, error in report.errors
+    ]
+    return "\n".join(
+        [*lines, "", f"{bold(headline(report))}.", dim(spending(report.spending))]
+    ).lstrip("\n")
+
+
+def evidence(finding: Finding) -> str:
+    result = finding.candidate
+    if not result or result.status != "finished":
+        return ""
+    parts = [count(result.tests, "test")] if result.tests and not result.launches else []
+    parts += [f"{count(len(result.kernels), 'kernel')} compiled"] if result.kernels else []
+    parts += [f"{count(len(result.launches), 'kernel')} launched"] if result.launches else []
+    parts += [f"on {result.device.name}"] if result.device else []
+    parts += [f"loaded {loaded(result)}"] if result.loaded else []
+    return ", ".join(parts)
+
+
+def loaded(result: Result) -> str:
+    return listed(
+        f"{each.name} {each.version} ({(each.tree or '?')[:7]})" for each in result.loaded
+    )
+
+
+def test_name(failure: Failure) -> str:
+    return ": ".join(filter(None, [" > ".join(failure.testset), failure.expression]))
+
+
+def first_error(finding: Finding) -> str:
+    messages = [each.message for each in finding.failures[:1]]
+    error = next(filter(None, messages), finding.candidate.error if finding.candidate else "")
+    return "" if error == finding.reason else error.strip()
+
+
+def kernel_line(change: KernelChange) -> str:
+    if not (change.before and change.after):
+        return f"{change.name} for {change.target}: {'new' if change.after else 'gone'}"
+    pairs = {
+        key: (getattr(change.before, key), getattr(change.after, key))
+        for key in ("instructions", "registers", "spills")
+    }
+    figures = [f"{key} {old} -> {new}" for key, (old, new) in pairs.items() if old != new]
+    return f"{change.name} for {change.target}: {', '.join(['other code', *figures])}"
+
+
+def measures(finding: Finding) -> list[str]:
+    """What the bump did to kernels and coverage."""
+    lines = []
+    if (
+        finding.baseline
+        and finding.baseline.kernels
+        and finding.candidate
+        and finding.candidate.kernels
+    ):
+        lines += [kernel_line(each) for each in finding.kernels if not each.same_code]
+    if coverage := finding.coverage:
+        before = "" if coverage.before is None else f"{coverage.before:.1f}% -> "
+        lines.append(f"coverage {before}{coverage.after:.1f}%")
+        lines += first_few(
+            [f"no test ran the adapted line {at}" for at in coverage.adapted_lines_not_run]
+        )
+    return lines
+
+
+def change_notes(outcome: Outcome) -> list[str]:
+    change = outcome.change
+    notes = [f"Adapted with {each.origin}." for each in change.adaptations]
+    notes += [line for each in change.adaptations for line in each.left]
+    if change.raised_floor:
+        notes.append("The floor rises: this code has not passed with the old upstream.")
+    notes += [f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in change.entries]
+    notes += outcome.tried
+    if outcome.uses:
+        notes += [
+            "It uses names that change:",
+            *first_few([f"  {use_line(u)}" for u in outcome.uses], 30),
+        ]
+    return notes
+
+
+def spending(spent: Spending) -> str:
+    text = f"{count(spent.jobs_run, 'job')} run, {spent.jobs_reused} reused"
+    if spent.gpu_jobs or spent.gpu_jobs_avoided:
+        gpu = f"{count(spent.gpu_jobs, 'GPU job')} took {spent.gpu_minutes:.1f} min"
+        text += f"; {gpu}, {spent.gpu_jobs_avoided} avoided"
+    return f"{text}."
+
+
+def _coloured(finding: Finding) -> str:
+    breaks = finding.verdict and finding.verdict.breaks
+    colour = "green" if finding.passes else "red" if breaks else "yellow"
+    return click.style(finding.verdict or "pending", fg=colour) + (" (optional)" * finding.optional)
+
+
+def _details(finding: Finding) -> Iterator[str]:
+    lines = [*finding.reason.splitlines()[:20], *finding.blockers]
+    lines += first_few([f"{test_name(each)}  {dim(each.location)}" for each in finding.failures])
+    if not finding.passes and (result := finding.candidate):
+        lines += ["The failures could not all be itemised."] * (
+            finding.breaks and not result.itemised
+        )
+        lines += [f"| {line}" for line in first_error(finding).splitlines()[:8]]
+        lines += [f"log: {result.log}"] * bool(result.log) + [f"reproduce: {finding.reproduce}"]
+    lines += measures(finding)
+    if any(each.changed for each in finding.timings):
+        lines += benchmarks.terminal(finding.timings).splitlines()
+    return (f"  {line}" for line in lines)
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    return {
+        "bumps": bumps_json(report.plan),
+        "summary": headline(report),
+        "results": results_json(report.findings),
+        "repos": [
+            {
+                "repo": name,
+                "adapted_from": [each.origin for each in outcome.change.adaptations],
+                "bounds": [
+                    dict(zip(("path", "dependency", "compat", "new"), entry, strict=True))
+                    for entry in outcome.change.entries
+                ],
+                "tried": outcome.tried,
+                "uses": list(map(use_json, outcome.uses)),
+            }
+            for name, outcome in report.outcomes.items()
+        ],
+        "root_causes": {
+            name: sorted({each.package for each in hit})
+            for name, hit in shared_causes(report.findings).items()
+        },
+        "spending": vars(report.spending),
+        "errors": errors_json(report.errors),
+    }
+
+
+def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    plain = (
+        "repo",
+        "package",
+        "suite",
+        "julia",
+        "verdict",
+        "optional",
+        "reason",
+        "blockers",
+        "skipped",
+        "reproduce",
+    )
+    return [
+        {key: getattr(each, key) for key in plain}
+        | {
+            "failures": [failure.model_dump() for failure in each.failures],
+            "baseline": _result_json(each.baseline),
+            "candidate": _result_json(each.candidate),
+            "benchmarks": [timing.model_dump() for timing in each.timings],
+            "kernels": [kernel.model_dump() for kernel in each.kernels],
+            "coverage": each.coverage._asdict() if each.coverage else None,
+        }
+        for each in findings
+    ]
+
+
+def _result_json(result: Result | None) -> dict[str, Any] | None:
+    bulky = {"kernels", "launches", "timings", "coverage"}
+    return result.model_dump(mode="json", exclude=bulky) if result else None

@@ -1,0 +1,70 @@
+"""Observing the releases that a dependent owes once its change is merged."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from lockstep.ecosystem.repository import Repository
+from lockstep.journal.rollouts import Registered, Releasing, Started
+from lockstep.julia.version import Version
+from lockstep.plan.plan import NextRelease, RepoPlan, next_version
+from lockstep.rollout.commits import announce
+from lockstep.rollout.snapshot import Owed, RepoSnapshot
+from lockstep.session.session import Context
+
+_REGISTRATOR, _REFUSAL = "JuliaRegistrator", "Error while trying to register:"
+
+
+def last_releases(context: Context, main: Repository) -> dict[str, Version]:
+    """Of those of its packages that a registry lists, by name."""
+    packages = ((each.name, context.registries.package(str(each.uuid))) for each in main.packages)
+    return {str(name): found.latest.version for name, found in packages if found and found.latest}
+
+
+def with_releases(
+    context: Context, started: Started, repo: RepoSnapshot, plan: RepoPlan, awaited: Collection[str]
+) -> RepoSnapshot:
+    """`awaited` holds the UUIDs of the packages that other repositories wait for."""
+    assert repo.outcome
+    journal, main, key = context.journal, repo.outcome.change.main, (started.rollout, repo.name)
+    released, projects = last_releases(context, main), {str(p.name): p for p in main.packages}
+    changed = repo.proposals.opened.changed if repo.proposals.opened else {}
+    names = {each.name for each in plan.releases}
+    names |= {name for name, project in projects.items() if project.uuid in awaited}
+    names |= {name for name, version in changed.items() if str(released.get(name)) == version}
+    versions = {
+        n: next_version(projects[n].version, released[n]) for n in sorted(names & released.keys())
+    }
+    noted = {each.package: Version.parse(each.version) for each in journal.all(Releasing, *key)}
+    for name in noted.keys() & released.keys() - versions.keys():
+        if released[name] < noted[name]:
+            versions[name] = next_version(projects[name].version, released[name])
+    commit = None
+    if versions and repo.settings.registers:
+        versions, commit = announce(context.store, main, versions, released)
+
+    def owed(name: str) -> Owed:
+        project = projects[name]
+        release = NextRelease(name, str(project.uuid), project.folder, versions[name])
+        # The registry installs a package to check it, so what it needs goes first.
+        is_announced = (
+            project.version == release.version and not versions.keys() & project.deps.keys()
+        )
+        asked = journal.get(Registered, *key, name)
+        refusal = _refusal(context, main, asked) if asked else ""
+        return Owed(release, project.uuid in awaited, is_announced, asked, refusal)
+
+    all_owed = tuple(map(owed, versions))
+    return replace(
+        repo,
+        owed=all_owed,
+        version_commit=commit,
+        to_release=tuple(each.release for each in all_owed if each.release.name not in noted),
+        has_released=bool(changed) and not versions,
+    )
+
+
+def _refusal(context: Context, main: Repository, asked: Registered) -> str:
+    comments = context.github.commit_comments(main.url, asked.commit)
+    replies = [each for each in comments if each.author.removesuffix("[bot]") == _REGISTRATOR]
+    last = replies[-1].body.strip() if replies else ""
+    return last.removeprefix(_REFUSAL).strip()[:300] if last.startswith(_REFUSAL) else ""

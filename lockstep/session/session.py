@@ -1,0 +1,100 @@
+"""What every pass works with."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from lockstep.ecosystem.bump import Bump, BumpReader
+from lockstep.ecosystem.ecosystem import Ecosystem, observe_ecosystem
+from lockstep.ecosystem.manifest import Control, Manifest
+from lockstep.errors import BadInput
+from lockstep.forge.address import PullAddress, locate, same_repository
+from lockstep.forge.git import Store
+from lockstep.forge.github import GitHub
+from lockstep.forge.pulls import Pull
+from lockstep.host import paths
+from lockstep.host.git import GitFailed
+from lockstep.journal.journal import Journal
+from lockstep.journal.rollouts import Approval, digest
+from lockstep.julia.registry import Registries
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Context:
+    """One look at the world: the ecosystem and the journal are read once, when first needed."""
+
+    manifest: Manifest
+    registries: Registries
+    home: str  # the manifest's file or folder, which tells local journals apart
+    github: GitHub = field(default_factory=GitHub.from_environment)
+    _pulls: dict[str, list[Pull]] = field(default_factory=dict, init=False)
+    _pull: dict[PullAddress, Pull] = field(default_factory=dict, init=False)
+    _histories: set[str] = field(default_factory=set, init=False)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(credentials=self.github.git_environment)
+
+    @cached_property
+    def ecosystem(self) -> Ecosystem:
+        return observe_ecosystem(self.manifest, self.store)
+
+    @cached_property
+    def journal(self) -> Journal:
+        name = digest(self.home)
+        control = self.manifest.control or Control(url=str(paths.state() / f"journal-{name}.git"))
+        return Journal(self.store, control.url, control.branch)
+
+    def clock(self) -> float:
+        return time.time()
+
+    def pulls(self, repo: str) -> list[Pull]:
+        """The open ones."""
+        if repo not in self._pulls:
+            self._pulls[repo] = self.github.pulls(repo)
+        return self._pulls[repo]
+
+    def pull(self, address: PullAddress) -> Pull:
+        if address not in self._pull:
+            if not self.github.hosts(address.repo):
+                raise BadInput(
+                    f"{address} is not on the GitHub server in use.",
+                    "Set GITHUB_API_URL and GITHUB_SERVER_URL.",
+                )
+            self._pull[address] = self.github.pull(*address)
+        return self._pull[address]
+
+    def fetch_history(self, url: str) -> None:
+        """Tried once. Without it there are no hints on an upstream's source, and no more."""
+        if url in self._histories:
+            return
+        self._histories.add(url)
+        try:
+            remote = self.store.remote(locate(url, Path()))
+            self.store.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+        except (GitFailed, BadInput) as error:
+            log.warning("The source in %s cannot be had: %s", url, error.problem)
+
+    def trusts(self, pull: Pull) -> bool:
+        """A fork's code runs only once someone with write access has approved that very commit."""
+        is_local = bool(pull.head_repo) and same_repository(pull.head_repo, pull.repo)
+        return is_local or self.journal.has(Approval, pull.head_sha)
+
+    def again(self) -> Self:
+        """For a second look, after something was changed."""
+        fresh = replace(self)
+        fresh.store = self.store
+        return fresh
+
+    @property
+    def reader(self) -> BumpReader:
+        return BumpReader(self.ecosystem, self.registries, self.store, self.pull)
+
+    def bumps(self, specs: Sequence[str]) -> tuple[Bump, ...]:
+        return self.reader.read(specs)

@@ -1,0 +1,1 @@
+"""`init` and `doctor`: writing a manifest and workflows, and checking them."""

@@ -1,0 +1,1 @@
+"""The whole ecosystem at one moment, as a page or a diagram."""

@@ -1,0 +1,1 @@
+"""The scheduled run: new releases, retests of default branches, repairs and notices."""

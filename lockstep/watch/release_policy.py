@@ -1,0 +1,202 @@
+"""What to do about releases outside the bounds. Nothing here reads or writes anything."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import networkx as nx
+
+from lockstep.ecosystem.ecosystem import Ecosystem
+from lockstep.ecosystem.manifest import Watch
+from lockstep.ecosystem.repository import Repository
+from lockstep.journal.watch import Sighting
+from lockstep.julia.bounds import is_deliberate_cap, widen
+from lockstep.julia.compat import Compat
+from lockstep.julia.package import Package
+from lockstep.julia.release import Release
+from lockstep.julia.version import Version
+
+
+class Sightings:
+    def __init__(self, entries: Iterable[Sighting]) -> None:
+        self._times: dict[tuple[str, str], float] = {}
+        self._backlog: dict[str, Version] = {}  # the latest release when a package was first seen
+        for entry in entries:
+            self._times = dict.fromkeys(entry.releases, entry.time) | self._times
+            newest = sorted((Version.parse(text), uuid) for uuid, text in entry.releases)
+            self._backlog = {uuid: version for version, uuid in newest} | self._backlog
+
+    def __contains__(self, release: tuple[str, str]) -> bool:
+        return release in self._times
+
+    def is_new(self, uuid: str, version: Version) -> bool:
+        return version > self._backlog.get(uuid, version)
+
+    def is_cooling(self, uuid: str, version: Version, policy: Watch, now: float) -> bool:
+        seen = self._times.get((uuid, str(version)), now)
+        return self.is_new(uuid, version) and now - seen < policy.cool_down
+
+
+class Refusal(NamedTuple):
+    """A `[compat]` entry that keeps a package's latest release out."""
+
+    repo: str
+    path: str
+    entry: str
+    release: Release
+
+    @property
+    def is_deliberate(self) -> bool:
+        return is_deliberate_cap(self.entry, self.release.version)
+
+
+@dataclass(frozen=True)
+class Move:
+    """Releases that have to be taken together."""
+
+    releases: tuple[Release, ...]  # by name
+    refusals: tuple[Refusal, ...]
+
+    @property
+    def specs(self) -> tuple[str, ...]:
+        return tuple(f"{each.name}@{each.version}" for each in self.releases)
+
+    @property
+    def caps(self) -> list[Refusal]:
+        """One for each repository that stops short on purpose."""
+        return list(
+            {each.repo: each for each in self.refusals[::-1] if each.is_deliberate}.values()
+        )
+
+    @property
+    def behind(self) -> list[Refusal]:
+        capped = {each.repo for each in self.caps}
+        return [each for each in self.refusals if each.repo not in capped]
+
+
+class Begun(NamedTuple):
+    """A rollout, as far as it bears on starting another."""
+
+    name: str
+    versions: Mapping[str, Version]  # by package name
+    is_open: bool
+    is_peoples: bool = False  # a person began it, or has worked on it
+    is_withdrawn: bool = False  # one of its releases was yanked
+    broken: tuple[str, ...] = ()  # repositories that need adapting
+
+
+class Begin(NamedTuple):
+    supersedes: tuple[str, ...] = ()
+    if_it_mends: tuple[str, ...] = ()  # where given, only if one of these repositories passes
+
+
+class Wait(NamedTuple):
+    why: str
+
+
+def moves(
+    ecosystem: Ecosystem, packages: Mapping[str, Package], together: Iterable[Iterable[str]]
+) -> list[Move]:
+    """`together` are the packages of each open rollout, which stay one rollout."""
+    ignored = ecosystem.manifest.watch.ignore
+    latest = {u: p.latest for u, p in packages.items() if p.latest and p.name not in ignored}
+    refusals: dict[str, list[Refusal]] = {}
+    graph: nx.Graph[str] = nx.Graph()
+    for repo in ecosystem.repos.values():
+        used = {uuid: latest[uuid] for uuid in _used_by(repo) & latest.keys()}
+        refused: dict[str, list[Refusal]] = {}
+        for refusal in _refusals(repo, used):
+            for table in (refused, refusals):
+                table.setdefault(refusal.release.uuid, []).append(refusal)
+        for uuid, release in used.items():
+            brought = list(_brought_along(packages[uuid], release, refused))
+            # A release inside the bounds can tie others together, as a compiler does its libraries.
+            if uuid in refused or len(brought) > 1:
+                nx.add_star(graph, [uuid, *brought])
+    for names in map(set, together):
+        nx.add_path(graph, [uuid for uuid in refusals if latest[uuid].name in names])
+    found = [
+        Move(
+            tuple(sorted(latest[uuid] for uuid in group)),
+            tuple(each for uuid in sorted(group) for each in refusals.get(uuid, ())),
+        )
+        for group in nx.connected_components(graph)
+    ]
+    return sorted(found, key=lambda move: move.specs)
+
+
+def _used_by(repo: Repository) -> set[str]:
+    """Siblings' bounds on each other move with their own releases."""
+    listed = {uuid for project in repo.projects for uuid in project.listed.values()}
+    return listed - {each.uuid for each in repo.packages}
+
+
+def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Refusal]:
+    for project in repo.projects:
+        for name, uuid in () if project.is_fixture else project.listed.items():
+            entry, release = project.compat.get(name), latest.get(uuid)
+            if entry and release and widen(entry, release.version) != entry:
+                yield Refusal(repo.name, project.path, entry, release)
+
+
+def _brought_along(
+    package: Package, release: Release, refusals: Mapping[str, Sequence[Refusal]]
+) -> Iterator[str]:
+    """The refused releases that this one needs, or that cannot come in without it."""
+    admitted = (Compat.parse(each.entry) for each in refusals.get(release.uuid, ()))
+    in_use = [[r for r in package.releases if r.version in bound][-1:] for bound in admitted]
+    old_needs = [need for found in in_use for old in found for need in old.requires]
+    for need in release.requires:
+        if (refused := refusals.get(need.uuid)) and refused[0].release.version in need.compat:
+            version = refused[0].release.version
+            needs_it = any(not need.compat & Compat.parse(each.entry) for each in refused)
+            if needs_it or any(n.uuid == need.uuid and version not in n.compat for n in old_needs):
+                yield need.uuid
+
+
+def hindrance(move: Move, seen: Sightings, policy: Watch, now: float) -> Wait | None:
+    """Why nothing is to be spent on it yet."""
+    for release in move.releases:
+        if release.name in policy.hold:
+            return Wait(f"{release.name} is held: {policy.hold[release.name]}")
+    if not any(seen.is_new(each.uuid, each.version) for each in move.releases):
+        command = f"lockstep start {' '.join(move.specs)}"
+        return Wait(f"It was out before the watch began. To roll it out: `{command}`")
+    for release in move.releases:
+        if seen.is_cooling(release.uuid, release.version, policy, now):
+            return Wait(f"{release.name} {release.version} is cooling down.")
+    return None
+
+
+def is_begun(move: Move, rollouts: Sequence[Begun]) -> bool:
+    """A rollout that was cancelled is an answer too."""
+    wanted = {each.release.name: each.release.version.plain for each in move.behind}
+    return any(
+        all(name in each.versions and each.versions[name].plain == wanted[name] for name in wanted)
+        for each in rollouts
+    )
+
+
+def decide(move: Move, rollouts: Sequence[Begun]) -> Begin | Wait:
+    names = {each.release.name for each in move.behind}
+    rivals = [each for each in rollouts if each.is_open and names & each.versions.keys()]
+    for rival in rivals:
+        # Closing pull requests to open the same edits again is noise, unless it mends something.
+        if _admits(rival, move) and not rival.is_withdrawn:
+            if rival.broken and not rival.is_peoples:
+                return Begin((rival.name,), rival.broken)
+            return Wait(f"The edits of the rollout {rival.name} let it in too.")
+    if theirs := next((each for each in rivals if each.is_peoples), None):
+        return Wait(
+            f"People are at work on the rollout {theirs.name}, so this waits until that is done, "
+            f"or ended with `lockstep cancel {theirs.name}`."
+        )
+    return Begin(tuple(each.name for each in rivals))
+
+
+def _admits(rollout: Begun, move: Move) -> bool:
+    return all(
+        release.name in rollout.versions
+        and release.version in Compat.parse(widen(entry, rollout.versions[release.name]))
+        for _, _, entry, release in move.behind
+    )

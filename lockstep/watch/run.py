@@ -1,0 +1,132 @@
+"""What one run of the watcher works with: its jobs, its rollouts, and what it has found."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from lockstep.errors import LockstepError
+from lockstep.journal.culprit import Culprit
+from lockstep.journal.journal import Entry
+from lockstep.journal.rollouts import Ended, Started, digest
+from lockstep.journal.watch import Chosen, Tried, staleness
+from lockstep.judge.finding import Standing, standing, unproven
+from lockstep.judge.verdict import Verdict
+from lockstep.plan.plan import make_plan
+from lockstep.reverse_ci.outcome import Outcome
+from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.rollout.observe.observe import Effort
+from lockstep.rollout.sync import Pass, propose_rollout, unused_name
+from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.scheduler import Scheduler
+from lockstep.scheduler.tasks import Trial
+from lockstep.session.session import Context
+from lockstep.watch.summary import Round
+
+
+class Shift:
+    def __init__(self, context: Context, effort: Effort, *, dry_run: bool) -> None:
+        self.effort, self._dry_run, self.policy = effort, dry_run, context.manifest.watch
+        self._pass = Pass(context, effort, dry_run)
+        self.round = Round(staleness(context.journal, context.manifest, context.clock()))
+        # What another watcher begins after this moment takes the number that this one would use.
+        self.chosen = context.journal.all(Chosen)
+        self._is_outrun = False
+
+    @property
+    def context(self) -> Context:
+        return self._pass.context
+
+    # Rollouts
+
+    def propose(self, stem: str, specs: Sequence[str], only: Sequence[str] | None) -> Started:
+        return propose_rollout(self.context, specs, unused_name(self.context, stem), only)
+
+    def begin(
+        self, started: Started, supersedes: tuple[str, ...] = (), mends: Culprit | None = None
+    ) -> None:
+        about = {"time": started.time, "number": len(self.chosen), "started": started}
+        chosen = Chosen.model_validate(about | {"supersedes": supersedes, "mends": mends})
+        self._is_outrun = self._is_outrun or not self.note(chosen)
+        if not self._is_outrun:
+            self.note(started)
+            self.chosen.append(chosen)
+
+    def advance(self, needless: Sequence[str]) -> None:
+        """Each open rollout that this run has not advanced yet, after the ones that it replaces."""
+        journal, statuses = self.context.journal, self.round.rollouts
+        chosen = [*journal.all(Chosen), *self.chosen]
+        unwritten = [each.started for each in self.chosen if self._dry_run]
+        rollouts = {
+            s.rollout: s
+            for s in [*journal.all(Started), *unwritten]
+            if not journal.has(Ended, s.rollout)
+        }
+        over = rollouts.keys() & {*needless, *(name for each in chosen for name in each.supersedes)}
+        for name in sorted(over):
+            with self.guarding(name):
+                statuses[name] = self._pass.cancel(rollouts[name])
+        left = {n for n in over if not (self._dry_run or self.context.journal.has(Ended, n))}
+        behind = {each.started.rollout for each in chosen if left & {*each.supersedes}}
+        for name, started in rollouts.items():
+            if name not in {*over, *behind, *statuses}:
+                statuses[name] = self._pass.advance(started)
+
+    # Jobs
+
+    def try_out(self, specs: Sequence[str], repos: Sequence[str]) -> dict[str, Tried]:
+        """Reverse CI, once. A repository whose jobs are still out is missing from the answer."""
+        context, key = self.context, digest(" ".join(specs))
+        earlier = {name: context.journal.all(Tried, name, key) for name in repos}
+        found = {
+            name: each[-1]
+            for name, each in earlier.items()
+            if each and (each[-1].standing is Standing.PASSED or not self.effort.retry)
+        }
+        if not (untried := [name for name in repos if name not in found]):
+            return found
+        plan = make_plan(context.ecosystem, context.registries, context.bumps(specs))
+        ledger = self.ledger()
+        ci = ReverseCI(context, plan, ledger, Choices(only=untried, commands=not self._dry_run))
+        self.drive(context, ledger, ci.run())
+        for name, outcome in ci.report().outcomes.items():
+            if outcome.error:
+                self.round.errors.append((name, outcome.error))
+            elif outcome.done:
+                found[name] = _tried(context, specs, len(earlier[name]), outcome)
+                self.note(found[name])
+        return found
+
+    def ledger(self) -> Ledger:
+        return Ledger(self.context, journaled=True, retry=self.effort.retry)
+
+    def drive(self, context: Context, ledger: Ledger, trial: Trial[object]) -> None:
+        if self._dry_run:
+            next(trial, None)
+            return
+        scheduler = Scheduler(context, ledger)
+        scheduler.drive(trial, wait=self.effort.wait)
+        self.round.errors += scheduler.remote.errors.items()
+
+    def note(self, entry: Entry) -> bool:
+        return self._dry_run or self.context.journal.add(entry)
+
+    @contextmanager
+    def guarding(self, name: str) -> Iterator[None]:
+        """What goes wrong with one does not stop the others."""
+        try:
+            yield
+        except LockstepError as error:
+            self.round.errors.append((name, error))
+
+
+def _tried(context: Context, specs: Sequence[str], edition: int, outcome: Outcome) -> Tried:
+    findings = outcome.findings
+    first = next(iter([each for each in findings if each.breaks] or unproven(findings)), None)
+    return Tried(
+        time=context.clock(),
+        repo=outcome.change.main.name,
+        specs=tuple(specs),
+        edition=edition,
+        standing=standing(findings),
+        reason=f"{first.label} is {first.verdict}." if first else "",
+        is_adapted=not outcome.breaks and any(each.verdict is Verdict.ADAPTED for each in findings),
+    )
