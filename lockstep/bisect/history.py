@@ -15,7 +15,7 @@ from lockstep.journal.culprit import Suspect
 from lockstep.julia.project import FILE_NAMES
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Point:
 
 
 class Lineage:
-    def __init__(self, context: Context, name: str, uuid: str) -> None:
-        self.name, self.uuid, self._context, self._store = name, uuid, context, context.store
-        self._home, package = context.ecosystem.homes.get(uuid), context.registries.package(uuid)
+    def __init__(self, session: Session, name: str, uuid: str) -> None:
+        self.name, self.uuid, self._session, self._store = name, uuid, session, session.store
+        self._home, package = session.ecosystem.homes.get(uuid), session.registries.package(uuid)
         self.releases = package.releases if package else ()
         self.url = self._home.repo.url if self._home else package.repo if package else None
         self._folder = (

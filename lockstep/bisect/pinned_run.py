@@ -11,56 +11,56 @@ from lockstep.judge.bisection import Reading, read
 from lockstep.julia.bounds import widen
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
-from lockstep.plan.install_set import Surveyor
+from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import RepoPlan
-from lockstep.reverse_ci.job_builder import Blocked, Environments, Setup
+from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
 from lockstep.reverse_ci.matrix import Cell, cells_of
-from lockstep.scheduler.results import Ledger
-from lockstep.scheduler.tasks import Trial, Wanted
-from lockstep.session.session import Context
+from lockstep.scheduler.results import ResultStore
+from lockstep.scheduler.tasks import JobRequest, Pending
+from lockstep.session.session import Session
 
 
 class Prober:
-    def __init__(self, context: Context, ledger: Ledger, repo: Repository) -> None:
-        self.context, self.repo, self._ledger = context, repo, ledger
-        self._ecosystem = context.ecosystem.with_repos([repo])
-        self._environments = Environments(context)
+    def __init__(self, session: Session, result_store: ResultStore, repo: Repository) -> None:
+        self.session, self.repo, self._result_store = session, repo, result_store
+        self._ecosystem = session.ecosystem.with_repos([repo])
+        self._jobs = JobBuilder(session)
 
     @cached_property
     def cells(self) -> dict[str, Cell]:
         """Those that say whether it is green, by label, the cheap ones first."""
-        surveyor = Surveyor(self._ecosystem, self.context.registries, ())
+        builder = InstallSetBuilder(self._ecosystem, self.session.registries, ())
         homes = [
             home
             for home in self._ecosystem.homes.values()
             if home.repo is self.repo and not home.project.is_fixture
         ]
         homes.sort(key=lambda home: (home.project.path.count("/"), home.project.path))
-        plan = RepoPlan(self.repo.name, 0, (), (), tuple(map(surveyor.survey, homes)), (), ())
+        plan = RepoPlan(self.repo.name, 0, (), (), tuple(map(builder.build, homes)), (), ())
         cells = [
             cell
-            for cell in cells_of(plan, self.context.manifest)
+            for cell in cells_of(plan, self.session.manifest)
             if not (cell.launches or cell.suite.benchmarks or cell.suite.optional)
-            and self.julia(cell) in cell.footprint.subject.project.bound("julia")
+            and self.julia(cell) in cell.install_set.subject.project.bound("julia")
         ]
         return {cell.pending().label: cell for cell in sorted(cells, key=lambda c: c.is_costly)}
 
     def julia(self, cell: Cell) -> Version:
-        return self._environments.julia(cell)
+        return self._jobs.julia(cell)
 
     def installed(self, cell: Cell) -> dict[str, str]:
         """The registered releases that Pkg would pick now; none where it cannot be installed."""
-        setup = self._environments.set_up(cell, self._ecosystem, ())
+        setup = self._jobs.set_up(cell, self._ecosystem, ())
         releases = setup.releases if isinstance(setup, Setup) else {}
         return {uuid: str(each.version) for uuid, each in releases.items() if each.tree}
 
     def release(self, uuid: str, version: str) -> Release | None:
-        package, wanted = self.context.registries.package(uuid), Version.parse(version)
+        package, wanted = self.session.registries.package(uuid), Version.parse(version)
         return next((r for r in package.releases if r.version == wanted), None) if package else None
 
     def held(self, cell: Cell, versions: Versions) -> Setup | Blocked:
         """What the commit's own bounds refuse is left for Pkg to pick."""
-        return self._environments.set_up(cell, self._ecosystem, self._pins(cell, versions))
+        return self._jobs.set_up(cell, self._ecosystem, self._pins(cell, versions))
 
     def with_candidate(self, cell: Cell, versions: Versions, candidate: Bump) -> Setup | Blocked:
         """Bounds are lifted for the candidate and, as a last resort, the others are let go."""
@@ -75,41 +75,41 @@ class Prober:
             )
         ]
         for bumps in ([candidate, *pins], [candidate]):
-            setup = self._environments.set_up(cell, self._lifted(cell, ecosystem, bumps), bumps)
+            setup = self._jobs.set_up(cell, self._lifted(cell, ecosystem, bumps), bumps)
             if isinstance(setup, Setup):
                 break
         return setup
 
-    def run(self, cell: Cell, setup: Setup | Blocked, what: str, run: int = 0) -> Trial[Reading]:
+    def run(self, cell: Cell, setup: Setup | Blocked, what: str, run: int = 0) -> Pending[Reading]:
         if isinstance(setup, Blocked):
             return Reading(reason=f"blocked. {' '.join(setup.reasons)}")
-        task, runner = cell.task(self.context.manifest), cell.suite.runner
-        if cell.lacks_probe(self.context.manifest):
+        task, runner = cell.task(self.session.manifest), cell.suite.runner
+        if cell.lacks_probe(self.session.manifest):
             return Reading(reason=f"no-device. The manifest has no probe for {task.device}.")
-        job = self._environments.job(f"{cell.pending().label}, {what}", task, runner, setup)
-        return read(job, (yield from self._ledger.result(Wanted(job, runner), run)))
+        job = self._jobs.job(f"{cell.pending().label}, {what}", task, runner, setup)
+        return read(job, (yield from self._result_store.result(JobRequest(job, runner), run)))
 
     def _pins(self, cell: Cell, versions: Versions) -> list[Bump]:
         return list(map(Bump.of_release, self._admitted(cell, versions)))
 
     def _admitted(self, cell: Cell, versions: Versions) -> Iterator[Release]:
-        bounds = {need.uuid: need.compat for need in cell.footprint.needed}
+        bounds = {need.uuid: need.compat for need in cell.install_set.needed}
         for uuid, version in sorted(versions.items()):
             release = self.release(uuid, version)
-            if not release or uuid in cell.footprint.checkouts:
+            if not release or uuid in cell.install_set.checkouts:
                 continue
             if uuid not in bounds or release.version in bounds[uuid]:
                 yield release
 
     def _lifted(self, cell: Cell, ecosystem: Ecosystem, bumps: Sequence[Bump]) -> Ecosystem:
-        surveyor = Surveyor(ecosystem, self.context.registries, bumps)
+        builder = InstallSetBuilder(ecosystem, self.session.registries, bumps)
         entries: dict[str, dict[str, dict[str, str]]] = {}
-        for lift in surveyor.survey(ecosystem.homes[cell.uuid], cell.suite.project).lifts:
+        for lift in builder.build(ecosystem.homes[cell.uuid], cell.suite.project).lifts:
             new = widen(lift.project.compat[lift.dependency], lift.version)
             entries.setdefault(lift.repo, {}).setdefault(lift.project.path, {})[lift.dependency] = (
                 new
             )
-        store = self.context.store
+        store = self.session.store
         return ecosystem.with_repos(
             ecosystem.repos[name].with_bounds(store, each) for name, each in entries.items()
         )

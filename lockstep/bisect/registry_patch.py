@@ -4,12 +4,12 @@ from lockstep.ecosystem.repository import Repository
 from lockstep.host import files
 from lockstep.journal.culprit import Culprit
 from lockstep.julia.registry_cap import capped
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
-def registry_patches(context: Context, repo: Repository, culprit: Culprit) -> dict[str, str]:
+def registry_patches(session: Session, repo: Repository, culprit: Culprit) -> dict[str, str]:
     """By registry, for `git apply` at its root: caps for the repository's own packages."""
-    registries, store, first_bad = context.registries, context.store, culprit.cap_below
+    registries, store, first_bad = session.registries, session.store, culprit.cap_below
     if not first_bad:
         return {}
     folders = dict(zip(registries.locations, registries.folders(), strict=True))

@@ -16,10 +16,10 @@ from lockstep.julia.compat import ANY
 from lockstep.julia.version import Version
 from lockstep.reverse_ci.job_builder import Blocked, Setup
 from lockstep.reverse_ci.matrix import Cell
-from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.scheduler.tasks import Trial
-from lockstep.session.session import Context
+from lockstep.scheduler.tasks import Pending
+from lockstep.session.session import Session
 
 
 class NoCulprit(LockstepError):
@@ -38,32 +38,32 @@ class Question:
     julia: str | None = None
 
 
-def bisect(context: Context, question: Question, *, wait: bool) -> Culprit | None:
+def bisect(session: Session, question: Question, *, wait: bool) -> Culprit | None:
     """None while remote jobs are out: ask again later, and it goes on from their results."""
-    ledger, found = Ledger(context, journaled=False), []
+    result_store, found = ResultStore(session, journaled=False), []
 
-    def trial() -> Trial[None]:
-        found.append((yield from answer(context, ledger, question)))
+    def work() -> Pending[None]:
+        found.append((yield from answer(session, result_store, question)))
 
-    scheduler = Scheduler(context, ledger)
-    scheduler.drive(trial(), wait=wait)
+    scheduler = Scheduler(session, result_store)
+    scheduler.drive(work(), wait=wait)
     if not found and scheduler.remote.errors:
         raise next(iter(scheduler.remote.errors.values()))
     return next(iter(found), None)
 
 
-def answer(context: Context, ledger: Ledger, question: Question) -> Trial[Culprit]:
-    name = context.ecosystem.repo_named(question.repo)
-    for problem in context.ecosystem.problems:
+def answer(session: Session, result_store: ResultStore, question: Question) -> Pending[Culprit]:
+    name = session.ecosystem.repo_named(question.repo)
+    for problem in session.ecosystem.problems:
         if problem.repo == name and problem.content is None:
             raise problem.error
     if (question.good or question.bad) and not question.package:
         raise BadInput("--good and --bad need a package.", f"Name it after {question.repo}.")
-    prober, reasons = Prober(context, ledger, context.ecosystem.repos[name]), []
+    prober, reasons = Prober(session, result_store, session.ecosystem.repos[name]), []
     cells = _cells(prober, question)
     lineage = _lineage(prober, cells, question.package) if question.package else None
     for label, cell in cells.items():
-        green, versions = last_green(context.journal, name, "main", label), prober.installed(cell)
+        green, versions = last_green(session.journal, name, "main", label), prober.installed(cell)
         if not lineage:
             if not (
                 reading := (yield from prober.run(cell, prober.held(cell, versions), "main"))
@@ -76,7 +76,7 @@ def answer(context: Context, ledger: Ledger, question: Question) -> Trial[Culpri
                     "Name the package that you suspect.",
                 )
             return (yield from blame(prober, cell, green, versions, commits=True)).culprit
-        if lineage.uuid in cell.footprint.releases:
+        if lineage.uuid in cell.install_set.releases:
             good, bad = _ends(lineage, cell, question, green or {}, versions)
             search = Search(prober, cell, versions, lineage)
             if (reading := (yield from search.run(bad))).symptoms:
@@ -92,7 +92,7 @@ class Blame(NamedTuple):
 
 def blame(
     prober: Prober, cell: Cell, old: Versions, new: Versions, *, commits: bool
-) -> Trial[Blame]:
+) -> Pending[Blame]:
     """The packages that moved since it passed are moved again in order, until it fails."""
     moved = _dependencies_first(prober, new, [u for u in new if old.get(u, new[u]) != new[u]])
     if not moved:
@@ -101,7 +101,7 @@ def blame(
     def versions(count: int) -> Versions:
         return {**new, **old, **{uuid: new[uuid] for uuid in moved[:count]}}
 
-    def run(count: int) -> Trial[Reading]:
+    def run(count: int) -> Pending[Reading]:
         what = f"{count} of {len(moved)} dependencies moved"
         return prober.run(cell, prober.held(cell, versions(count)), what)
 
@@ -114,11 +114,11 @@ def blame(
         )
     left, _ = yield from _narrow(len(moved), lambda at: run(at + 1), after)
     # Of those that can only move together, the one that its own bounds can keep out.
-    direct = {need.uuid for need in cell.footprint.needed}
+    direct = {need.uuid for need in cell.install_set.needed}
     uuid = moved[max(left, key=lambda at: (moved[at] in direct, at))]
-    package = prober.context.registries.package(uuid)
+    package = prober.session.registries.package(uuid)
     assert package
-    lineage, around = Lineage(prober.context, package.name, uuid), versions(left[0])
+    lineage, around = Lineage(prober.session, package.name, uuid), versions(left[0])
     good, bad = lineage.point(old[uuid]), lineage.point(new[uuid])
     if Version.parse(new[uuid]) < Version.parse(old[uuid]):
         raise NoCulprit(f"It fails since {package.name} went back from {old[uuid]} to {new[uuid]}.")
@@ -135,11 +135,11 @@ class Search:
     around: Versions
     lineage: Lineage
 
-    def run(self, point: Point) -> Trial[Reading]:
+    def run(self, point: Point) -> Pending[Reading]:
         what = f"{self.lineage.name} {point.suspect}"
         return self.prober.run(self.cell, self._setup(point), what)
 
-    def between(self, good: Point, bad: Point, *, commits: bool) -> Trial[Culprit]:
+    def between(self, good: Point, bad: Point, *, commits: bool) -> Pending[Culprit]:
         """One job for the bad end, one for each halving, and one for the good end if no other
         candidate passed."""
         name, failure = self.lineage.name, (yield from self.run(bad))
@@ -197,8 +197,11 @@ class Search:
 
 
 def _narrow(
-    count: int, run: Callable[[int], Trial[Reading]], bad: Reading, preferred: Collection[int] = ()
-) -> Trial[tuple[range, dict[int, Mark]]]:
+    count: int,
+    run: Callable[[int], Pending[Reading]],
+    bad: Reading,
+    preferred: Collection[int] = (),
+) -> Pending[tuple[range, dict[int, Mark]]]:
     marks: dict[int, Mark] = {}
     while (at := next_to_test(count, marks, preferred)) is not None:
         marks[at] = (yield from run(at)).against(bad)
@@ -233,20 +236,20 @@ def _lineage(prober: Prober, cells: dict[str, Cell], typed: str) -> Lineage:
     known = {
         release.name: uuid
         for cell in cells.values()
-        for uuid, release in cell.footprint.releases.items()
+        for uuid, release in cell.install_set.releases.items()
         if uuid not in own
     }
     if name not in known:
         problem = f"No suite of {prober.repo.name} depends on {name}."
         raise BadInput(problem, did_you_mean(name, known))
-    return Lineage(prober.context, name, known[name])
+    return Lineage(prober.session, name, known[name])
 
 
 def _ends(
     lineage: Lineage, cell: Cell, question: Question, green: Versions, installed: Versions
 ) -> tuple[Point, Point]:
     """Unless they are named: what it last passed with or else its floor, and what it gets now."""
-    bound = next((n.compat for n in cell.footprint.needed if n.uuid == lineage.uuid), ANY)
+    bound = next((n.compat for n in cell.install_set.needed if n.uuid == lineage.uuid), ANY)
     admitted = [str(r.version) for r in lineage.releases if r.version in bound and not r.yanked]
     bad = question.bad or installed.get(lineage.uuid) or lineage.repo.commit
     good = question.good or green.get(lineage.uuid) or next(iter(admitted), None)

@@ -19,7 +19,7 @@ from lockstep.forge.event import Event
 from lockstep.forge.pulls import Pull
 from lockstep.journal.bot import Answered, Handled, Joined, Stage, key_of
 from lockstep.journal.rollouts import BRANCH_PREFIX
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Looked(NamedTuple):
 
 @dataclass
 class Bot:
-    context: Context
+    session: Session
     _writers: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def repeat(self, look: Callable[[], Iterator[Looked]], *, wait: bool) -> list[Looked]:
@@ -50,41 +50,41 @@ class Bot:
             if not (wait and any(e.is_waiting for e in found.values()) and monotonic() < end):
                 return list(latest.values())
             sleep(interval)
-            self.context, interval = self.context.again(), min(interval * 1.5, _LONGEST_POLL)
+            self.session, interval = self.session.again(), min(interval * 1.5, _LONGEST_POLL)
 
     def at_pulls(self, addresses: Sequence[PullAddress]) -> Iterator[Looked]:
-        for pull in map(self.context.pull, addresses):
+        for pull in map(self.session.pull, addresses):
             orders = self._orders(pull.repo, [pull] * (pull.state == "open"))
             yield from self._guarded(pull, orders.get(pull.number, ()), afresh=True)
 
     def at_event(self, event: Event) -> Iterator[Looked]:
         """The whole repository, since a concurrency group drops the events that have to wait."""
-        context = self.context
-        heads = tuple(e.head_sha for e in context.pulls(event.repo) if e.head_sha != event.head)
-        context.journal.add(Joined(time=context.clock(), repo=event.repo, heads=heads))
+        session = self.session
+        heads = tuple(e.head_sha for e in session.pulls(event.repo) if e.head_sha != event.head)
+        session.journal.add(Joined(time=session.clock(), repo=event.repo, heads=heads))
         yield from self._at_repository(event.repo, event.head)
 
     def everywhere(self) -> Iterator[Looked]:
-        context = self.context
-        urls = [each.url for each in context.manifest.repos.values()]
-        urls += [each.repo for each in context.journal.all(Joined)]
+        session = self.session
+        urls = [each.url for each in session.manifest.repos.values()]
+        urls += [each.repo for each in session.journal.all(Joined)]
         urls += [address.repo for address in self._answered()]
-        for url in filter(context.github.hosts, {url.casefold(): url for url in urls}.values()):
+        for url in filter(session.github.hosts, {url.casefold(): url for url in urls}.values()):
             try:
                 yield from self._at_repository(url)
             except Unavailable as error:
                 yield Looked(url, errors=(error,))
 
     def _at_repository(self, repo: str, head: str | None = None) -> Iterator[Looked]:
-        context = self.context
-        pulls = sorted(context.pulls(repo), key=lambda each: each.head_sha != head)
-        joined, orders = context.journal.get(Joined, key_of(repo)), self._orders(repo, pulls)
+        session = self.session
+        pulls = sorted(session.pulls(repo), key=lambda each: each.head_sha != head)
+        joined, orders = session.journal.get(Joined, key_of(repo)), self._orders(repo, pulls)
         for pull in pulls:
             is_new = joined and (pull.head_sha == head or pull.head_sha not in joined.heads)
             if (
                 pull.number in orders
-                or last_answered(context, pull.url)
-                or context.journal.all(Handled, key_of(pull.url))
+                or last_answered(session, pull.url)
+                or session.journal.all(Handled, key_of(pull.url))
                 or (is_new and self._is_upstream_work(pull))
             ):
                 yield from self._guarded(pull, orders.get(pull.number, ()))
@@ -92,34 +92,34 @@ class Bot:
         for address, last in self._answered().items():
             is_gone = same_repository(address.repo, repo) and address.number not in numbers
             if is_gone and last.stage == "waiting":
-                yield from self._guarded(context.pull(address), ())
+                yield from self._guarded(session.pull(address), ())
 
     def _answered(self) -> dict[PullAddress, Answered]:
-        editions = sorted(self.context.journal.all(Answered), key=lambda each: each.edition)
+        editions = sorted(self.session.journal.all(Answered), key=lambda each: each.edition)
         return {address: each for each in editions if (address := pull_address(each.pull))}
 
     def _is_upstream_work(self, pull: Pull) -> bool:
         """Not a backport, which no dependent's default branch is meant for, nor a rollout's own."""
-        repos = self.context.manifest.repos.values()
+        repos = self.session.manifest.repos.values()
         named = next((e.branch for e in repos if same_repository(e.url, pull.repo)), None)
-        base = named or self.context.store.remote(pull.repo).default_branch
+        base = named or self.session.store.remote(pull.repo).default_branch
         return pull.base_branch == base and not pull.head_branch.startswith(BRANCH_PREFIX)
 
     def _orders(self, repo: str, pulls: Collection[Pull]) -> dict[int, list[Order]]:
         """The commands that are still to be handled, by pull request."""
-        context, found = self.context, dict[int, list[Order]]()
+        session, found = self.session, dict[int, list[Order]]()
         keys = {each.number: key_of(each.url) for each in pulls}
-        since = context.clock() - COMMAND_DAYS * 86400
-        for number, said in comments_since(context.github.api, repo, since) if keys else ():
+        since = session.clock() - COMMAND_DAYS * 86400
+        for number, said in comments_since(session.github.api, repo, since) if keys else ():
             for line, command in enumerate(commands_in(said.body) if number in keys else ()):
-                is_handled = context.journal.has(Handled, keys[number], str(said.id), str(line))
+                is_handled = session.journal.has(Handled, keys[number], str(said.id), str(line))
                 if not is_handled and self._can_write(repo, said.author):
                     found.setdefault(number, []).append(Order(said, line, command))
         return found
 
     def _can_write(self, repo: str, login: str) -> bool:
         if (repo, login) not in self._writers:
-            self._writers[repo, login] = self.context.github.can_write(repo, login)
+            self._writers[repo, login] = self.session.github.can_write(repo, login)
         return self._writers[repo, login]
 
     def _guarded(
@@ -132,13 +132,13 @@ class Bot:
                 return
             for order in orders:
                 log.info("%s: %s, from %s", pull.url, order.command.verb, order.comment.author)
-                obey(self.context, pull, order)
-            yield from self._look(Review(self.context, pull), afresh=afresh)
+                obey(self.session, pull, order)
+            yield from self._look(Review(self.session, pull), afresh=afresh)
         except LockstepError as error:
             yield Looked(pull.url, errors=(error,))
 
     def _look(self, review: Review, *, afresh: bool) -> Iterator[Looked]:
-        speaker, question = Speaker(self.context, review.pull), review.question
+        speaker, question = Speaker(self.session, review.pull), review.question
         if (speaker.last.question, speaker.last.stage) == (question, "final") and not afresh:
             return
 
@@ -154,7 +154,7 @@ class Bot:
             raise
         speaker.say(answer, question, _stage(answer, review.pull))
         # A runner that cannot be reached is left to the next run.
-        is_stuck = any(name in answer.errors for name in self.context.manifest.runners)
+        is_stuck = any(name in answer.errors for name in self.session.manifest.runners)
         yield Looked(
             review.pull.url,
             comment.headline(answer),
@@ -164,9 +164,9 @@ class Bot:
         )
 
     def _close(self, pull: Pull) -> Looked:
-        speaker = Speaker(self.context, pull)
+        speaker = Speaker(self.session, pull)
         if speaker.last.stage == "waiting":
-            Review(self.context, pull).stop_jobs()
+            Review(self.session, pull).stop_jobs()
             speaker.say_closed()
         return Looked(pull.url, f"It is {pull.state}", "closed")
 

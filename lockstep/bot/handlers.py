@@ -12,7 +12,7 @@ from lockstep.forge.pulls import Comment, Pull
 from lockstep.journal.bot import Handled
 from lockstep.journal.rollouts import Approval, Started
 from lockstep.rollout.sync import Pass, pairings, propose_rollout
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Order:
     command: Command
 
 
-def obey(context: Context, pull: Pull, order: Order) -> None:
+def obey(session: Session, pull: Pull, order: Order) -> None:
     """What is wrong with the command becomes its reply. An outage leaves it for the next pass."""
-    review = Review(context, pull)
+    review = Review(session, pull)
     handled = Handled(
-        time=context.clock(),
+        time=session.clock(),
         pull=pull.url,
         comment=order.comment.id,
         line=order.line,
@@ -40,7 +40,7 @@ def obey(context: Context, pull: Pull, order: Order) -> None:
         outcome = _carry_out(review, order)
     except BadInput as error:
         outcome = {"reply": str(error), "refused": True}
-    context.journal.add(handled.model_copy(update=outcome))
+    session.journal.add(handled.model_copy(update=outcome))
 
 
 def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
@@ -53,24 +53,24 @@ def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
         raise BadInput("There is no such command.", hint)
     if words and not USAGE[verb][0] and verb != "help":
         raise BadInput("It takes no more words.", "Give it a line of its own.")
-    context, pull, tested = review.context, review.pull, {"commit": review.tested.head_sha}
+    session, pull, tested = review.session, review.pull, {"commit": review.tested.head_sha}
     match verb:
         case "test":
-            repos = tuple(map(context.ecosystem.repo_named, words))
-            return {"repos": repos, "reply": _approve(context, pull, order)}
+            repos = tuple(map(session.ecosystem.repo_named, words))
+            return {"repos": repos, "reply": _approve(session, pull, order)}
         case "open":
-            _approve(context, pull, order)
+            _approve(session, pull, order)
             name = _open(review)
             return {"rollout": name, "reply": f"The rollout is `{name}`."}
         case "pair":
             return {**tested, **_pair(review, order)}
         case "cancel":
             started = review.rollout
-            for _, error in Pass(context).cancel(started).errors if started else ():
+            for _, error in Pass(session).cancel(started).errors if started else ():
                 raise error
             return tested
         case "retry":
-            if not context.trusts(review.tested):
+            if not session.trusts(review.tested):
                 raise BadInput("Nothing has been approved, so nothing has run.")
             review.set_aside_failures()
             return tested
@@ -82,51 +82,51 @@ def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
     return {}
 
 
-def _approve(context: Context, pull: Pull, order: Order) -> str:
+def _approve(session: Session, pull: Pull, order: Order) -> str:
     """Of the commit that the comment names, or that was the head when it was written."""
     head, named = pull.head_sha, order.command.commit
     again = f"Read {head[:7]}, and repeat the command with `{head}` at its end."
     if named not in (None, head):
         raise BadInput(f"{str(named)[:7]} is not the head.", again)
-    if context.trusts(pull):
+    if session.trusts(pull):
         return ""
     if not named:
-        pushed = pushed_at(context.github.api, pull)
+        pushed = pushed_at(session.github.api, pull)
         if pushed is None:
             raise BadInput("GitHub does not say when the head was pushed.", again)
         if pushed >= order.comment.created:
             raise BadInput("The head was pushed after that comment.", again)
-    context.journal.add(Approval(time=context.clock(), commit=head, by=order.comment.author))
+    session.journal.add(Approval(time=session.clock(), commit=head, by=order.comment.author))
     return f"{head[:7]} is approved."
 
 
 def _open(review: Review) -> str:
-    context = review.context
-    started = propose_rollout(context, [review.pull.url])
-    context.journal.add(started)
-    kept = context.journal.get(Started, started.rollout)
+    session = review.session
+    started = propose_rollout(session, [review.pull.url])
+    session.journal.add(started)
+    kept = session.journal.get(Started, started.rollout)
     if not (kept and kept.upstreams == started.upstreams):
         return _open(review)  # another pass has just given that name to another rollout
-    for entry in pairings(context, started, review.wishes.pairs):
-        context.journal.add(entry)
+    for entry in pairings(session, started, review.wishes.pairs):
+        session.journal.add(entry)
     return started.rollout
 
 
 def _pair(review: Review, order: Order) -> dict[str, object]:
-    context, words = review.context, order.command.words
+    session, words = review.session, order.command.words
     if not (len(words) == 1 and (address := pull_address(words[0]))):
         raise BadInput("It takes the URL of one pull request.")
-    repos = context.manifest.repos
+    repos = session.manifest.repos
     name = next((n for n in repos if same_repository(repos[n].url, address.repo)), None)
     if not name or same_repository(address.repo, review.pull.repo):
-        raise BadInput(f"That is not in a dependent of the ecosystem {context.manifest.name}.")
-    paired = next((p for p in context.pulls(repos[name].url) if p.number == address.number), None)
+        raise BadInput(f"That is not in a dependent of the ecosystem {session.manifest.name}.")
+    paired = next((p for p in session.pulls(repos[name].url) if p.number == address.number), None)
     if not paired:
         raise BadInput(f"{name} has no open pull request {address.number}.")
-    _approve(context, paired, order)
+    _approve(session, paired, order)
     is_fork = paired.head_repo != paired.repo
     code = f"{paired.repo}#{paired.head_sha}" if is_fork else paired.url
-    for entry in pairings(context, review.rollout, {name: code}) if review.rollout else ():
-        context.journal.add(entry)
+    for entry in pairings(session, review.rollout, {name: code}) if review.rollout else ():
+        session.journal.add(entry)
     held = f"Its fork is held at {paired.head_sha[:7]} until it is paired again."
     return {"repos": (name,), "code": code, "reply": held * is_fork}

@@ -9,24 +9,24 @@ from lockstep.forge.pulls import Comment, Pull, Status
 from lockstep.journal.bot import Answered, Stage, key_of
 from lockstep.journal.rollouts import digest
 from lockstep.rollout.apply import take_turn
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 STATUS_CONTEXT = "lockstep"
 
 
-def last_answered(context: Context, url: str) -> Answered | None:
-    editions = context.journal.all(Answered, key_of(url))
+def last_answered(session: Session, url: str) -> Answered | None:
+    editions = session.journal.all(Answered, key_of(url))
     return max(editions, key=lambda each: each.edition, default=None)
 
 
 @dataclass
 class Speaker:
-    context: Context
+    session: Session
     pull: Pull
 
     def __post_init__(self) -> None:
         blank = Answered(time=0, pull=self.pull.url, edition=-1)
-        self.last = last_answered(self.context, self.pull.url) or blank
+        self.last = last_answered(self.session, self.pull.url) or blank
 
     def say(self, answer: Answer, question: str, stage: Stage) -> None:
         """`last.stage` then says whether to look again."""
@@ -44,26 +44,26 @@ class Speaker:
 
     def say_closed(self) -> None:
         if (own := self._own()) and (body := comment.closed(own.body)) != own.body:
-            self.context.github.edit_comment(self.pull.repo, own.id, body)
+            self.session.github.edit_comment(self.pull.repo, own.id, body)
         self._note(shown="", stage="open")
 
     def _set_status(self, commit: str, status: Status) -> None:
-        github, place = self.context.github, (self.pull.repo, commit, STATUS_CONTEXT)
+        github, place = self.session.github, (self.pull.repo, commit, STATUS_CONTEXT)
         if github.status(*place) != status:
             github.set_status(*place, status.state, status.description, status.url)
 
     def _write(self, body: str) -> Comment | None:
         """None where another pass is about to."""
-        github, repo = self.context.github, self.pull.repo
+        github, repo = self.session.github, self.pull.repo
         if own := self._own():
             return own if own.body == body else github.edit_comment(repo, own.id, body)
-        if take_turn(self.context, f"answer {self.pull.url} after {self.last.comment}"):
+        if take_turn(self.session, f"answer {self.pull.url} after {self.last.comment}"):
             return github.comment(repo, self.pull.number, body)
         return None
 
     def _own(self) -> Comment | None:
         """Anyone can write the marker. The journal knows the comment under whichever token."""
-        github, repo = self.context.github, self.pull.repo
+        github, repo = self.session.github, self.pull.repo
         comments = github.comments(repo, self.pull.number)
         known = (each for each in comments if each.id == self.last.comment)
         marked = (each for each in comments if comment.is_marked(each.body))
@@ -73,11 +73,11 @@ class Speaker:
         if self.last.model_copy(update=facts) == self.last:
             return
         while True:
-            facts |= {"time": self.context.clock(), "edition": self.last.edition + 1}
+            facts |= {"time": self.session.clock(), "edition": self.last.edition + 1}
             entry = self.last.model_copy(update=facts)
-            if self.context.journal.add(entry):
+            if self.session.journal.add(entry):
                 self.last = entry
                 return
             # Another pass spoke meanwhile, and either may have had the last word.
-            self.last = last_answered(self.context, self.pull.url) or entry
+            self.last = last_answered(self.session, self.pull.url) or entry
             facts = {"comment": entry.comment or self.last.comment, "shown": "", "stage": "waiting"}

@@ -10,31 +10,31 @@ from lockstep.bot.reply import Answer
 from lockstep.errors import BadInput
 from lockstep.forge.address import pull_address
 from lockstep.forge.pulls import Pull
-from lockstep.journal.bot import Handled, Wishes, key_of, wishes_for
+from lockstep.journal.bot import BotRequests, Handled, key_of, wishes_for
 from lockstep.journal.rollouts import Started, digest
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, make_plan
 from lockstep.reverse_ci.adaptations import depends_on, uses_in
 from lockstep.reverse_ci.outcome import Report
-from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.rollout.observe.releases import last_releases
 from lockstep.rollout.sync import Pass, open_rollouts
-from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.scheduler.tasks import Trial, together
-from lockstep.session.session import Context
+from lockstep.scheduler.tasks import Pending, gather
+from lockstep.session.session import Session
 
 SKIP_TESTS = "[skip tests]"
 
 
 @dataclass
 class Review:
-    context: Context
+    session: Session
     pull: Pull
 
     @cached_property
     def commands(self) -> list[Handled]:
-        handled = self.context.journal.all(Handled, key_of(self.pull.url))
+        handled = self.session.journal.all(Handled, key_of(self.pull.url))
         return sorted(handled, key=lambda each: (each.comment, each.line))
 
     @cached_property
@@ -42,28 +42,28 @@ class Review:
         """As it is, or as it was when a commit of its fork was last approved."""
         commits = [self.pull.head_sha, *(each.commit for each in reversed(self.commands))]
         versions = (replace(self.pull, head_sha=commit) for commit in commits)
-        return next(filter(self.context.trusts, versions), self.pull)
+        return next(filter(self.session.trusts, versions), self.pull)
 
     @cached_property
-    def wishes(self) -> Wishes:
+    def wishes(self) -> BotRequests:
         return wishes_for(self.tested.head_sha, self.commands)
 
     @cached_property
     def plan(self) -> Plan:
         # GitHub is not asked again, since by now it may name a commit that nobody approved.
-        context = self.context
-        bumps = replace(context.reader, pull=lambda _: self.tested).read([self.pull.url])
-        return make_plan(context.ecosystem, context.registries, bumps)
+        session = self.session
+        bumps = replace(session.reader, pull=lambda _: self.tested).read([self.pull.url])
+        return make_plan(session.ecosystem, session.registries, bumps)
 
     @property
     def rollout(self) -> Started | None:
-        rollouts = open_rollouts(self.context)
+        rollouts = open_rollouts(self.session)
         return next((each for each in rollouts if each.rollout == self.wishes.rollout), None)
 
     @cached_property
     def is_unready(self) -> bool:
         """Its author says that it is not worth a GPU yet."""
-        pull, store = self.tested, self.context.store
+        pull, store = self.tested, self.session.store
         store.fetch(pull.repo, pull.head_sha)
         message = store.log("-1", pull.head_sha)[0].message
         return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
@@ -71,23 +71,23 @@ class Review:
     @property
     def question(self) -> str:
         """A digest of all that calls for a new answer when it changes."""
-        pull, context = self.pull, self.context
-        urls = {each.url.casefold() for each in context.manifest.repos.values()}
+        pull, session = self.pull, self.session
+        urls = {each.url.casefold() for each in session.manifest.repos.values()}
         pairs = [*depends_on(pull.body), *map(pull_address, self.wishes.pairs.values())]
         paired = [
-            (each.head_sha, context.trusts(each))
+            (each.head_sha, session.trusts(each))
             for address in pairs
             if address and address.repo.casefold() in urls
-            for each in context.pulls(address.repo)
+            for each in session.pulls(address.repo)
             if each.number == address.number
         ]
         namesakes = [
             remote.branches[pull.head_branch]
-            for remote in (each.remote for each in context.ecosystem.repos.values())
+            for remote in (each.remote for each in session.ecosystem.repos.values())
             if remote and pull.head_branch in remote.branches.keys() - {remote.default_branch}
         ]
         asked = pull.draft, SKIP_TESTS in pull.title.lower(), len(self.commands)
-        commits = pull.head_sha, self.tested.head_sha, context.trusts(pull)
+        commits = pull.head_sha, self.tested.head_sha, session.trusts(pull)
         return digest(repr((commits, asked, paired, namesakes)))
 
     @property
@@ -95,76 +95,82 @@ class Review:
         return Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
 
     def set_aside_failures(self) -> None:
-        ledger = Ledger(self.context, journaled=True, retry=True)
-        next(together(each.run() for each in self._runs(ledger)), None)
+        result_store = ResultStore(self.session, journaled=True, retry=True)
+        next(gather(each.run() for each in self._runs(result_store)), None)
 
     def stop_jobs(self) -> None:
-        ledger = Ledger(self.context, journaled=True)
-        Scheduler(self.context, ledger, owner=self.pull.url).remote.cancel_all_but([])
+        result_store = ResultStore(self.session, journaled=True)
+        Scheduler(self.session, result_store, owner=self.pull.url).remote.cancel_all_but([])
 
     def answer(self, on_progress: Callable[[Answer], None]) -> Answer:
         """Runs the local jobs, and sends off the others."""
-        context = self.context
+        session = self.session
         try:
             known = self._planned()
         except BadInput as error:
             self.stop_jobs()
             return replace(self.blank, error=error)
-        if not context.trusts(self.tested):
+        if not session.trusts(self.tested):
             return known
 
-        ledger, reports = Ledger(context, journaled=True), list[Report]()
+        result_store, reports = ResultStore(session, journaled=True), list[Report]()
         if started := self.rollout:
-            known = replace(known, rollout=Pass(context).advance(started))
+            known = replace(known, rollout=Pass(session).advance(started))
             reports = self._reports_of_rollout(known)
-        runs = [] if reports else list(self._runs(ledger))
+        runs = [] if reports else list(self._runs(result_store))
 
         def so_far() -> Answer:
             return replace(known, report=_merged(reports or [each.report() for each in runs]))
 
-        def trial() -> Trial[None]:
+        def work() -> Pending[None]:
             nonlocal known
-            yield from together(each.run() for each in runs)
+            yield from gather(each.run() for each in runs)
             if self.wishes.bisect:
                 known = replace(known, is_bisecting=True)
-                found = yield from self._bisect(ledger, so_far())
+                found = yield from self._bisect(result_store, so_far())
                 known = replace(known, is_bisecting=False, bisection=found)
 
         if self.wishes.cancelled:
-            next(trial(), None)
+            next(work(), None)
             self.stop_jobs()
             return so_far()
-        scheduler = Scheduler(context, ledger, owner=self.pull.url)
-        wanted = scheduler.drive(trial(), wait=False, on_progress=lambda: on_progress(so_far()))
-        ledger.write_down_used()
+        scheduler = Scheduler(session, result_store, owner=self.pull.url)
+        wanted = scheduler.drive(work(), wait=False, on_progress=lambda: on_progress(so_far()))
+        result_store.write_down_used()
         report = so_far().report
         assert report
         report = replace(report, errors=(*report.errors, *scheduler.remote.errors.items()))
         if not report.errors:
             scheduler.remote.cancel_all_but(wanted)
         # A push may have come while jobs ran.
-        pull = context.github.pull(self.pull.repo, self.pull.number) if ledger.fresh else self.pull
+        pull = (
+            session.github.pull(self.pull.repo, self.pull.number)
+            if result_store.fresh
+            else self.pull
+        )
         return replace(known, pull=pull, report=report)
 
     def _planned(self) -> Answer:
         source, bumps = self.plan.bumps[0].source, self.plan.bumps
         assert source
         released = {bump.name: bump.previous.version for bump in bumps if bump.previous}
-        released |= last_releases(self.context, source)
-        uses = uses_in(self.context, self.plan)
+        released |= last_releases(self.session, source)
+        uses = uses_in(self.session, self.plan)
         return replace(self.blank, plan=self.plan, uses=uses, released=released)
 
-    def _runs(self, ledger: Ledger) -> Iterator[ReverseCI]:
+    def _runs(self, result_store: ResultStore) -> Iterator[ReverseCI]:
         """Naming some dependents gives them GPU time, and never hides what breaks in the others."""
-        wishes, choices = self.wishes, Choices(self.wishes.pairs)
+        wishes, choices = self.wishes, RunOptions(self.wishes.pairs)
         is_limited = wishes.named and not wishes.everything
         if not (is_limited and self.pull.head_repo != self.pull.repo):
             gpu = wishes.everything or not self.is_unready
-            yield ReverseCI(self.context, self.plan, ledger, replace(choices, gpu=gpu))
+            yield ReverseCI(self.session, self.plan, result_store, replace(choices, gpu=gpu))
             if gpu:
                 return
         if is_limited:
-            yield ReverseCI(self.context, self.plan, ledger, replace(choices, only=wishes.named))
+            yield ReverseCI(
+                self.session, self.plan, result_store, replace(choices, only=wishes.named)
+            )
 
     def _reports_of_rollout(self, answer: Answer) -> list[Report]:
         """It knows more: it tests what people have pushed to its branches."""
@@ -173,7 +179,7 @@ class Review:
         commits = {each.code.commit for bump in bumps for each in bump.proposals}
         return [report] if report and commits == {answer.commit} else []
 
-    def _bisect(self, ledger: Ledger, answer: Answer) -> Trial[str]:
+    def _bisect(self, result_store: ResultStore, answer: Answer) -> Pending[str]:
         found = answer.report.findings if answer.report else []
         broken = (each for each in found if each.verdict in (Verdict.REGRESSED, Verdict.ADAPTED))
         if not (first := min(broken, key=lambda each: each.on_gpu, default=None)):
@@ -186,7 +192,9 @@ class Review:
             first.repo, bump.name, base, answer.commit, first.suite, first.julia
         )
         try:
-            return culprit_sentence((yield from search.answer(self.context, ledger, question)))
+            return culprit_sentence(
+                (yield from search.answer(self.session, result_store, question))
+            )
         except (BadInput, search.NoCulprit) as error:
             return f"Bisecting found no commit. {error.problem}"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from lockstep.adapt.uses import Use
 from lockstep.errors import LockstepError
 from lockstep.forge.pulls import Pull
-from lockstep.journal.bot import Handled, Wishes
+from lockstep.journal.bot import BotRequests, Handled
 from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.outcome import Report
@@ -17,7 +17,7 @@ from lockstep.rollout.status import RolloutStatus
 class Answer:
     pull: Pull
     commit: str  # the head or, of a fork, the last one that was approved
-    wishes: Wishes
+    wishes: BotRequests
     commands: Sequence[Handled] = ()
     plan: Plan | None = None
     report: Report | None = None  # None where nothing may run

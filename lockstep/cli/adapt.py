@@ -45,16 +45,16 @@ def adapt(
     from lockstep.reverse_ci.views.terminal import change_notes
 
     if scope.has_ecosystem:
-        context = scope.context()
+        session = scope.session()
     else:
         # Only a registry can say where the source of a release is.
         names_release = any("=" not in bump and "@" in bump for bump in bumps)
-        context = scope.bare_context(folder, default_registries=names_release)
-    outcome = adapt_checkout(context, folder, bumps, pair, port)
+        session = scope.bare_context(folder, default_registries=names_release)
+    outcome = adapt_checkout(session, folder, bumps, pair, port)
     old, new = outcome.change.main.tree, outcome.change.final.tree
     if not dry_run:
-        write_tree(context.store, folder, old, new)
-    diff = context.store.diff(old, new).decode(errors="replace")
+        write_tree(session.store, folder, old, new)
+    diff = session.store.diff(old, new).decode(errors="replace")
     if as_json:
         origins = [each.origin for each in outcome.change.adaptations]
         echo_json(

@@ -35,10 +35,10 @@ def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int
     from lockstep.bisect.registry_patch import registry_patches
     from lockstep.host import files
 
-    context = scope.context()
-    culprit = search.bisect(context, search.Question(**asked), wait=True)
+    session = scope.session()
+    culprit = search.bisect(session, search.Question(**asked), wait=True)
     assert culprit
-    patches = registry_patches(context, context.ecosystem.repos[culprit.repo], culprit)
+    patches = registry_patches(session, session.ecosystem.repos[culprit.repo], culprit)
     if as_json:
         echo_json(report.as_json(culprit, patches))
     else:

@@ -45,7 +45,7 @@ def bot(scope: Scope, pulls: tuple[str, ...], event: Path | None, wait: bool, as
             "The manifest has no `control`, so the bot would forget which commands it has obeyed.",
             "Set it to the URL of the repository that is to hold the journal.",
         )
-    one = Bot(scope.context(refresh=True))
+    one = Bot(scope.session(refresh=True))
     addresses = list(filter(None, map(pull_address, pulls)))
     look = partial(one.at_pulls, addresses) if pulls else one.everywhere
     looked = one.repeat(partial(one.at_event, happened) if happened else look, wait=wait)

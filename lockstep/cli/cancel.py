@@ -18,7 +18,7 @@ def cancel(scope: Scope, names: tuple[str, ...], dry_run: bool, as_json: bool) -
     """
     from lockstep.rollout.sync import Pass, rollouts_named
 
-    context = scope.context()
-    one = Pass(context, dry_run=dry_run)
-    statuses = [one.cancel(each) for each in rollouts_named(context, names)]
+    session = scope.session()
+    one = Pass(session, dry_run=dry_run)
+    statuses = [one.cancel(each) for each in rollouts_named(session, names)]
     return show(statuses, as_json=as_json, dry_run=dry_run)

@@ -34,13 +34,13 @@ def doctor(scope: Scope, as_json: bool) -> int:
     installed = checks.installed_workflows(manifest.parent if manifest.is_file() else Path())
     try:
         elsewhere = None if scope.has_ecosystem else checks.control_context(installed)
-        context = elsewhere or scope.context()
+        session = elsewhere or scope.session()
     except LockstepError as error:
         workflows = list(checks.check_workflows(installed, None))
         found = {"manifest": [checks.problem(error)], "workflows": workflows}
         code = exit_code([error])
     else:
-        found = checks.examine(context, installed)
+        found = checks.examine(session, installed)
         code = int(any(each.level == "problem" for held in found.values() for each in held))
     if as_json:
         rows = [{"section": name, **each._asdict()} for name in found for each in found[name]]

@@ -38,8 +38,8 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     from lockstep.plan.views.json_view import bound_json
     from lockstep.reverse_ci.local_edit import bounds_in, read_checkout, write_bounds
 
-    context = scope.bare_context(folder)
-    repo, moves = read_checkout(context, folder, bumps)
+    session = scope.bare_context(folder)
+    repo, moves = read_checkout(session, folder, bumps)
     bounds = bounds_in(repo, moves, STRATEGIES[strategy])
     write_bounds(folder, bounds)
     # One set of bumps serves every checkout, but a misspelt one must not pass in silence.

@@ -31,15 +31,15 @@ def graph(
 
     if bumps and rollout:
         raise BadInput("A rollout has its own bumps.", "Give either bumps or --rollout.")
-    context = scope.context()
-    ecosystem, registries = context.ecosystem, context.registries
+    session = scope.session()
+    ecosystem, registries = session.ecosystem, session.registries
     if rollout:
-        status = Pass(context, dry_run=True).advance(*rollouts_named(context, [rollout]))
+        status = Pass(session, dry_run=True).advance(*rollouts_named(session, [rollout]))
         plan = status.plan
         base = diagram.of_plan(plan) if plan else diagram.of_ecosystem(ecosystem, registries)
         drawn, errors = diagram.of_rollout(status.title, status.rows, base), list(status.errors)
     elif bumps:
-        plan = make_plan(ecosystem, registries, context.bumps(bumps))
+        plan = make_plan(ecosystem, registries, session.bumps(bumps))
         drawn, errors = diagram.of_plan(plan), [each[:2] for each in plan.problems]
     else:
         drawn = diagram.of_ecosystem(ecosystem, registries)

@@ -15,7 +15,7 @@ from lockstep.host import paths
 if TYPE_CHECKING:
     from lockstep.ecosystem.manifest import Manifest
     from lockstep.julia.registry import Registries
-    from lockstep.session.session import Context
+    from lockstep.session.session import Session
 
 BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
 JSON_SCHEMA = 1
@@ -76,32 +76,32 @@ class Scope(NamedTuple):
             locations = manifest.registries if manifest.repos or manifest.registries else ()
         return Registries.open(locations, refresh=refresh)
 
-    def bare_context(self, folder: Path, *, default_registries: bool = False) -> "Context":
+    def bare_context(self, folder: Path, *, default_registries: bool = False) -> "Session":
         """For work on one checkout, with no ecosystem around it."""
         from lockstep.ecosystem.manifest import Manifest
         from lockstep.julia.registry import Registries
-        from lockstep.session.session import Context
+        from lockstep.session.session import Session
 
         registries = (
             self.registries() if default_registries else Registries.open(self.registry_paths)
         )
-        return Context(Manifest(), registries, str(folder))
+        return Session(Manifest(), registries, str(folder))
 
-    def context(self, *, refresh: bool = False) -> "Context":
+    def session(self, *, refresh: bool = False) -> "Session":
         from lockstep.ecosystem.manifest import manifest_path, without_local_code
-        from lockstep.session.session import Context
+        from lockstep.session.session import Session
 
         manifest = without_local_code(self.manifest()) if self.remote_only else self.manifest()
         home = self.repos or manifest_path(self.manifest_name or DEFAULT_MANIFEST)
         shipped = not self.repos and not Path(self.manifest_name or DEFAULT_MANIFEST).is_file()
         name = manifest.name if shipped else str(home.resolve())
-        context = Context(manifest, self.registries(refresh=refresh), name)
-        if self.repos and not (context.ecosystem.uuids or context.ecosystem.problems):
+        session = Session(manifest, self.registries(refresh=refresh), name)
+        if self.repos and not (session.ecosystem.uuids or session.ecosystem.problems):
             raise BadInput(
                 f"No subfolder of {self.repos} is a repository with a Julia project.",
                 "Name the folder that holds the clones.",
             )
-        return context
+        return session
 
 
 def _complete_manifest(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:

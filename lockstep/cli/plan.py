@@ -27,9 +27,9 @@ def plan(scope: Scope, bumps: tuple[str, ...], as_json: bool) -> int:
     from lockstep.plan.views import terminal as views
     from lockstep.reverse_ci.adaptations import uses_in
 
-    context = scope.context()
-    made = make_plan(context.ecosystem, context.registries, context.bumps(bumps))
-    facts = made, prove(made, context.registries), uses_in(context, made)
+    session = scope.session()
+    made = make_plan(session.ecosystem, session.registries, session.bumps(bumps))
+    facts = made, prove(made, session.registries), uses_in(session, made)
     if as_json:
         echo_json(json_view.as_json(*facts))
     else:

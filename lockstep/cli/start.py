@@ -44,21 +44,21 @@ def start(
       lockstep start GPUCompiler@3.0.0 --pair AMDGPU.jl=gpucompiler-3
     """
     from lockstep.reverse_ci.adaptations import read_pairs
-    from lockstep.rollout.observe.observe import Effort
+    from lockstep.rollout.observe.observe import SyncOptions
     from lockstep.rollout.sync import Pass, approvals, pairings, propose_rollout
 
-    context = scope.context()
-    started = propose_rollout(context, bumps, name, [context.ecosystem.repo_named(r) for r in only])
+    session = scope.session()
+    started = propose_rollout(session, bumps, name, [session.ecosystem.repo_named(r) for r in only])
     if started.only and not only:
         moved = listed(started.only)
         log.info("%s moves only %s. Name the others with --only.", started.rollout, moved)
-    paired = read_pairs(context, pairs)
+    paired = read_pairs(session, pairs)
     entries = [
-        *approvals(context, [*bumps, *paired.values()], by="lockstep start"),
+        *approvals(session, [*bumps, *paired.values()], by="lockstep start"),
         started,
-        *pairings(context, started, paired),
+        *pairings(session, started, paired),
     ]
     for entry in entries:
-        (context.journal.assume if dry_run else context.journal.add)(entry)
-    status = Pass(context, Effort(wait=wait), dry_run).advance(started)
+        (session.journal.assume if dry_run else session.journal.add)(entry)
+    status = Pass(session, SyncOptions(wait=wait), dry_run).advance(started)
     return show([status], as_json=as_json, dry_run=dry_run)

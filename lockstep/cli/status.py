@@ -10,7 +10,7 @@ from lockstep.cli.passes import rollouts_argument
 from lockstep.host import files
 
 if TYPE_CHECKING:
-    from lockstep.session.session import Context
+    from lockstep.session.session import Session
     from lockstep.status.overview import Overview
 
 log = logging.getLogger(__name__)
@@ -41,17 +41,17 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
     from lockstep.rollout.sync import Pass, rollouts_named
     from lockstep.status import overview
 
-    context = scope.context()
-    journal, manifest, now = context.journal, context.manifest, context.clock()
-    look = Pass(context, dry_run=True)
-    rollouts = rollouts_named(context, names) or journal.all(Started)
+    session = scope.session()
+    journal, manifest, now = session.journal, session.manifest, session.clock()
+    look = Pass(session, dry_run=True)
+    rollouts = rollouts_named(session, names) or journal.all(Started)
     statuses = [replace(look.advance(each), steps=()) for each in rollouts]
     stale = staleness(journal, manifest, now)
     tested = mains(journal)
-    heads = {name: repo.commit for name, repo in context.ecosystem.repos.items()} if tested else {}
+    heads = {name: repo.commit for name, repo in session.ecosystem.repos.items()} if tested else {}
     view = overview.Overview(manifest, now, statuses, tested, stale, heads)
     if folder:
-        _publish(context, view, folder / "index.html")
+        _publish(session, view, folder / "index.html")
     if as_json:
         echo_json(overview.as_json(view))
     else:
@@ -59,11 +59,11 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
     return exit_code(error for each in statuses for _, error in each.errors)
 
 
-def _publish(context: "Context", view: "Overview", path: Path) -> None:
+def _publish(session: "Session", view: "Overview", path: Path) -> None:
     from lockstep.render import markdown
     from lockstep.status import diagram, overview, page
 
-    drawn = view.coloured(diagram.of_ecosystem(context.ecosystem, context.registries))
+    drawn = view.coloured(diagram.of_ecosystem(session.ecosystem, session.registries))
     files.write(path, page.html(view, drawn))
     log.info("Wrote %s", path)
     markdown.append_to_job_summary(overview.summary(view, drawn))

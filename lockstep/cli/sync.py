@@ -20,10 +20,10 @@ def sync(
     Example:
       lockstep sync --dry-run
     """
-    from lockstep.rollout.observe.observe import Effort
+    from lockstep.rollout.observe.observe import SyncOptions
     from lockstep.rollout.sync import Pass, open_rollouts, rollouts_named
 
-    context = scope.context(refresh=True)
-    one = Pass(context, Effort(wait=wait, retry=retry and not dry_run), dry_run)
-    rollouts = rollouts_named(context, names) or open_rollouts(context)
+    session = scope.session(refresh=True)
+    one = Pass(session, SyncOptions(wait=wait, retry=retry and not dry_run), dry_run)
+    rollouts = rollouts_named(session, names) or open_rollouts(session)
     return show([one.advance(each) for each in rollouts], as_json=as_json, dry_run=dry_run)

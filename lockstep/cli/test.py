@@ -64,19 +64,19 @@ def test(
     from lockstep.plan.plan import make_plan
     from lockstep.reverse_ci.adaptations import read_pairs
     from lockstep.reverse_ci.matrix import Selection
-    from lockstep.reverse_ci.run import Choices, ReverseCI
+    from lockstep.reverse_ci.run import ReverseCI, RunOptions
     from lockstep.reverse_ci.views import export, terminal
-    from lockstep.scheduler.results import Ledger
+    from lockstep.scheduler.results import ResultStore
     from lockstep.scheduler.scheduler import Scheduler
 
-    context = scope.context()
-    cells = Selection.read(context.manifest, suites, julias)
-    plan = make_plan(context.ecosystem, context.registries, context.reader.existing(bumps))
-    repos = [context.ecosystem.repo_named(name) for name in only]
-    ledger = Ledger(context, journaled=False, retry=retry)
-    choices = Choices(read_pairs(context, pairs), only=repos or None, cells=cells)
-    ci = ReverseCI(context, plan, ledger, choices)
-    scheduler = Scheduler(context, ledger)
+    session = scope.session()
+    cells = Selection.read(session.manifest, suites, julias)
+    plan = make_plan(session.ecosystem, session.registries, session.reader.existing(bumps))
+    repos = [session.ecosystem.repo_named(name) for name in only]
+    result_store = ResultStore(session, journaled=False, retry=retry)
+    choices = RunOptions(read_pairs(session, pairs), only=repos or None, cells=cells)
+    ci = ReverseCI(session, plan, result_store, choices)
+    scheduler = Scheduler(session, result_store)
     scheduler.drive(ci.run(), wait=True)
     report = ci.report(scheduler.remote.errors)
     if junit:

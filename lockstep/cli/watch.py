@@ -28,15 +28,17 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
     Example:
       lockstep watch --manifest juliagpu --dry-run
     """
-    from lockstep.rollout.observe.observe import Effort
+    from lockstep.rollout.observe.observe import SyncOptions
     from lockstep.watch import messages as report
     from lockstep.watch import watch as watcher
     from lockstep.watch.notify import note_told, untold
 
-    context = scope.context(refresh=True)
-    found = watcher.watch(context, Effort(wait=wait, retry=retry and not dry_run), dry_run=dry_run)
-    context.journal.refresh()
-    news = untold(context, list(report.news_of(found, context.manifest.watch)))
+    session = scope.session(refresh=True)
+    found = watcher.watch(
+        session, SyncOptions(wait=wait, retry=retry and not dry_run), dry_run=dry_run
+    )
+    session.journal.refresh()
+    news = untold(session, list(report.news_of(found, session.manifest.watch)))
     if as_json:
         echo_json(report.as_json(found, news))
     elif text := report.terminal(found, news, dry_run=dry_run):
@@ -45,5 +47,5 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
     for line in dict.fromkeys(f"error: {name}: {error}" for name, error in errors):
         click.echo(line, err=True)
     if not dry_run:
-        note_told(context, news)
+        note_told(session, news)
     return exit_code(error for _, error in errors)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lockstep.job.document import Failure, Loaded, Result, Status
 from lockstep.job.events import Events
-from lockstep.job.normalize import Wording
+from lockstep.job.normalize import Normalizer
 from lockstep.job.workspace import Run, Workspace
 
 MOST_FAILURES = 1_000
@@ -40,7 +40,7 @@ class Evidence:
         self._workspace = workspace
         self._packages: dict[str, Package] = {}
         julia = workspace.julia.executable.parents[1]
-        self.wording = Wording(
+        self.normalizer = Normalizer(
             {workspace.scratch: "", workspace.depot: "", julia: "julia"}
             | {source.root: source.package.name for source in workspace.sources.values()}
             | {workspace.subject.root: ""}
@@ -66,7 +66,7 @@ class Evidence:
             if not _TESTS_RAN.match(message):
                 return self._of_pkg_error(run, kind, message)
         if run.exit_code and not run["stopped"]:
-            said = self.wording.text(run.output[-1000:])
+            said = self.normalizer.text(run.output[-1000:])
             return self.stopped("infra", f"Pkg {_ending(run.exit_code)}. {said}".strip())
         for pin in self._workspace.environment.pinned:
             if (tree := self._packages[pin.uuid].tree) != pin.tree:
@@ -81,8 +81,8 @@ class Evidence:
             unloadable, error = self._cause(run, kind, message)
             return self.stopped("finished", error, exit_code=1, unloadable=unloadable)
         if _UNRESOLVABLE.search(f"{kind}: {message}"):
-            return self.stopped("unresolvable", self.wording.text(message, 10_000))
-        return self.stopped("infra", f"Pkg failed: {self.wording.text(message)}")
+            return self.stopped("unresolvable", self.normalizer.text(message, 10_000))
+        return self.stopped("infra", f"Pkg failed: {self.normalizer.text(message)}")
 
     def of_suite(self, run: Run) -> Result:
         suite = next((events for events in run.processes if events.role == "suite"), None)
@@ -92,7 +92,7 @@ class Evidence:
         if suite is None or run["blind"]:
             why = run["blind"][0][0] if run["blind"] else run.output[-1000:]
             problem = f"lockstep cannot observe tests on Julia {self._workspace.julia.version}"
-            return self.stopped("infra", f"{problem}: {self.wording.text(why)}")
+            return self.stopped("infra", f"{problem}: {self.normalizer.text(why)}")
 
         # Under Pkg.test, the process that the worker waited for is not the suite's own.
         code = run.exit_code
@@ -119,7 +119,7 @@ class Evidence:
 
     def _failures(self, run: Run, suite: Events) -> list[Failure]:
         def listed(processes: Iterable[Events], kind: str) -> list[Failure]:
-            return [self.wording.failure(*row) for events in processes for row in events[kind]]
+            return [self.normalizer.failure(*row) for events in processes for row in events[kind]]
 
         failures = listed([suite], "failure")
         failures += _without(listed([suite], "held"), failures)
@@ -169,9 +169,9 @@ class Evidence:
             accounts = [*re.split(r"ERROR: ", f"{message}\nERROR: {run.output}")[1:], message]
         for account in accounts:
             if (place := _LOADING.search(account)) and (name := self._owner(*place.groups())):
-                error = self.wording.exception("", account[: place.start()])
+                error = self.normalizer.exception("", account[: place.start()])
                 return name, f"{name} failed to load: {error}"
-        return None, self.wording.exception("" if kind == "PkgError" else kind, message)
+        return None, self.normalizer.exception("" if kind == "PkgError" else kind, message)
 
     def _owner(self, module: str | None, file: str | None) -> str | None:
         for package in self._packages.values():

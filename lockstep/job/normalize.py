@@ -26,7 +26,7 @@ _INCIDENTAL_IN_EXCEPTIONS = {
 _WRAPPER = re.compile(r'LoadError\("(?:[^"\\]|\\.)*", \d+, ')
 
 
-class Wording:
+class Normalizer:
     def __init__(self, folders: Mapping[Path, str]) -> None:
         """`folders` gives what to write in place of each."""
         spelt = {f"{folder}/": name and f"{name}/" for folder, name in folders.items()}

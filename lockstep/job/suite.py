@@ -77,7 +77,7 @@ class Suite:
             return result
         kernels, rejected = compile.collect(folder, targets, self._workspace.julia)
         failures = [
-            failure.model_copy(update={"message": self._evidence.wording.text(failure.message)})
+            failure.model_copy(update={"message": self._evidence.normalizer.text(failure.message)})
             for failure in rejected
         ]
         facts = {

@@ -66,7 +66,7 @@ class Answered(Entry):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class BotRequests:
     """Pairs and the rollout last; the rest is about one commit."""
 
     everything: bool = False  # `test` with no names
@@ -77,8 +77,8 @@ class Wishes:
     rollout: str = ""
 
 
-def wishes_for(commit: str, commands: Iterable[Handled]) -> Wishes:
-    wishes = Wishes()
+def wishes_for(commit: str, commands: Iterable[Handled]) -> BotRequests:
+    wishes = BotRequests()
     for each in (each for each in commands if not each.refused):
         if each.verb == "pair":
             wishes = replace(wishes, pairs={**wishes.pairs, each.repos[0]: each.code})

@@ -237,7 +237,7 @@ class Approval(Entry):
         return (self.commit,)
 
 
-class Turn(Entry):
+class Lease(Entry):
     """The right to make one write that GitHub would gladly repeat, such as a comment."""
 
     folder = "turns"

@@ -49,7 +49,7 @@ class Chosen(_Numbered):
     mends: Culprit | None = None
 
 
-class Told(_Numbered):
+class Notified(_Numbered):
     folder = "told"
     states: dict[str, str]  # a digest for each subject
 

@@ -19,7 +19,7 @@ from lockstep.host import files
 from lockstep.julia import contents, locations
 from lockstep.julia.index import Index
 from lockstep.julia.registry import Registries
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 Refs = tuple[dict[str, str], dict[str, str]]
 
@@ -42,7 +42,7 @@ class FrozenStore(Store):
 
 
 @dataclass
-class FrozenContext(Context):
+class ReplayedSession(Session):
     """Asks each question once, and adds the answer to `answers`."""
 
     answers: Answers = field(default_factory=Answers)

@@ -1,6 +1,6 @@
 """Reverse CI inside someone else's pipeline, with no token and no journal.
 
-Which jobs are needed depends on earlier results, so it goes in rounds. Each replays the trial from
+Which jobs are needed depends on earlier results, so it goes in rounds. Each replays reverse CI from
 the result files gathered so far, and ends with the jobs that are still wanted, or with none.
 """
 
@@ -20,17 +20,17 @@ from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
-from lockstep.pipeline.replay import Answers, FrozenContext, copy_registries, open_registries
+from lockstep.pipeline.replay import Answers, ReplayedSession, copy_registries, open_registries
 from lockstep.pipeline.steps import STATE, Service
 from lockstep.plan.plan import make_plan
 from lockstep.reverse_ci.adaptations import read_pairs
 from lockstep.reverse_ci.outcome import Report
-from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.runners import shipping
 from lockstep.runners.buildkite import RESULTS
-from lockstep.scheduler.results import Ledger
-from lockstep.scheduler.tasks import Trial, Wanted
-from lockstep.session.session import Context
+from lockstep.scheduler.results import ResultStore
+from lockstep.scheduler.tasks import JobRequest, Pending
+from lockstep.session.session import Session
 
 
 class Asked(Document):
@@ -55,11 +55,11 @@ class Ending(NamedTuple):
     report: Report
 
 
-class FileLedger(Ledger):
+class FileResultStore(ResultStore):
     """Knows only what this pipeline's jobs gave: nothing from the cache of the agent."""
 
-    def __init__(self, context: Context, results: Mapping[str, Result]) -> None:
-        super().__init__(context, journaled=False)
+    def __init__(self, session: Session, results: Mapping[str, Result]) -> None:
+        super().__init__(session, journaled=False)
         self.known, self.fresh = dict(results), set(results)
 
     def find(self, job_id: str, shared: bool = False) -> Result | None:
@@ -88,15 +88,15 @@ class Round:
         return handover
 
     def play(self, manifest: Manifest, handover: Handover) -> Ending:
-        context, asked = self._context(manifest, handover), handover.asked
-        specs = handover.specs or tuple(map(context.published, asked.bumps))
-        plan = make_plan(context.ecosystem, context.registries, context.reader.existing(specs))
-        only = [context.ecosystem.repo_named(name) for name in asked.only] or None
+        session, asked = self._session(manifest, handover), handover.asked
+        specs = handover.specs or tuple(map(session.published, asked.bumps))
+        plan = make_plan(session.ecosystem, session.registries, session.reader.existing(specs))
+        only = [session.ecosystem.repo_named(name) for name in asked.only] or None
         # The adapter command need not give the same code twice, so it cannot be replayed.
-        choices = Choices(read_pairs(context, asked.pairs), only=only, commands=False)
-        ledger = FileLedger(context, {job: self._result(job) for job in handover.sent})
-        ci = ReverseCI(context, plan, ledger, choices)
-        wanted = self._replay(ci.run(), ledger, context.manifest)
+        choices = RunOptions(read_pairs(session, asked.pairs), only=only, commands=False)
+        result_store = FileResultStore(session, {job: self._result(job) for job in handover.sent})
+        ci = ReverseCI(session, plan, result_store, choices)
+        wanted = self._replay(ci.run(), result_store, session.manifest)
         steps = [step for _, step in wanted]
         sending = wanted[: 0 if self.is_last else self.service.room(steps, len(handover.sent))]
 
@@ -112,7 +112,7 @@ class Round:
         report = ci.report({"the pipeline": cut_short} if wanted and not sending else {})
         return Ending(steps[: len(sending)], _reproducible(report, sent))
 
-    def _context(self, manifest: Manifest, handover: Handover) -> FrozenContext:
+    def _session(self, manifest: Manifest, handover: Handover) -> ReplayedSession:
         runners = {name: manifest.runner(name) for name in ("local", *manifest.runners)}
         ordinary = {
             name: RunnerSettings(kind=self.service.kind, deadline=runner.deadline)
@@ -122,7 +122,7 @@ class Round:
         changes = {"runners": runners | ordinary, "julia": handover.julia, "control": None}
         registries = open_registries(handover.registries, _folder(1))
         manifest = manifest.model_copy(update=changes)
-        return FrozenContext(manifest, registries, STATE, answers=handover.answers)
+        return ReplayedSession(manifest, registries, STATE, answers=handover.answers)
 
     def _result(self, job_id: str) -> Result:
         try:
@@ -134,23 +134,23 @@ class Round:
         return shipping.from_run(result, self.service.run_url())
 
     def _replay(
-        self, trial: Trial[object], ledger: FileLedger, manifest: Manifest
+        self, work: Pending[object], result_store: FileResultStore, manifest: Manifest
     ) -> list[tuple[Job, dict[str, Any]]]:
         """The jobs that it lacks, each with its step. One that cannot be sent is `infra`."""
         before = None
-        for wanted in trial:
+        for wanted in work:
             lacking = {}
             for each in wanted:
                 try:
                     lacking[each.job.id] = each.job, self._step(each, manifest.runner(each.runner))
                 except BadInput as refusal:
-                    ledger.known[each.job.id] = Result.infra(each.job.id, str(refusal))
+                    result_store.known[each.job.id] = Result.infra(each.job.id, str(refusal))
             # One repository's progress may free another that was asked earlier, so ask twice.
             if before == (before := [each.job.id for each in wanted]):
                 return list(lacking.values())
         return []
 
-    def _step(self, wanted: Wanted, runner: RunnerSettings) -> dict[str, Any]:
+    def _step(self, wanted: JobRequest, runner: RunnerSettings) -> dict[str, Any]:
         if runner.kind != self.service.kind:
             raise BadInput(
                 f"The runner {wanted.runner} ({runner.kind}) is out of this pipeline's reach.",

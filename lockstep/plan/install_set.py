@@ -37,7 +37,7 @@ class Lift(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Footprint:
+class InstallSet:
     subject: Home
     needed: tuple[Requirement, ...]  # the direct dependencies of the suite's environment
     releases: Mapping[str, Release]  # all that it reaches, by UUID
@@ -51,15 +51,15 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Surveyor:
+class InstallSetBuilder:
     ecosystem: Ecosystem
     registries: Registries
     bumps: Sequence[Bump]
     _newest: dict[tuple[str, Compat], Release | None] = field(default_factory=dict)
 
-    def survey(
+    def build(
         self, subject: Home, folder: str | None = None, from_branch: Collection[str] = ()
-    ) -> Footprint:
+    ) -> InstallSet:
         """`folder` names a project to use in place of the test project. The packages in
         `from_branch` come from their default branch even where a release would do."""
         uuid, package = str(subject.project.uuid), subject.project
@@ -90,7 +90,7 @@ class Surveyor:
             demands = asked
             unreleased |= in_the_way | checkouts.keys()
         homes = [*checkouts.values(), *(Home(subject.repo, each) for each in projects[1:])]
-        return Footprint(
+        return InstallSet(
             subject=subject,
             needed=needed,
             releases=releases,
@@ -187,7 +187,7 @@ class Surveyor:
         carriers: Collection[str],
         earlier: Mapping[str, Demand],
     ) -> dict[str, Demand]:
-        """They only ever grow, so that the survey ends."""
+        """They only ever grow, so that the search ends."""
         demands = dict(earlier)
         for bump in bumps:
             demands[bump.uuid] = Demand(Compat.exactly(bump.version), bump.version, "")

@@ -13,7 +13,7 @@ from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version, described, stdlibs
 from lockstep.julia.version import Version
-from lockstep.plan.install_set import Footprint, Surveyor
+from lockstep.plan.install_set import InstallSet, InstallSetBuilder
 from lockstep.plan.plan import Plan, edited
 from lockstep.resolver.resolver import Blocker, Conflict, Resolver, Solution
 
@@ -81,9 +81,9 @@ def reasons_against(resolver: Resolver, wanted: Sequence[Requirement]) -> tuple[
 
 def prove(plan: Plan, registries: Registries) -> Proof:
     julia = _julia_for(plan)
-    subjects = [footprint for repo in plan.repos for footprint in repo.subjects]
+    subjects = [install_set for repo in plan.repos for install_set in repo.subjects]
     prover = _Prover(plan, registries, julia)
-    installs = [prover.install(footprint) for footprint in subjects]
+    installs = [prover.install(install_set) for install_set in subjects]
     sound = [
         each for each, install in zip(subjects, installs, strict=True) if install.answer == "yes"
     ]
@@ -112,37 +112,37 @@ class _Prover:
     registries: Registries
     julia: Version
 
-    def install(self, footprint: Footprint) -> Install:
-        repo, project = footprint.subject
-        guessed = tuple(bump for bump in footprint.bumps if not bump.release)
+    def install(self, install_set: InstallSet) -> Install:
+        repo, project = install_set.subject
+        guessed = tuple(bump for bump in install_set.bumps if not bump.release)
         install = Install(repo.name, str(project.name), guessed=guessed)
-        resolver, wanted = self._question([footprint])
+        resolver, wanted = self._question([install_set])
         if isinstance(resolver.solve(wanted), Solution):
             return install
-        if isinstance(before := self._without_bumps([footprint]), Conflict):
+        if isinstance(before := self._without_bumps([install_set]), Conflict):
             return install._replace(already_broken=tuple(before.sentences))
         return install._replace(blockers=tuple(resolver.blockers(wanted)))
 
-    def _question(self, footprints: Sequence[Footprint]) -> tuple[Resolver, list[Requirement]]:
+    def _question(self, install_sets: Sequence[InstallSet]) -> tuple[Resolver, list[Requirement]]:
         """Those packages with the bumps, once all that they wait for is edited and released."""
         fixed: dict[str, Release] = {}
         wanted: list[Release] = []
-        for footprint in footprints:
-            for uuid, home in footprint.checkouts.items():
+        for install_set in install_sets:
+            for uuid, home in install_set.checkouts.items():
                 fixed[uuid] = edited(home, self.plan).project.as_release()
-            wanted.append(fixed[str(footprint.subject.project.uuid)])
-            for bump in footprint.bumps:
-                known = footprint.releases.get(bump.uuid) or bump.release
+            wanted.append(fixed[str(install_set.subject.project.uuid)])
+            for bump in install_set.bumps:
+                known = install_set.releases.get(bump.uuid) or bump.release
                 fixed.setdefault(bump.uuid, known or Release(bump.name, bump.uuid, bump.version))
                 wanted.append(fixed[bump.uuid])
         resolver = Resolver(self.registries, self.julia, list(fixed.values()))
         return resolver, [exactly(each) for each in dict.fromkeys(wanted)]
 
-    def _install_together(self, footprints: Sequence[Footprint]) -> bool:
-        resolver, wanted = self._question(footprints)
+    def _install_together(self, install_sets: Sequence[InstallSet]) -> bool:
+        resolver, wanted = self._question(install_sets)
         return isinstance(resolver.solve(wanted), Solution)
 
-    def clashes(self, sound: Sequence[Footprint]) -> Iterable[tuple[str, str]]:
+    def clashes(self, sound: Sequence[InstallSet]) -> Iterable[tuple[str, str]]:
         if len(sound) < 2 or self._install_together(sound):
             return
         one_for_each_repo = {each.subject.repo.name: each for each in reversed(sound)}
@@ -150,25 +150,25 @@ class _Prover:
             if not self._install_together(pair) and isinstance(self._without_bumps(pair), Solution):
                 yield str(pair[0].subject.project.name), str(pair[1].subject.project.name)
 
-    def _without_bumps(self, footprints: Sequence[Footprint]) -> Solution | Conflict:
+    def _without_bumps(self, install_sets: Sequence[InstallSet]) -> Solution | Conflict:
         """Those packages as they are, less any need that only a bump can meet."""
-        surveyor = Surveyor(self.plan.ecosystem, self.registries, ())
+        builder = InstallSetBuilder(self.plan.ecosystem, self.registries, ())
         bumped = {bump.uuid for bump in self.plan.bumps}
         fixed: dict[str, Release] = {}
-        for footprint in footprints:
-            for uuid, home in surveyor.survey(footprint.subject).checkouts.items():
+        for install_set in install_sets:
+            for uuid, home in builder.build(install_set.subject).checkouts.items():
                 release = home.project.as_release()
                 requires = tuple(
                     need
                     for need in release.requires
-                    if need.uuid not in bumped or surveyor.newest(need.uuid, need.compat)
+                    if need.uuid not in bumped or builder.newest(need.uuid, need.compat)
                 )
                 if uuid not in bumped:
                     fixed[uuid] = release._replace(requires=requires)
-        wanted = [exactly(each.subject.project.as_release()) for each in footprints]
+        wanted = [exactly(each.subject.project.as_release()) for each in install_sets]
         return Resolver(self.registries, self.julia, list(fixed.values())).solve(wanted)
 
-    def unmet(self, subjects: Sequence[Footprint]) -> Iterable[Unmet]:
+    def unmet(self, subjects: Sequence[InstallSet]) -> Iterable[Unmet]:
         planned = {bump.uuid for bump in self.plan.bumps} | stdlibs(self.julia).keys()
         homes = self.plan.ecosystem.homes
         askers = [bump.release for bump in self.plan.bumps if bump.release]
@@ -185,7 +185,7 @@ class _Prover:
                 if not any(each.version in need.compat and not each.yanked for each in releases):
                     yield Unmet(asker.name, need.name, need.compat)
 
-    def left_behind(self, subjects: Sequence[Footprint]) -> Iterable[LeftBehind]:
+    def left_behind(self, subjects: Sequence[InstallSet]) -> Iterable[LeftBehind]:
         for bump in self.plan.bumps:
             package = self.registries.package(bump.uuid)
             releases = package.releases if package else ()
@@ -200,7 +200,7 @@ class _Prover:
                     used_by = tuple(dict.fromkeys(users))
                     yield LeftBehind(latest.name, latest.version, bump.name, compat, used_by)
 
-    def outdated(self, subjects: Sequence[Footprint]) -> Iterable[str]:
+    def outdated(self, subjects: Sequence[InstallSet]) -> Iterable[str]:
         for repo, project in (each.subject for each in subjects):
             package = self.registries.package(str(project.uuid))
             if package and package.latest and project.version.plain < package.latest.version.plain:

@@ -15,7 +15,7 @@ from lockstep.julia.project import Project
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
-from lockstep.plan.install_set import Footprint, Lift, Surveyor
+from lockstep.plan.install_set import InstallSet, InstallSetBuilder, Lift
 from lockstep.plan.waves import Cycle, Link, order
 
 Strategy = Callable[[str, Version], str]
@@ -45,7 +45,7 @@ class RepoPlan:
     wave: int
     bounds: tuple[Bound, ...]  # on the bumps
     forced: tuple[Bound, ...]  # on what the bumps and the releases before this wave bring along
-    subjects: tuple[Footprint, ...]  # its packages that meet a bump
+    subjects: tuple[InstallSet, ...]  # its packages that meet a bump
     releases: tuple[NextRelease, ...]  # those whose registered versions are in the way
     after: tuple[str, ...]  # the repositories that it needs
 
@@ -115,29 +115,29 @@ def make_plan(
     strategy: Strategy = bounds.widen,
 ) -> Plan:
     ecosystem = favouring(ecosystem.with_repos(b.source for b in bumps if b.source), bumps)
-    graph, surveyor = Graph(ecosystem), Surveyor(ecosystem, registries, bumps)
+    graph, builder = Graph(ecosystem), InstallSetBuilder(ecosystem, registries, bumps)
     bumped = {bump.uuid for bump in bumps}
-    surveyed = (
-        surveyor.survey(home)
+    built = (
+        builder.build(home)
         for uuid, home in sorted(ecosystem.homes.items(), key=lambda item: _place(item[1]))
         if uuid not in bumped
         and home.repo.name in ecosystem.manifest.repos
         and not home.project.is_fixture
     )
-    footprints = [each for each in surveyed if each.bumps]
+    install_sets = [each for each in built if each.bumps]
     direct = bounds_on(graph, bumps, strategy)
-    lifts = [lift for each in footprints for lift in each.lifts if lift.because]
-    releases = _next_releases(surveyor, footprints, direct, lifts)
-    forced = _forced([*lifts, *_lifts_for(releases, ecosystem, footprints)])
+    lifts = [lift for each in install_sets for lift in each.lifts if lift.because]
+    releases = _next_releases(builder, install_sets, direct, lifts)
+    forced = _forced([*lifts, *_lifts_for(releases, ecosystem, install_sets)])
 
     owners = owners_of(ecosystem)
-    moving = bumped | {str(each.subject.project.uuid) for each in footprints}
+    moving = bumped | {str(each.subject.project.uuid) for each in install_sets}
     moving |= {
         node for uuid in moving for node in graph.dependents(uuid) if node.startswith("external:")
     }
     affected = {*direct, *forced, *(owners[uuid] for uuid in moving - bumped)}
-    links = {*_links(footprints, ecosystem), *_edge_links(graph.edges, moving, bumped, owners)}
-    # A repository that is only an environment, such as a site, has no footprint to order it by.
+    links = {*_links(install_sets, ecosystem), *_edge_links(graph.edges, moving, bumped, owners)}
+    # A repository that is only an environment, such as a site, has no install set to order it by.
     environments = affected - {name for name, repo in ecosystem.repos.items() if repo.packages}
     edges = [e for e in graph.edges if e.repo in environments & ecosystem.repos.keys()]
     links |= {Link(e.repo, owners[e.target]) for e in edges if e.target in moving & owners.keys()}
@@ -151,13 +151,13 @@ def make_plan(
             wave=waves[name],
             bounds=tuple(direct.get(name, ())),
             forced=tuple(forced.get(name, ())),
-            subjects=tuple(each for each in footprints if each.subject.repo.name == name),
+            subjects=tuple(each for each in install_sets if each.subject.repo.name == name),
             releases=tuple(each for each in releases if owners[each.uuid] == name),
             after=tuple(sorted({link.target for link in links if link.source == name} - {name})),
         )
         for name in sorted(affected, key=lambda name: (waves[name], name.casefold()))
     ]
-    in_question = {b.name for b in bumps} | {str(f.subject.project.name) for f in footprints}
+    in_question = {b.name for b in bumps} | {str(f.subject.project.name) for f in install_sets}
     problems = tuple(each for each in ecosystem.problems if each.concerns(in_question))
     return Plan(ecosystem, tuple(bumps), tuple(repos), waves, cycles, problems)
 
@@ -178,8 +178,8 @@ def _by_file(bound: Bound) -> tuple[int, str, str]:
 
 
 def _next_releases(
-    surveyor: Surveyor,
-    footprints: Sequence[Footprint],
+    builder: InstallSetBuilder,
+    install_sets: Sequence[InstallSet],
     direct: Mapping[str, Sequence[Bound]],
     lifts: Sequence[Lift],
 ) -> list[NextRelease]:
@@ -187,13 +187,13 @@ def _next_releases(
     meet. One that only its default branch has does not hurry that branch into a release."""
     changed = {(repo, b.path, b.dependency) for repo, each in direct.items() for b in each if b.new}
     changed |= {(lift.repo, lift.project.path, lift.dependency) for lift in lifts}
-    homes = {uuid: home for each in footprints for uuid, home in each.checkouts.items()}
-    awaited = {home.project.uuid for each in footprints for home in each.awaited}
-    versions = {bump.uuid: bump.version for bump in surveyor.bumps}
+    homes = {uuid: home for each in install_sets for uuid, home in each.checkouts.items()}
+    awaited = {home.project.uuid for each in install_sets for home in each.awaited}
+    versions = {bump.uuid: bump.version for bump in builder.bumps}
 
     def is_current(project: Project) -> bool:
         """A checkout that is behind the registry says nothing about the next release."""
-        latest = surveyor.newest(str(project.uuid), ANY)
+        latest = builder.newest(str(project.uuid), ANY)
         return latest is not None and project.version.plain >= latest.version.plain
 
     def is_due(home: Home, latest: Release | None) -> bool:
@@ -213,12 +213,12 @@ def _next_releases(
     due = [
         home
         for uuid, home in homes.items()
-        if uuid not in versions and is_due(home, surveyor.newest(uuid, ANY))
+        if uuid not in versions and is_due(home, builder.newest(uuid, ANY))
     ]
     found = {}
     for repo, project in due:
         name, uuid = str(project.name), str(project.uuid)
-        latest = surveyor.newest(uuid, ANY)
+        latest = builder.newest(uuid, ANY)
         version = next_version(project.version, latest.version) if latest else project.version.plain
         found[uuid] = NextRelease(name, uuid, project.folder, version)
         # Users get it only through the siblings that pin it.
@@ -239,14 +239,14 @@ def next_version(on_branch: Version, released: Version) -> Version:
 
 
 def _lifts_for(
-    releases: Sequence[NextRelease], ecosystem: Ecosystem, footprints: Sequence[Footprint]
+    releases: Sequence[NextRelease], ecosystem: Ecosystem, install_sets: Sequence[InstallSet]
 ) -> Iterator[Lift]:
     """Bounds that would refuse those releases. Siblings' `=` pins move with the release itself."""
     for release in releases:
         owner = ecosystem.homes[release.uuid].repo
-        for footprint in footprints:
-            repo, package = footprint.subject
-            if repo is owner or release.uuid not in footprint.checkouts:
+        for install_set in install_sets:
+            repo, package = install_set.subject
+            if repo is owner or release.uuid not in install_set.checkouts:
                 continue
             for project in (package, repo.test_project(package)):
                 if project and project.listed.get(release.name) == release.uuid:
@@ -270,26 +270,26 @@ def _forced(lifts: Sequence[Lift]) -> dict[str, list[Bound]]:
     return by_repo
 
 
-def _links(footprints: Sequence[Footprint], ecosystem: Ecosystem) -> Iterator[Link]:
+def _links(install_sets: Sequence[InstallSet], ecosystem: Ecosystem) -> Iterator[Link]:
     homes = ecosystem.homes
-    for footprint in footprints:
-        lifted = {lift.repo for lift in footprint.lifts}
-        met = {bump.uuid for bump in footprint.bumps} & homes.keys()
+    for install_set in install_sets:
+        lifted = {lift.repo for lift in install_set.lifts}
+        met = {bump.uuid for bump in install_set.bumps} & homes.keys()
         # Whoever stays on an older series does not wait for what happens on the default branch.
         met |= {
             uuid
-            for uuid in footprint.carriers & homes.keys()
-            if homes[uuid].project.version.series <= footprint.releases[uuid].version.series
+            for uuid in install_set.carriers & homes.keys()
+            if homes[uuid].project.version.series <= install_set.releases[uuid].version.series
         }
         for target in lifted | {homes[uuid].repo.name for uuid in met}:
-            if target != footprint.subject.repo.name:
-                yield Link(footprint.subject.repo.name, target)
+            if target != install_set.subject.repo.name:
+                yield Link(install_set.subject.repo.name, target)
 
 
 def _edge_links(
     edges: Sequence[Edge], moving: set[str], bumped: set[str], owners: Mapping[str, str]
 ) -> Iterator[Link]:
-    """What no footprint covers: external packages, and bounds that bumps put on each other."""
+    """What no install set covers: external packages, and bounds that bumps put on each other."""
     for edge in edges:
         is_external = edge.path.startswith("external.")
         if edge.target not in owners or edge.target not in (moving if is_external else bumped):

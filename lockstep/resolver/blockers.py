@@ -86,13 +86,13 @@ def _impossible_requests(catalogue: Catalogue, wanted: Sequence[Requirement]) ->
     found = []
     for package in dict.fromkeys(catalogue.choices(each) for each in wanted if not each.weak):
         asked = [each._replace(weak=False) for each in wanted if each.uuid == package.uuid]
-        together = asked[0]
+        gather = asked[0]
         for each in asked:
-            together = together._replace(compat=together.compat & each.compat)
-        if cause := why_unmet(catalogue, together):
+            gather = gather._replace(compat=gather.compat & each.compat)
+        if cause := why_unmet(catalogue, gather):
             said = " and ".join(dict.fromkeys(map(needs, asked)))
-            sentence = f"{REQUEST} {said}{cause if together.compat else ', which nothing meets'}."
-            found.append(Blocker(REQUEST, None, package.name, together.compat, (), sentence))
+            sentence = f"{REQUEST} {said}{cause if gather.compat else ', which nothing meets'}."
+            found.append(Blocker(REQUEST, None, package.name, gather.compat, (), sentence))
     return found
 
 

@@ -20,7 +20,7 @@ from lockstep.forge.address import PullAddress, locate, pull_address, same_repos
 from lockstep.julia.compat import ANY, Compat
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.change import Change
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ def depends_on(description: str) -> list[PullAddress]:
 
 
 @dataclass
-class Offers:
-    context: Context
+class AdaptationSources:
+    session: Session
     bumps: Sequence[Bump]
     repo: Repository
     pair: str | None = None  # a branch, URL#REV, pull request or patch file that a person named
@@ -44,7 +44,7 @@ class Offers:
 
     def named(self) -> Chain | None:
         """What a person asked for. If it cannot be used, that is their error to hear of."""
-        store, remote = self.context.store, self.repo.remote
+        store, remote = self.session.store, self.repo.remote
         if not self.pair:
             return self._declared()
         if address := pull_address(self.pair):
@@ -67,7 +67,7 @@ class Offers:
         names = (proposal.branch for bump in self.bumps for proposal in bump.proposals)
         for name in dict.fromkeys(filter(None, names)):
             if remote and name in remote.branches and name != remote.default_branch:
-                commit = self.context.store.find(remote, name)
+                commit = self.session.store.find(remote, name)
                 chains.append(self._extend((), self._from_commit, commit, f"the branch {name}"))
         return [chain for chain in chains if chain]
 
@@ -76,23 +76,23 @@ class Offers:
         chain = start
         for source in (by_rules, by_deprecations):
             longer = self._extend(
-                chain, source, self.context.store, self._tip(chain), self.crossings
+                chain, source, self.session.store, self._tip(chain), self.crossings
             )
             if longer != chain:
                 yield (chain := longer)
 
     def by_porting(self, sibling: Change) -> Chain:
-        words = [self.context.manifest.repos[each.name].words for each in (sibling.main, self.repo)]
+        words = [self.session.manifest.repos[each.name].words for each in (sibling.main, self.repo)]
         fix = (sibling.main.name, sibling.main.tree, sibling.adaptations[-1].tree)
-        return self._extend((), by_porting, self.context.store, self.repo.tree, *fix, *words)
+        return self._extend((), by_porting, self.session.store, self.repo.tree, *fix, *words)
 
     def by_command(self, failure: str) -> Chain:
         """The command starts from what the rules have done."""
-        if not (adapter := self.context.manifest.adapter):
+        if not (adapter := self.session.manifest.adapter):
             return ()
         *_, start = (), *self.by_rules(())
         given = (self._tip(start), self.crossings, failure, adapter.command, adapter.timeout)
-        return self._extend(start, by_command, self.context.store, *given)
+        return self._extend(start, by_command, self.session.store, *given)
 
     @cached_property
     def crossings(self) -> list[Crossing]:
@@ -115,33 +115,33 @@ class Offers:
             old_tree=self._tree(old) if old else None,
             new_tree=self._tree(bump),
             new_root=bump.source.tree if bump.source else self._default_tree(bump),
-            migrations=self.context.manifest.migrations.get(bump.name, ()),
+            migrations=self.session.manifest.migrations.get(bump.name, ()),
         )
 
     def _newest_before(self, bump: Bump, admitted: Compat) -> Bump | None:
-        package = self.context.registries.package(bump.uuid)
+        package = self.session.registries.package(bump.uuid)
         releases = package.releases if package else ()
         fitting = [r for r in releases if r.version < bump.version and r.version in admitted]
         return Bump.of_release(fitting[-1]) if fitting else None
 
     def _default_tree(self, bump: Bump) -> str | None:
-        home = self.context.ecosystem.homes.get(bump.uuid)
+        home = self.session.ecosystem.homes.get(bump.uuid)
         return home.repo.tree if home and home.project.folder else None
 
     def _tree(self, bump: Bump) -> str | None:
         """A release's source is looked for in the history of its repository."""
-        store, package = self.context.store, self.context.registries.package(bump.uuid)
+        store, package = self.session.store, self.session.registries.package(bump.uuid)
         if bump.source:
             return store.tree(bump.source.tree, bump.project.folder)
         if not (bump.release and (tree := bump.release.tree)):
             return None
         if not store.has(tree) and package and package.repo:
-            self.context.fetch_history(package.repo)
+            self.session.fetch_history(package.repo)
         return tree if store.has(tree) else None
 
     def _declared(self) -> Chain | None:
         """A pull request that `Depends-On:` ties to an upstream's, from either side."""
-        github, url = self.context.github, self.repo.url
+        github, url = self.session.github, self.repo.url
         upstream = [p.pull for bump in self.bumps for p in bump.proposals if p.pull]
         if not (upstream and github.hosts(url)):
             return None
@@ -152,25 +152,25 @@ class Offers:
         # Anyone can open a pull request from a fork, so there the upstream has to name it.
         named = named or [
             PullAddress(url, pull.number)
-            for pull in self.context.pulls(url)
+            for pull in self.session.pulls(url)
             if same_repository(pull.head_repo, url)
             and any(str(each).casefold() in theirs for each in depends_on(pull.body))
         ]
-        if named and not self.context.trusts(self.context.pull(named[0])):
+        if named and not self.session.trusts(self.session.pull(named[0])):
             self.rejected.append(f"{named[0]} is from a fork, and nobody approved its commit.")
             return None
         found = self._from_pull(named[0]) if named else None
         return (found,) if found else None
 
     def _from_pull(self, address: PullAddress) -> Adaptation | None:
-        pull = self.context.pull(address)
+        pull = self.session.pull(address)
         if pull.state != "open":
             return None
-        self.context.store.fetch(pull.repo, pull.head_sha)
+        self.session.store.fetch(pull.repo, pull.head_sha)
         return self._from_commit(pull.head_sha, pull.url)
 
     def _from_commit(self, commit: str, origin: str) -> Adaptation | None:
-        return by_branch(self.context.store, self.repo.commit, commit, origin)
+        return by_branch(self.session.store, self.repo.commit, commit, origin)
 
     def _tip(self, chain: Chain) -> str:
         return chain[-1].tree if chain else self.repo.tree
@@ -188,7 +188,7 @@ class Offers:
         return (*chain, found) if found else chain
 
 
-def read_pairs(context: Context, pairs: Sequence[str]) -> Mapping[str, str]:
+def read_pairs(session: Session, pairs: Sequence[str]) -> Mapping[str, str]:
     """From `REPO=BRANCH` and `REPO=PATCH`, as the command line has them."""
     found = {}
     for pair in pairs:
@@ -197,7 +197,7 @@ def read_pairs(context: Context, pairs: Sequence[str]) -> Mapping[str, str]:
             raise BadInput(
                 f"--pair {pair} names no code.", "Write it as REPO=BRANCH or REPO=PATCH."
             )
-        found[context.ecosystem.repo_named(name)] = _absolute(code)
+        found[session.ecosystem.repo_named(name)] = _absolute(code)
     return found
 
 
@@ -209,19 +209,19 @@ def _absolute(code: str) -> str:
     return f"{locate(place, Path.cwd())}#{rev}" if place and not pull_address(code) else code
 
 
-def uses_in(context: Context, plan: Plan) -> dict[str, list[Use]]:
+def uses_in(session: Session, plan: Plan) -> dict[str, list[Use]]:
     """Where each dependent uses what an unreleased candidate removes or changes."""
     candidates = [bump for bump in plan.bumps if bump.source and bump.previous]
     repos = [each.subjects[0].subject.repo for each in plan.repos if each.subjects]
     by_crossings: dict[tuple[str | None, ...], tuple[list[Crossing], dict[str, str]]] = {}
     for repo in repos if candidates else ():
-        crossings = Offers(context, candidates, repo).crossings
+        crossings = AdaptationSources(session, candidates, repo).crossings
         key = tuple(tree for each in crossings for tree in (each.old_tree, each.new_tree))
         by_crossings.setdefault(key, (crossings, {}))[1][repo.name] = repo.tree
     found: dict[str, list[Use]] = {}
     try:
         for crossings, trees in by_crossings.values():
-            found |= uses_of_changes(context.store, trees, crossings)
+            found |= uses_of_changes(session.store, trees, crossings)
     except LockstepError as error:
         log.warning("The uses of changed names could not be listed: %s", error)
     return found

@@ -16,13 +16,13 @@ from lockstep.judge.coverage import compare_coverage
 from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import compare_kernels
 from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
-from lockstep.plan.install_set import Surveyor
+from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import Plan
-from lockstep.reverse_ci.job_builder import Blocked, Environments, Setup
+from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
 from lockstep.reverse_ci.matrix import Cell
-from lockstep.scheduler.results import Ledger, reproduce_command
-from lockstep.scheduler.tasks import Trial, Wanted, together
-from lockstep.session.session import Context
+from lockstep.scheduler.results import ResultStore, reproduce_command
+from lockstep.scheduler.tasks import JobRequest, Pending, gather
+from lockstep.session.session import Session
 
 _BASELINES_TRIED = 64
 
@@ -39,19 +39,19 @@ class Arrangement:
 
 
 class Comparer:
-    def __init__(self, context: Context, plan: Plan, ledger: Ledger) -> None:
-        self._context, self._plan, self._ledger = context, plan, ledger
-        self._environments = Environments(context)
+    def __init__(self, session: Session, plan: Plan, result_store: ResultStore) -> None:
+        self._session, self._plan, self._result_store = session, plan, result_store
+        self._jobs = JobBuilder(session)
         self._baselines: dict[Cell, Setup | None] = {}
 
-    def finding(self, cell: Cell, arrangement: Arrangement) -> Trial[Finding]:
+    def finding(self, cell: Cell, arrangement: Arrangement) -> Pending[Finding]:
         finding = cell.pending()
         try:
             if unsupported := self._unsupported(cell):
                 return replace(
                     finding, verdict=Verdict.NOT_APPLICABLE, reason=unsupported, skipped=True
                 )
-            if cell.lacks_probe(self._context.manifest):
+            if cell.lacks_probe(self._session.manifest):
                 reason = f"The manifest has no probe for {cell.suite.device}, so no GPU is proved."
                 return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
             candidate, baseline = self._candidate(cell, arrangement), self._baseline(cell)
@@ -61,7 +61,7 @@ class Comparer:
             reason = "" if baseline else "It cannot be installed without the candidate either."
             blocked = replace(finding, verdict=Verdict.BLOCKED, reason=reason, skipped=True)
             return replace(blocked, blockers=candidate.reasons)
-        task = cell.task(self._context.manifest)
+        task = cell.task(self._session.manifest)
 
         if baseline and baseline.installs_the_same_as(candidate):
             baseline = candidate  # main has crossed the bump already, so one job serves both sides
@@ -72,59 +72,61 @@ class Comparer:
             cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
         )
         may_spare = arrangement.spares_baseline and not cell.suite.targets
-        if may_spare and (yield from self._ledger.result(after)).is_clean:
+        if may_spare and (yield from self._result_store.result(after)).is_clean:
             before = None
         if cell.launches:
             finding = yield from self._launch(cell, before, after)
         else:
             finding = yield from self._compare(finding, None if task.benchmarks else before, after)
             finding = _with_measures(finding, cell, arrangement)
-        awaits = tuple(str(home.project.uuid) for home in candidate.footprint.awaited)
+        awaits = tuple(str(home.project.uuid) for home in candidate.install_set.awaited)
         return _qualified(
             replace(finding, awaits=awaits), self._lifts(cell), candidate, arrangement
         )
 
-    def still_works_with_old(self, cell: Cell, final: Repository) -> Trial[bool]:
+    def still_works_with_old(self, cell: Cell, final: Repository) -> Pending[bool]:
         """Whether adapted code passes against the very upstream that its baseline ran with."""
         if not (baseline := self._baseline(cell)):
             return False
-        held = {bump.uuid: bump for bump in baseline.footprint.bumps}
+        held = {bump.uuid: bump for bump in baseline.install_set.bumps}
         for bump in self._plan.bumps:
             if (release := baseline.releases.get(bump.uuid)) and release.tree:
                 held.setdefault(bump.uuid, Bump.of_release(release))
-        old = self._old_setup(cell, list(held.values()), baseline.footprint.checkouts, [final])
+        old = self._old_setup(cell, list(held.values()), baseline.install_set.checkouts, [final])
         if isinstance(old, Blocked):
             return False
         sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
         if cell.launches:
             launched = yield from self._launch(cell, *sides)
             return launched.passes or launched.verdict is Verdict.ALREADY_RED
-        before, after = yield from together(map(self._ledger.result, sides))
+        before, after = yield from gather(map(self._result_store.result, sides))
         return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
 
     def _lifts(self, cell: Cell) -> bool:
         if not cell.suite.project:
-            return bool(cell.footprint.lifts)
-        surveyor = Surveyor(self._plan.ecosystem, self._context.registries, self._plan.bumps)
-        return bool(surveyor.survey(cell.footprint.subject, cell.suite.project).lifts)
+            return bool(cell.install_set.lifts)
+        builder = InstallSetBuilder(
+            self._plan.ecosystem, self._session.registries, self._plan.bumps
+        )
+        return bool(builder.build(cell.install_set.subject, cell.suite.project).lifts)
 
     def _unsupported(self, cell: Cell) -> str | None:
-        julia = self._environments.julia(cell)
-        releases = [bump.release for bump in cell.footprint.bumps if bump.release]
-        for release in [*releases, cell.footprint.subject.project.as_release()]:
+        julia = self._jobs.julia(cell)
+        releases = [bump.release for bump in cell.install_set.bumps if bump.release]
+        for release in [*releases, cell.install_set.subject.project.as_release()]:
             if julia not in release.julia:
                 return f"{release.name} {release.version} needs Julia {release.julia}."
         return None
 
     def _candidate(self, cell: Cell, arrangement: Arrangement) -> Setup | Blocked:
-        from_branch = {*cell.footprint.checkouts, *arrangement.unreleased}
-        return self._environments.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
+        from_branch = {*cell.install_set.checkouts, *arrangement.unreleased}
+        return self._jobs.set_up(cell, arrangement.ecosystem, self._plan.bumps, from_branch)
 
     def _baseline(self, cell: Cell) -> Setup | None:
         """As like the candidate's as the bounds allow, so that a difference is the bump's doing."""
         if cell not in self._baselines:
-            previous = [bump.previous for bump in cell.footprint.bumps if bump.previous]
-            between = cell.footprint.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
+            previous = [bump.previous for bump in cell.install_set.bumps if bump.previous]
+            between = cell.install_set.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
             setups = (
                 self._old_setup(cell, bumps, from_branch)
                 for from_branch in (between, set())
@@ -141,28 +143,30 @@ class Comparer:
         changed: Sequence[Repository] = (),
     ) -> Setup | Blocked:
         sources = [bump.source for bump in bumps if bump.source]
-        ecosystem = self._context.ecosystem.with_repos([*sources, *changed])
-        return self._environments.set_up(cell, ecosystem, bumps, from_branch)
+        ecosystem = self._session.ecosystem.with_repos([*sources, *changed])
+        return self._jobs.set_up(cell, ecosystem, bumps, from_branch)
 
-    def _wanted(self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None) -> Wanted:
-        task, runner = cell.task(self._context.manifest), cell.suite.runner
+    def _wanted(
+        self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None
+    ) -> JobRequest:
+        task, runner = cell.task(self._session.manifest), cell.suite.runner
         label = f"{replace(cell, launches=False).pending().label}, {side}"
-        job = self._environments.job(
-            label, task, runner, setup, baseline if task.benchmarks else None
-        )
-        return Wanted(job, runner, is_baseline=side == "baseline")
+        job = self._jobs.job(label, task, runner, setup, baseline if task.benchmarks else None)
+        return JobRequest(job, runner, is_baseline=side == "baseline")
 
-    def _compare(self, finding: Finding, before: Wanted | None, after: Wanted) -> Trial[Finding]:
-        *baselines, candidate = yield from together(
-            map(self._ledger.result, filter(None, (before, after)))
+    def _compare(
+        self, finding: Finding, before: JobRequest | None, after: JobRequest
+    ) -> Pending[Finding]:
+        *baselines, candidate = yield from gather(
+            map(self._result_store.result, filter(None, (before, after)))
         )
         baseline = baselines[0] if baselines else None
         judgement = judge(after.job, baseline, candidate)
         if judgement.verdict is Verdict.REGRESSED:
-            again = yield from self._ledger.result(after, run=1)
+            again = yield from self._result_store.result(after, run=1)
             judgement = rejudge(judgement, judge(after.job, baseline, again))
         elif judgement.verdict is Verdict.FIXED and before and baseline:
-            again = yield from self._ledger.result(before, run=1)
+            again = yield from self._result_store.result(before, run=1)
             if again.is_clean:
                 reason = "The baseline failed, then passed when run again."
                 judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
@@ -176,19 +180,19 @@ class Comparer:
             reproduce="" if judgement.verdict.passes else reproduce_command(after.job, candidate),
         )
 
-    def _launch(self, cell: Cell, before: Wanted | None, after: Wanted) -> Trial[Finding]:
+    def _launch(self, cell: Cell, before: JobRequest | None, after: JobRequest) -> Pending[Finding]:
         finding, runner = cell.pending(), cell.suite.launch_on or cell.suite.runner
 
-        def launch(compiling: Wanted | None) -> Trial[Wanted | None]:
-            compiled = (yield from self._ledger.result(compiling)) if compiling else None
+        def launch(compiling: JobRequest | None) -> Pending[JobRequest | None]:
+            compiled = (yield from self._result_store.result(compiling)) if compiling else None
             if not (compiling and compiled and (kernels := launchable(compiled.kernels))):
                 return None
             label = f"{finding.label}, {compiling.job.label.rpartition(', ')[2]}"
-            job = self._environments.launch(label, cell.suite.timeout, runner, kernels)
-            return Wanted(job, runner, compiling.is_baseline)
+            job = self._jobs.launch(label, cell.suite.timeout, runner, kernels)
+            return JobRequest(job, runner, compiling.is_baseline)
 
-        old, new = yield from together([launch(before), launch(after)])
-        compiled = judge(after.job, None, (yield from self._ledger.result(after)))
+        old, new = yield from gather([launch(before), launch(after)])
+        compiled = judge(after.job, None, (yield from self._result_store.result(after)))
         if not (new and compiled.verdict.passes):
             reason = "The suite compiled no PTX kernel that can be launched."
             return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
@@ -241,7 +245,7 @@ def _qualified(
         return replace(finding, verdict=Verdict.ADAPTED)
     if is_lifted:
         return replace(finding, verdict=Verdict.NEEDS_BUMP)
-    if waits := setup.footprint.awaited:
+    if waits := setup.install_set.awaited:
         reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."
         return replace(finding, verdict=Verdict.NEEDS_BUMP, reason=reason)
     return finding

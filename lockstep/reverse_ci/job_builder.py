@@ -23,17 +23,17 @@ from lockstep.julia.project import Source
 from lockstep.julia.release import Release, exactly
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.julia.version import Version
-from lockstep.plan.install_set import Footprint, Surveyor
+from lockstep.plan.install_set import InstallSet, InstallSetBuilder
 from lockstep.plan.installability import reasons_against
 from lockstep.resolver.resolver import Resolver, Solution
 from lockstep.reverse_ci.matrix import Cell
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
 class Setup:
     environment: Environment
-    footprint: Footprint
+    install_set: InstallSet
     releases: Mapping[str, Release]  # what it resolves to, by UUID
     identity: Any  # all about it that can decide an outcome, as JSON
 
@@ -45,15 +45,15 @@ class Blocked(NamedTuple):
     reasons: tuple[str, ...]
 
 
-class Environments:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._ignored = GitIgnoreSpec.from_lines(context.manifest.ignore)
+class JobBuilder:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._ignored = GitIgnoreSpec.from_lines(session.manifest.ignore)
         self._fingerprints: dict[str, str] = {}
         self._linked: dict[Source, Repository] = {}
 
     def julia(self, cell: Cell) -> Version:
-        if self._context.manifest.runner(cell.suite.runner).is_local:
+        if self._session.manifest.runner(cell.suite.runner).is_local:
             return toolchain.find_julia(cell.julia).version
         return assumed_version(cell.julia if toolchain.is_number(cell.julia) else toolchain.DEFAULT)
 
@@ -68,16 +68,16 @@ class Environments:
         subject = ecosystem.homes.get(cell.uuid)
         if not subject:
             return Blocked((f"{cell.pending().package} is not in {cell.repo}.",))
-        surveyor = Surveyor(ecosystem, self._context.registries, bumps)
-        footprint = surveyor.survey(subject, cell.suite.project, from_branch)
-        homes = {**footprint.checkouts, **self._links(footprint)}
-        homes |= {b.uuid: ecosystem.homes[b.uuid] for b in footprint.bumps if b.source}
-        pinned = {b.uuid: b.release for b in footprint.bumps if b.release and not b.source}
+        builder = InstallSetBuilder(ecosystem, self._session.registries, bumps)
+        install_set = builder.build(subject, cell.suite.project, from_branch)
+        homes = {**install_set.checkouts, **self._links(install_set)}
+        homes |= {b.uuid: ecosystem.homes[b.uuid] for b in install_set.bumps if b.source}
+        pinned = {b.uuid: b.release for b in install_set.bumps if b.release and not b.source}
         fixed = {uuid: home.project.as_release() for uuid, home in homes.items()} | pinned
-        forced = [fixed[cell.uuid], *(fixed[bump.uuid] for bump in footprint.bumps)]
-        wanted = [*footprint.needed, *map(exactly, forced)]
+        forced = [fixed[cell.uuid], *(fixed[bump.uuid] for bump in install_set.bumps)]
+        wanted = [*install_set.needed, *map(exactly, forced)]
         julia = self.julia(cell)
-        resolver = Resolver(self._context.registries, julia, list(fixed.values()))
+        resolver = Resolver(self._session.registries, julia, list(fixed.values()))
         answer = resolver.solve(wanted)
         if not isinstance(answer, Solution):
             return Blocked(reasons_against(resolver, wanted))
@@ -86,16 +86,16 @@ class Environments:
         repos = {home.repo.name: home.repo for home in homes.values()}
         environment = Environment(
             julia=cell.julia,
-            registries=self._context.registries.locations,
+            registries=self._session.registries.locations,
             checkouts={name: self._checkout(repo) for name, repo in repos.items()},
             subject=_developed(subject),
             developed=tuple(_developed(home) for uuid, home in homes.items() if uuid != cell.uuid),
             pinned=tuple(map(_pinned, pinned.values())),
             needed=tuple(
                 Needed(name=name, uuid=uuid, compat=None if compat == ANY else str(compat))
-                for name, uuid, compat, _ in footprint.needed
+                for name, uuid, compat, _ in install_set.needed
             ),
-            watched=_watched(cell.footprint, footprint),
+            watched=_watched(cell.install_set, install_set),
         )
         upstreams = {bump.source.name for bump in bumps if bump.source}
         identity = {
@@ -110,7 +110,7 @@ class Environments:
             "asked": environment.model_dump(mode="json", include={"needed", "watched"}),
             "subject": cell.uuid,
         }
-        return Setup(environment, footprint, answer.releases, identity)
+        return Setup(environment, install_set, answer.releases, identity)
 
     def job(
         self, label: str, task: Task, runner: str, setup: Setup, baseline: Setup | None = None
@@ -131,12 +131,12 @@ class Environments:
         return Job(key=key, label=label, task=task, kernels=kernels)
 
     def _key(self, task: Task, runner: str, inputs: Any) -> str:
-        hardware = self._context.manifest.runner(runner).hardware()
+        hardware = self._session.manifest.runner(runner).hardware()
         return _digest([__version__, task.model_dump(mode="json"), hardware, inputs])
 
     def _fingerprint(self, tree: str) -> str:
         if tree not in self._fingerprints:
-            listing = self._context.store.listing(tree)
+            listing = self._session.store.listing(tree)
             kept = {
                 path: blob for path, blob in listing.items() if not self._ignored.match_file(path)
             }
@@ -144,15 +144,15 @@ class Environments:
         return self._fingerprints[tree]
 
     def _checkout(self, repo: Repository) -> Checkout:
-        patch = self._context.store.diff(repo.commit, repo.tree)
+        patch = self._session.store.diff(repo.commit, repo.tree)
         return Checkout(url=repo.url, commit=repo.commit, patch=patch, tree=repo.tree)
 
-    def _links(self, footprint: Footprint) -> dict[str, Home]:
+    def _links(self, install_set: InstallSet) -> dict[str, Home]:
         """`[sources]` URLs, held at one commit so that both sides and the key agree on it."""
-        store, homes = self._context.store, {}
-        for uuid, (name, source) in footprint.links.items():
+        store, homes = self._session.store, {}
+        for uuid, (name, source) in install_set.links.items():
             if source not in self._linked:
-                url = locate(str(source.url), Path(footprint.subject.repo.url))
+                url = locate(str(source.url), Path(install_set.subject.repo.url))
                 repo = read_repository(store, f"sources-{_digest(repr(source))[:8]}", url)
                 if source.rev and repo.remote:
                     repo = repo.at_commit(store, store.find(repo.remote, source.rev))
@@ -167,11 +167,11 @@ class Environments:
         return homes
 
 
-def _watched(planned: Footprint, footprint: Footprint) -> tuple[str, ...]:
+def _watched(planned: InstallSet, install_set: InstallSet) -> tuple[str, ...]:
     """A weak dependency has to be loaded only where its bound was lifted, or nothing else moved."""
     lifted = {lift.project.listed[lift.dependency] for lift in planned.lifts}
-    bumped = sorted(bump.uuid for bump in footprint.bumps)
-    return tuple([u for u in bumped if u not in footprint.dormant or u in lifted] or bumped)
+    bumped = sorted(bump.uuid for bump in install_set.bumps)
+    return tuple([u for u in bumped if u not in install_set.dormant or u in lifted] or bumped)
 
 
 def _developed(home: Home) -> Developed:

@@ -22,28 +22,28 @@ from lockstep.host import files
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_compat
 from lockstep.plan.plan import Bound, Strategy, bounds_on, entries_of
-from lockstep.reverse_ci.adaptations import Offers
+from lockstep.reverse_ci.adaptations import AdaptationSources
 from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 _REGULAR_FILE = "100"  # the start of its mode
 
 
 def read_checkout(
-    context: Context, folder: Path, specs: Sequence[str]
+    session: Session, folder: Path, specs: Sequence[str]
 ) -> tuple[Repository, tuple[Bump, ...]]:
     """Refuses one in which a project file that may matter is broken, so as not to half edit it."""
-    repo = working_tree(context.store, folder.name, folder)
+    repo = working_tree(session.store, folder.name, folder)
     names = {word for spec in specs for word in re.findall(r"^\w+", spec)}
     if broken := next((each for each in repo.problems if each.concerns(names)), None):
         raise broken.error
-    ecosystem = Ecosystem(context.manifest, {**context.ecosystem.repos, str(folder): repo})
+    ecosystem = Ecosystem(session.manifest, {**session.ecosystem.repos, str(folder): repo})
     # One set of bumps serves every checkout, although each may name only some of them.
     known = {"", *(name.casefold() for name in ecosystem.uuids)}
     named = [spec for spec in specs if (released_name(spec) or "").casefold() in known]
     specs = named or specs
-    bumps = BumpReader(ecosystem, context.registries, context.store, context.pull).read(specs)
+    bumps = BumpReader(ecosystem, session.registries, session.store, session.pull).read(specs)
     return repo, bumps
 
 
@@ -85,19 +85,19 @@ def write_tree(store: Store, folder: Path, old: str, new: str) -> None:
 
 
 def adapt_checkout(
-    context: Context, folder: Path, specs: Sequence[str], pair: str | None, port: str | None
+    session: Session, folder: Path, specs: Sequence[str], pair: str | None, port: str | None
 ) -> Outcome:
     """With no tests to choose by: a person's work if there is some, and otherwise all the rest."""
-    store = context.store
-    repo, bumps = read_checkout(context, folder, specs)
+    store = session.store
+    repo, bumps = read_checkout(session, folder, specs)
     if port:
-        repo = replace(repo, name=_name_in(context, repo))
+        repo = replace(repo, name=_name_in(session, repo))
     # A branch is merged onto a commit, which has to hold what is not committed yet.
     repo = replace(repo, commit=store.commit(repo.tree, "The working tree", repo.commit))
-    offers = Offers(context, bumps, repo, pair, strict=True)
+    offers = AdaptationSources(session, bumps, repo, pair, strict=True)
     chain = offers.named() or next(iter(offers.paired()), ())
     if not chain and port:
-        chain = offers.by_porting(_sibling(context, port))
+        chain = offers.by_porting(_sibling(session, port))
     if not chain:
         *_, chain = (), *offers.by_rules(())
         chain = offers.by_command("") or chain
@@ -110,24 +110,24 @@ def adapt_checkout(
     return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())))
 
 
-def _sibling(context: Context, port: str) -> Change:
+def _sibling(session: Session, port: str) -> Change:
     location, _, rev = port.rpartition("#")
     if not location:
         raise BadInput(f"--port {port} names no branch.", "Write it as PATH#BRANCH or URL#BRANCH.")
-    store = context.store
+    store = session.store
     main = read_repository(store, "sibling", locate(location, Path.cwd()))
     commit = store.find(store.remote(main.url), rev)
     base = store.merge_base(main.commit, commit)
     if not base or base == commit:
         base = store.log("--first-parent", "-2", commit)[-1].sha
-    before = replace(main, name=_name_in(context, main)).at_commit(store, base)
+    before = replace(main, name=_name_in(session, main)).at_commit(store, base)
     return Change.of(store, before, (), (Adaptation(port, store.tree(commit)),))
 
 
-def _name_in(context: Context, repo: Repository) -> str:
-    homes = (context.ecosystem.homes.get(str(package.uuid)) for package in repo.packages)
+def _name_in(session: Session, repo: Repository) -> str:
+    homes = (session.ecosystem.homes.get(str(package.uuid)) for package in repo.packages)
     name = next((home.repo.name for home in homes if home), None)
-    if not (name and context.manifest.repos[name].words):
+    if not (name and session.manifest.repos[name].words):
         raise BadInput(
             f"The manifest has no `words` for {repo.url}.", "Porting needs both word maps."
         )

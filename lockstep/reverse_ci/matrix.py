@@ -13,13 +13,13 @@ from lockstep.errors import BadInput, did_you_mean
 from lockstep.job.document import Task
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
-from lockstep.plan.install_set import Footprint
+from lockstep.plan.install_set import InstallSet
 from lockstep.plan.plan import RepoPlan
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    footprint: Footprint
+    install_set: InstallSet
     name: str
     suite: Suite
     julia: str
@@ -27,11 +27,11 @@ class Cell:
 
     @property
     def repo(self) -> str:
-        return self.footprint.subject.repo.name
+        return self.install_set.subject.repo.name
 
     @property
     def uuid(self) -> str:
-        return str(self.footprint.subject.project.uuid)
+        return str(self.install_set.subject.project.uuid)
 
     @property
     def on_gpu(self) -> bool:
@@ -65,7 +65,7 @@ class Cell:
     def pending(self) -> Finding:
         return Finding(
             repo=self.repo,
-            package=str(self.footprint.subject.project.name),
+            package=str(self.install_set.subject.project.name),
             suite=f"{self.name}:launch" if self.launches else self.name,
             julia=self.julia,
             optional=self.suite.optional,
@@ -106,16 +106,16 @@ def cells_of(repo: RepoPlan, manifest: Manifest, only: Selection = EVERYTHING) -
     for name, suite in suites_of(manifest.repos[repo.name]).items():
         if only.suites and name not in only.suites:
             continue
-        for footprint in _subjects(repo, name, suite):
+        for install_set in _subjects(repo, name, suite):
             for julia in only.julias or julias_of(manifest, repo.name, suite):
-                yield Cell(footprint, name, suite, julia)
+                yield Cell(install_set, name, suite, julia)
                 if suite.targets and (suite.launch_on or suite.device):
-                    yield Cell(footprint, name, suite, julia, launches=True)
+                    yield Cell(install_set, name, suite, julia, launches=True)
 
 
-def uncovered(repo: RepoPlan, cells: list[Cell]) -> list[Footprint]:
+def uncovered(repo: RepoPlan, cells: list[Cell]) -> list[InstallSet]:
     """Dependent packages that no suite of their repository would install."""
-    covered = {uuid for cell in cells for uuid in cell.footprint.checkouts}
+    covered = {uuid for cell in cells for uuid in cell.install_set.checkouts}
     return [each for each in repo.subjects if each.subject.project.uuid not in covered]
 
 
@@ -132,7 +132,7 @@ def misfits(repo: Repository, name: str, suite: Suite) -> Iterator[BadInput]:
         )
 
 
-def _subjects(repo: RepoPlan, name: str, suite: Suite) -> list[Footprint]:
+def _subjects(repo: RepoPlan, name: str, suite: Suite) -> list[InstallSet]:
     checkout = repo.subjects[0].subject.repo
     for error in misfits(checkout, name, suite):
         raise error

@@ -10,19 +10,21 @@ from lockstep.errors import BadInput, LockstepError
 from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict, has_failed
 from lockstep.plan.plan import Plan, RepoPlan
-from lockstep.reverse_ci.adaptations import Chain, Offers
+from lockstep.reverse_ci.adaptations import AdaptationSources, Chain
 from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.compare import Arrangement, Comparer
 from lockstep.reverse_ci.matrix import EVERYTHING, Cell, Selection, cells_of, uncovered
 from lockstep.reverse_ci.outcome import Outcome, Report
-from lockstep.scheduler.results import Ledger
-from lockstep.scheduler.tasks import Trial, together
-from lockstep.session.session import Context
+from lockstep.scheduler.results import ResultStore
+from lockstep.scheduler.tasks import Pending, gather
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
-class Choices:
-    pairs: Mapping[str, str] = field(default_factory=dict)  # by repository; see Offers.pair
+class RunOptions:
+    pairs: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by repository; see AdaptationSources.pair
     # Code that is someone else's to change, such as an adopted pull request. Only it is tested.
     given: Mapping[str, Chain] = field(default_factory=dict)
     kept: Mapping[str, Chain] = field(default_factory=dict)  # what an earlier pass pushed
@@ -36,7 +38,9 @@ class Choices:
 
 
 class ReverseCI:
-    def __init__(self, context: Context, plan: Plan, ledger: Ledger, choices: Choices) -> None:
+    def __init__(
+        self, session: Session, plan: Plan, result_store: ResultStore, choices: RunOptions
+    ) -> None:
         for bump in plan.bumps:
             if not bump.release:
                 raise BadInput(
@@ -44,38 +48,47 @@ class ReverseCI:
                     f"Name its code, as {bump.name}=PATH or {bump.name}=URL#REV. If it has just "
                     "been released, run `pkg> registry update`.",
                 )
-        self._context, self._plan, self._ledger, self._choices = context, plan, ledger, choices
-        self._comparer = Comparer(context, plan, ledger)
+        self._session, self._plan, self._result_store, self._choices = (
+            session,
+            plan,
+            result_store,
+            choices,
+        )
+        self._comparer = Comparer(session, plan, result_store)
         self._repos = {r.name: r for r in plan.repos if r.name in plan.ecosystem.repos}
         self._lifted = {
             name: self._change(name, choices.given.get(name, ())) for name in self._repos
         }
         self._offers = {
-            name: Offers(context, plan.bumps, plan.ecosystem.repos[name], choices.pairs.get(name))
+            name: AdaptationSources(
+                session, plan.bumps, plan.ecosystem.repos[name], choices.pairs.get(name)
+            )
             for name in self._repos
         }
         self._outcomes = {
             name: Outcome(self._lifted[name], ())
             for name in self._repos
-            if name in context.manifest.repos and (choices.only is None or name in choices.only)
+            if name in session.manifest.repos and (choices.only is None or name in choices.only)
         }
         # For each repository that is through with people's work and rules, what of them passed.
         self._lessons: dict[str, Change | None] = {}
 
-    def run(self) -> Trial[object]:
-        return together(self._guarded(self._repos[name]) for name in self._outcomes)
+    def run(self) -> Pending[object]:
+        return gather(self._guarded(self._repos[name]) for name in self._outcomes)
 
     def report(self, runner_errors: Mapping[str, LockstepError] | None = None) -> Report:
         errors = [(problem.repo, problem.error) for problem in self._plan.problems]
         errors += [(name, each.error) for name, each in self._outcomes.items() if each.error]
         errors += (runner_errors or {}).items()
         findings = (each for outcome in self._outcomes.values() for each in outcome.findings)
-        spending = self._ledger.spending(sum(each.on_gpu and each.skipped for each in findings))
+        spending = self._result_store.spending(
+            sum(each.on_gpu and each.skipped for each in findings)
+        )
         return Report(self._plan, dict(self._outcomes), spending, tuple(errors))
 
-    def _guarded(self, repo: RepoPlan) -> Trial[None]:
+    def _guarded(self, repo: RepoPlan) -> Pending[None]:
         try:
-            cells = list(cells_of(repo, self._context.manifest, self._choices.cells))
+            cells = list(cells_of(repo, self._session.manifest, self._choices.cells))
             self._show(repo.name, [cell.pending() for cell in cells])
             outcome = yield from self._search(repo, cells)
             if outcome.change.adaptations and not outcome.breaks:
@@ -88,7 +101,7 @@ class ReverseCI:
         self._lessons.setdefault(repo.name, outcome.change if is_lesson else None)
         self._outcomes[repo.name] = replace(outcome, done=True)
 
-    def _search(self, repo: RepoPlan, cells: Sequence[Cell]) -> Trial[Outcome]:
+    def _search(self, repo: RepoPlan, cells: Sequence[Cell]) -> Pending[Outcome]:
         """The least change that does not break; failing that, what breaks without adaptation."""
         name, offers = repo.name, self._offers[repo.name]
         # What a person named is wanted even where the tests would pass without it.
@@ -105,7 +118,7 @@ class ReverseCI:
 
         seen, tried = {start.final.tree}, list[str]()
 
-        def first_to_pass(chains: Iterable[Chain]) -> Trial[Outcome | None]:
+        def first_to_pass(chains: Iterable[Chain]) -> Pending[Outcome | None]:
             for chain in filter(None, chains):
                 if (change := self._change(name, chain)).final.tree not in seen:
                     seen.add(change.final.tree)
@@ -137,14 +150,14 @@ class ReverseCI:
 
     def _attempt(
         self, repo: RepoPlan, cells: Sequence[Cell], change: Change, others: Mapping[str, Change]
-    ) -> Trial[Outcome]:
+    ) -> Pending[Outcome]:
         """Cheap cells first; a GPU or a benchmark runner is spent only if none of them breaks."""
         changes = {**self._lifted, **others, repo.name: change}
         confirms = self._confirms(change)
         arrangement = Arrangement(
             self._plan.ecosystem.with_repos(each.final for each in changes.values()),
             {
-                name: self._context.store.diff(each.main.tree, each.final.tree, "-U0")
+                name: self._session.store.diff(each.main.tree, each.final.tree, "-U0")
                 for name, each in changes.items()
                 if each.adaptations and (name == repo.name or name in repo.after)
             },
@@ -154,12 +167,12 @@ class ReverseCI:
         )
         findings = {cell: cell.pending() for cell in cells}
 
-        def settle(cell: Cell) -> Trial[None]:
+        def settle(cell: Cell) -> Pending[None]:
             findings[cell] = yield from self._comparer.finding(cell, arrangement)
             self._show(repo.name, list(findings.values()))
 
-        costly = [c for c in cells if c.is_costly and not c.lacks_probe(self._context.manifest)]
-        yield from together(settle(cell) for cell in cells if cell not in costly)
+        costly = [c for c in cells if c.is_costly and not c.lacks_probe(self._session.manifest)]
+        yield from gather(settle(cell) for cell in cells if cell not in costly)
         gate = next((each for each in findings.values() if _stops_the_rest(each)), None)
         for cell in costly if gate or not self._choices.gpu else ():
             why = (
@@ -175,9 +188,9 @@ class ReverseCI:
                 skipped=True,
                 held_back="cheap check" if gate else "unasked",
             )
-        yield from together(settle(cell) for cell in costly if not findings[cell].verdict)
+        yield from gather(settle(cell) for cell in costly if not findings[cell].verdict)
         # Where the manifest chooses the suites, what they leave out is shown and does not count.
-        is_chosen = bool(cells and self._context.manifest.repos[repo.name].suites)
+        is_chosen = bool(cells and self._session.manifest.repos[repo.name].suites)
         untested = [
             Finding(
                 repo.name,
@@ -193,7 +206,7 @@ class ReverseCI:
         ]
         return Outcome(change, (*findings.values(), *untested))
 
-    def _changed_between(self, repo: RepoPlan) -> Trial[dict[str, Change]]:
+    def _changed_between(self, repo: RepoPlan) -> Pending[dict[str, Change]]:
         """The repositories between that have adapted code, or a fix that is not released."""
         between = [
             name for name in repo.after if name in self._lifted and not self._is_upstream(name)
@@ -221,18 +234,18 @@ class ReverseCI:
 
     def _ahead_of_release(self, repo: RepoPlan, between: Change) -> set[str]:
         """The packages there that `repo` would take from the registry, and that have changed."""
-        store, found = self._context.store, set()
-        for footprint, package in product(repo.subjects, between.final.packages):
-            if (uuid := str(package.uuid)) in footprint.carriers - footprint.checkouts.keys():
-                released = str(footprint.releases[uuid].tree)
+        store, found = self._session.store, set()
+        for install_set, package in product(repo.subjects, between.final.packages):
+            if (uuid := str(package.uuid)) in install_set.carriers - install_set.checkouts.keys():
+                released = str(install_set.releases[uuid].tree)
                 now = shipped_files(store, store.tree(between.final.tree, package.folder))
                 if not store.has(released) or shipped_files(store, released) != now:
                     found.add(uuid)
         return found
 
-    def _lessons_for(self, repo: RepoPlan) -> Trial[list[Change]]:
+    def _lessons_for(self, repo: RepoPlan) -> Pending[list[Change]]:
         """The first-hand adaptations of its siblings: the repositories that have a word map."""
-        settings, waves = self._context.manifest.repos, self._plan.waves
+        settings, waves = self._session.manifest.repos, self._plan.waves
         siblings = [n for n in self._outcomes if settings[n].words and waves[n] <= repo.wave]
         if repo.name not in siblings:
             return []
@@ -242,7 +255,7 @@ class ReverseCI:
 
     def _earn_bounds(
         self, repo: RepoPlan, cells: Sequence[Cell], outcome: Outcome
-    ) -> Trial[Outcome]:
+    ) -> Pending[Outcome]:
         """The old range stays only if the adapted code passes against the old upstream too."""
         self._outcomes[repo.name] = outcome
         passed = [c for c, found in zip(cells, outcome.findings, strict=False) if found.passes]
@@ -250,17 +263,17 @@ class ReverseCI:
         holds = bool(checks)
         for costly in (False, True):
             stage = [cell for cell in checks if cell.is_costly == costly]
-            trials = (self._comparer.still_works_with_old(c, outcome.change.final) for c in stage)
-            holds = holds and all((yield from together(trials)))
+            tasks = (self._comparer.still_works_with_old(c, outcome.change.final) for c in stage)
+            holds = holds and all((yield from gather(tasks)))
         return outcome if holds else self._with_floors(repo, outcome)
 
     def _with_floors(self, repo: RepoPlan, outcome: Outcome) -> Outcome:
-        change = outcome.change.with_floors(self._context.store, repo.bounds + repo.forced)
+        change = outcome.change.with_floors(self._session.store, repo.bounds + repo.forced)
         return replace(outcome, change=change)
 
     def _change(self, name: str, chain: Chain) -> Change:
         main = self._plan.ecosystem.repos[name]
-        return Change.of(self._context.store, main, self._repos[name].edits, chain)
+        return Change.of(self._session.store, main, self._repos[name].edits, chain)
 
     def _confirms(self, change: Change) -> bool:
         return self._choices.confirming and change.is_empty
@@ -278,14 +291,14 @@ class ReverseCI:
         trees, offers = {name: self._lifted[name].final.tree}, self._offers[name]
         try:
             return tuple(
-                uses_of_changes(self._context.store, trees, offers.crossings).get(name, ())
+                uses_of_changes(self._session.store, trees, offers.crossings).get(name, ())
             )
         except LockstepError as error:
             offers.rejected.append(f"The uses of changed names could not be listed: {error}")
             return ()
 
 
-def _first_hand(offers: Offers, *, with_rules: bool) -> Iterator[Chain]:
+def _first_hand(offers: AdaptationSources, *, with_rules: bool) -> Iterator[Chain]:
     people = [*filter(None, [offers.named()]), *offers.paired()]
     yield from people
     for start in [(), *people] if with_rules else ():

@@ -7,19 +7,19 @@ from typing import assert_never
 from lockstep.forge.git import PushRejected
 from lockstep.forge.pulls import Comment
 from lockstep.forge.web import Refused
-from lockstep.journal.rollouts import Closed, Opened, Registered, Started, Turn, digest
+from lockstep.journal.rollouts import Closed, Lease, Opened, Registered, Started, digest
 from lockstep.rollout import steps
 from lockstep.rollout.views import markdown
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 # How long another pass's write may still be on its way.
 TURN_PATIENCE = 300.0
 
 
-def apply(context: Context, started: Started, step: steps.Step) -> bool:
+def apply(session: Session, started: Started, step: steps.Step) -> bool:
     """False where the step is left to a later look, or to another pass."""
-    github, journal, url = context.github, context.journal, context.manifest.repos[step.repo].url
-    stamp = started.stamp(step.repo, context.clock())
+    github, journal, url = session.github, session.journal, session.manifest.repos[step.repo].url
+    stamp = started.stamp(step.repo, session.clock())
     opened = journal.get(Opened, started.rollout, step.repo)
     head_repo = opened.head_repo if opened else url
 
@@ -31,11 +31,11 @@ def apply(context: Context, started: Started, step: steps.Step) -> bool:
             journal.add(Opened(**stamp, head_repo=target, changed=step.changed))
         case steps.Push():
             ref = f"refs/heads/{step.branch}"
-            if any(context.store.refs(pin.url)[0].get(ref) != pin.rev for pin in step.after):
+            if any(session.store.refs(pin.url)[0].get(ref) != pin.rev for pin in step.after):
                 return False
-            context.store.push(head_repo, step.branch, step.commit, expected=step.expected)
+            session.store.push(head_repo, step.branch, step.commit, expected=step.expected)
         case steps.Advance():
-            context.store.push(url, step.branch, step.commit, expected=step.expected)
+            session.store.push(url, step.branch, step.commit, expected=step.expected)
         case steps.OpenPull():
             title, body = step.text.title, step.text.body
             github.open_pull(url, head_repo, started.branch, step.base, title, body, step.draft)
@@ -44,14 +44,14 @@ def apply(context: Context, started: Started, step: steps.Step) -> bool:
         case steps.SetDraft():
             github.set_draft(step.pull, step.draft)
         case steps.MergePull():
-            _merge(context, step)
+            _merge(session, step)
         case steps.ClosePull():
-            if not _say_why(context, step):
+            if not _say_why(session, step):
                 return False
             github.close_pull(step.pull)
             journal.add(Closed(**stamp, number=step.pull.number))
         case steps.Register():
-            if not _ask_registrator(context, started, url, step):
+            if not _ask_registrator(session, started, url, step):
                 return False
             name, version = step.release.name, str(step.release.version)
             journal.add(Registered(**stamp, package=name, version=version, commit=step.commit))
@@ -60,59 +60,59 @@ def apply(context: Context, started: Started, step: steps.Step) -> bool:
     return True
 
 
-def _merge(context: Context, step: steps.MergePull) -> None:
+def _merge(session: Session, step: steps.MergePull) -> None:
     try:
-        context.github.merge(step.pull, step.method)
+        session.github.merge(step.pull, step.method)
     except Refused as refusal:
-        now = context.github.pull(step.pull.repo, step.pull.number)
+        now = session.github.pull(step.pull.repo, step.pull.number)
         if (now.state, now.head_sha) != ("open", step.pull.head_sha):
             raise PushRejected(f"{now.url} moved before it was merged.", "Run again.") from refusal
         raise Refused(refusal.status, refusal.problem, f"Merge {now.url} by hand.") from refusal
 
 
-def _say_why(context: Context, step: steps.ClosePull) -> bool:
-    github, repo, number = context.github, step.pull.repo, step.pull.number
+def _say_why(session: Session, step: steps.ClosePull) -> bool:
+    github, repo, number = session.github, step.pull.repo, step.pull.number
     return comment_once(
-        context,
+        session,
         f"close {step.pull.url}",
         lambda: any(markdown.CLOSING in each.body for each in github.comments(repo, number)),
         lambda: github.comment(repo, number, markdown.closing_comment(step.why)),
     )
 
 
-def _ask_registrator(context: Context, started: Started, url: str, step: steps.Register) -> bool:
-    github, body = context.github, markdown.registration(step.release, started.title)
+def _ask_registrator(session: Session, started: Started, url: str, step: steps.Register) -> bool:
+    github, body = session.github, markdown.registration(step.release, started.title)
     return comment_once(
-        context,
+        session,
         f"register {url} {step.release.name} {step.release.version}",
         lambda: any(
-            each.body.strip() == body and is_insider(context, url, each.author)
+            each.body.strip() == body and is_insider(session, url, each.author)
             for each in github.commit_comments(url, step.commit)
         ),
         lambda: github.comment_on_commit(url, step.commit, body),
     )
 
 
-def is_insider(context: Context, repo: str, author: str) -> bool:
+def is_insider(session: Session, repo: str, author: str) -> bool:
     """Anyone can write what lockstep would. It counts from lockstep, or with write access."""
-    return author == context.github.login(repo) or context.github.can_write(repo, author)
+    return author == session.github.login(repo) or session.github.can_write(repo, author)
 
 
 def comment_once(
-    context: Context, what: str, is_there: Callable[[], bool], post: Callable[[], Comment]
+    session: Session, what: str, is_there: Callable[[], bool], post: Callable[[], Comment]
 ) -> bool:
     if is_there():
         return True
-    if not take_turn(context, what):
+    if not take_turn(session, what):
         return False
     post()
     return True
 
 
-def take_turn(context: Context, what: str) -> bool:
+def take_turn(session: Session, what: str) -> bool:
     """Whether this pass may make a write that it has looked for and not found. A turn that
     another pass took, and that led to nothing, lapses."""
-    earlier, now = context.journal.all(Turn, digest(what)), context.clock()
+    earlier, now = session.journal.all(Lease, digest(what)), session.clock()
     if earlier and now - earlier[-1].time < TURN_PATIENCE:
         return False
-    return context.journal.add(Turn(time=now, what=what, turn=len(earlier), by=uuid.uuid4().hex))
+    return session.journal.add(Lease(time=now, what=what, turn=len(earlier), by=uuid.uuid4().hex))

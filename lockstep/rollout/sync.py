@@ -15,20 +15,20 @@ from lockstep.host import files
 from lockstep.journal.journal import Entry
 from lockstep.journal.rollouts import Approval, Ended, Paired, Started, Tracking
 from lockstep.plan.plan import title_of
-from lockstep.reverse_ci.adaptations import Offers
+from lockstep.reverse_ci.adaptations import AdaptationSources
 from lockstep.rollout import tracking_issue
 from lockstep.rollout.apply import apply
 from lockstep.rollout.assess import assess
 from lockstep.rollout.decide import cancellation, decide
-from lockstep.rollout.observe.observe import Effort, Look, observe
+from lockstep.rollout.observe.observe import Observation, SyncOptions, observe
 from lockstep.rollout.observe.pulls import leftovers
 from lockstep.rollout.observe.upstreams import track
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.steps import EditPull, Note, OpenPull, Reserve, Step
 from lockstep.rollout.views import markdown
-from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 _NAME = re.compile(r"[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*(?<!\.lock)")
@@ -37,7 +37,7 @@ _RACES = 6  # the rounds in which a branch that moved is only a reason to look a
 
 
 def propose_rollout(
-    context: Context,
+    session: Session,
     specs: Sequence[str],
     name: str | None = None,
     only: Sequence[str] | None = None,
@@ -46,13 +46,13 @@ def propose_rollout(
 
     A new one leaves out the repositories that an open one of the same bumps moves already.
     """
-    journal, bumps = context.journal, context.bumps(specs)
-    upstreams = track(context, bumps)
+    journal, bumps = session.journal, session.bumps(specs)
+    upstreams = track(session, bumps)
     if name and not _NAME.fullmatch(name):
         raise BadInput(f"{name!r} cannot name a branch.", "Use letters, digits, dots and hyphens.")
     alike = [
         each
-        for each in open_rollouts(context)
+        for each in open_rollouts(session)
         if set(each.upstreams) == set(upstreams) and name in (None, each.rollout)
     ]
     repos = tuple(repo for repo in only or () if not any(each.moves(repo) for each in alike))
@@ -61,9 +61,9 @@ def propose_rollout(
     if name and journal.has(Started, name):
         raise BadInput(f"There is a rollout {name} already.", "Choose another --name.")
     if not name:
-        name = unused_name(context, "-".join(f"{b.name}-{b.version.short}" for b in bumps[:3]))
+        name = unused_name(session, "-".join(f"{b.name}-{b.version.short}" for b in bumps[:3]))
     return Started(
-        time=context.clock(),
+        time=session.clock(),
         rollout=name,
         title=title_of(bumps),
         upstreams=upstreams,
@@ -71,13 +71,13 @@ def propose_rollout(
     )
 
 
-def unused_name(context: Context, stem: str) -> str:
+def unused_name(session: Session, stem: str) -> str:
     stem = re.sub(r"[^a-z0-9._-]", "x", stem.lower())
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(each for each in names if not context.journal.has(Started, each))
+    return next(each for each in names if not session.journal.has(Started, each))
 
 
-def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> list[Entry]:
+def pairings(session: Session, started: Started, pairs: Mapping[str, str]) -> list[Entry]:
     """Checked now, while the person who named them is there. A patch goes into the journal."""
     entries: list[Entry] = []
     for repo, code in pairs.items():
@@ -85,36 +85,36 @@ def pairings(context: Context, started: Started, pairs: Mapping[str, str]) -> li
             raise BadInput(
                 f"The rollout {started.rollout} leaves {repo} alone.", f"Add --only {repo}."
             )
-        if repo in context.ecosystem.repos:
-            Offers(context, (), context.ecosystem.repos[repo], code).named()
+        if repo in session.ecosystem.repos:
+            AdaptationSources(session, (), session.ecosystem.repos[repo], code).named()
         patch = files.read_bytes(Path(code), limits.PATCH_BYTES) if Path(code).is_file() else None
         code = code if patch is None else Path(code).name
         entries.append(
-            Paired(time=context.clock(), rollout=started.rollout, repo=repo, code=code, patch=patch)
+            Paired(time=session.clock(), rollout=started.rollout, repo=repo, code=code, patch=patch)
         )
     return entries
 
 
-def approvals(context: Context, named: Iterable[str], by: str) -> list[Entry]:
+def approvals(session: Session, named: Iterable[str], by: str) -> list[Entry]:
     """Naming a fork's pull request approves the head that it has now, and no later one."""
-    pulls = (context.pull(address) for address in map(pull_address, named) if address)
+    pulls = (session.pull(address) for address in map(pull_address, named) if address)
     return [
-        Approval(time=context.clock(), commit=pull.head_sha, by=by)
+        Approval(time=session.clock(), commit=pull.head_sha, by=by)
         for pull in pulls
-        if not context.trusts(pull)
+        if not session.trusts(pull)
     ]
 
 
-def open_rollouts(context: Context) -> list[Started]:
+def open_rollouts(session: Session) -> list[Started]:
     return [
         each
-        for each in context.journal.all(Started)
-        if not context.journal.has(Ended, each.rollout)
+        for each in session.journal.all(Started)
+        if not session.journal.has(Ended, each.rollout)
     ]
 
 
-def rollouts_named(context: Context, names: Iterable[str]) -> list[Started]:
-    known = {each.rollout: each for each in context.journal.all(Started)}
+def rollouts_named(session: Session, names: Iterable[str]) -> list[Started]:
+    known = {each.rollout: each for each in session.journal.all(Started)}
     for name in names:
         if name not in known:
             raise BadInput(
@@ -126,8 +126,8 @@ def rollouts_named(context: Context, names: Iterable[str]) -> list[Started]:
 
 @dataclass
 class Pass:
-    context: Context
-    effort: Effort = field(default_factory=Effort)
+    session: Session
+    effort: SyncOptions = field(default_factory=SyncOptions)
     dry_run: bool = False
     _opened: int = 0
 
@@ -135,21 +135,21 @@ class Pass:
         """What goes wrong with one rollout is in its status, and does not stop the next."""
         status = RolloutStatus(started)
         try:
-            if ended := self.context.journal.get(Ended, started.rollout):
+            if ended := self.session.journal.get(Ended, started.rollout):
                 status = replace(status, rows=ended.rows, ended=ended.how)
             else:
                 status = self._settle(started)
                 status = self._publish(status)
         except LockstepError as error:
             status = replace(status, ended=None, errors=(*status.errors, (started.rollout, error)))
-        issue = self.context.journal.get(Tracking, started.rollout)
+        issue = self.session.journal.get(Tracking, started.rollout)
         return replace(status, issue=issue.url if issue else None)
 
     def cancel(self, started: Started) -> RolloutStatus:
-        context = self.context
-        if ended := context.journal.get(Ended, started.rollout):
+        session = self.session
+        if ended := session.journal.get(Ended, started.rollout):
             return RolloutStatus(started, ended.rows, ended.how)
-        made = leftovers(context, started)
+        made = leftovers(session, started)
         for repo in (
             name for name, each in made.items() if each.branch and not each.branch.is_ours
         ):
@@ -157,8 +157,8 @@ class Pass:
         steps = list(cancellation(started, made))
         if self.dry_run:
             return RolloutStatus(started, steps=tuple(steps))
-        ledger = Ledger(context, journaled=True)
-        Scheduler(context, ledger, started.rollout).remote.cancel_all_but([])
+        result_store = ResultStore(session, journaled=True)
+        Scheduler(session, result_store, started.rollout).remote.cancel_all_but([])
         taken, errors = self._take(started, steps)
         status = RolloutStatus(started, steps=tuple(taken), errors=tuple(errors.items()))
         return self._publish(replace(status, ended="cancelled")) if taken == steps else status
@@ -169,7 +169,7 @@ class Pass:
         taken: list[Step] = []
         errors: dict[str, LockstepError] = {}
         for round in range(1, _ROUNDS + 1):
-            look = observe(self.context, started, effort, self._may_open)
+            look = observe(self.session, started, effort, self._may_open)
             rows = assess(look.snapshot)
             steps = decide(look.snapshot, rows, markdown.pull_texts(look.snapshot, rows, look.plan))
             if self.dry_run:
@@ -178,7 +178,7 @@ class Pass:
             if ended := self._ended_meanwhile(started):
                 return RolloutStatus(started, ended.rows, ended.how)
             for note in look.upstreams.notes:
-                self.context.journal.add(note)
+                self.session.journal.add(note)
             done, failed = self._take(started, [step for step in steps if step.repo not in errors])
             taken += done
             # A branch that moved is no fault, unless it keeps moving: look who did it.
@@ -194,7 +194,7 @@ class Pass:
             is_quiet = all(isinstance(step, Note | EditPull) for step in done)
             if is_quiet and failed.keys() <= errors.keys():
                 break
-            self.context, effort = self.context.again(), replace(effort, retry=False)
+            self.session, effort = self.session.again(), replace(effort, retry=False)
         errors = _errors(look) | errors
         is_over = done == steps and not errors and all(row.state.is_final for row in rows)
         return RolloutStatus(
@@ -210,12 +210,12 @@ class Pass:
 
     @property
     def _may_open(self) -> int:
-        return self.context.manifest.max_pulls - self._opened
+        return self.session.manifest.max_pulls - self._opened
 
     def _ended_meanwhile(self, started: Started) -> Ended | None:
         """Jobs can take hours, in which someone may have cancelled it."""
-        self.context.journal.refresh()
-        return self.context.journal.get(Ended, started.rollout)
+        self.session.journal.refresh()
+        return self.session.journal.get(Ended, started.rollout)
 
     def _take(
         self, started: Started, steps: Sequence[Step]
@@ -226,7 +226,7 @@ class Pass:
             if step.repo in stopped:
                 continue
             try:
-                if apply(self.context, started, step):
+                if apply(self.session, started, step):
                     done.append(step)
                     self._opened += isinstance(step, OpenPull)
                     continue
@@ -237,18 +237,18 @@ class Pass:
 
     def _publish(self, status: RolloutStatus) -> RolloutStatus:
         """The issue first: nothing looks at a rollout again once its end is in the journal."""
-        if self.context.journal.has(Ended, status.name):
+        if self.session.journal.has(Ended, status.name):
             return status
-        if self.dry_run or not tracking_issue.show(self.context, status):
+        if self.dry_run or not tracking_issue.show(self.session, status):
             return replace(status, ended=None)
         if status.ended:
-            now = self.context.clock()
-            self.context.journal.add(
+            now = self.session.clock()
+            self.session.journal.add(
                 Ended(time=now, rollout=status.name, how=status.ended, rows=status.rows)
             )
         return status
 
 
-def _errors(look: Look) -> dict[str, LockstepError]:
+def _errors(look: Observation) -> dict[str, LockstepError]:
     of_repos = {repo.name: repo.error for repo in look.snapshot.repos if repo.error}
     return dict(look.report.errors if look.report else ()) | of_repos

@@ -5,12 +5,12 @@ from lockstep.journal.rollouts import Shown, Tracking, digest
 from lockstep.rollout.apply import is_insider, take_turn
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.views import markdown
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
-def show(context: Context, status: RolloutStatus) -> bool:
+def show(session: Session, status: RolloutStatus) -> bool:
     """Whether the issue now says what it should. Without a control repository there is none."""
-    github, journal, control = context.github, context.journal, context.manifest.control
+    github, journal, control = session.github, session.journal, session.manifest.control
     if not (control and github.hosts(control.url)):
         return True
     name, body = status.name, markdown.tracking_body(status)
@@ -19,15 +19,15 @@ def show(context: Context, status: RolloutStatus) -> bool:
         return True
     if tracking := journal.get(Tracking, name):
         issue = github.issue(tracking.repo, tracking.number)
-    elif found := _find(context, control.url, name):
+    elif found := _find(session, control.url, name):
         issue = found
     elif not any(row.pull or not row.state.is_final for row in status.rows):
         return True  # it is over, and nobody had anything to do
-    elif take_turn(context, f"track {name}"):
+    elif take_turn(session, f"track {name}"):
         issue = github.open_issue(control.url, markdown.tracking_title(status), body)
     else:
         return False
-    now = context.clock()
+    now = session.clock()
     journal.add(
         Tracking(time=now, rollout=name, repo=issue.repo, number=issue.number, url=issue.url)
     )
@@ -40,7 +40,7 @@ def show(context: Context, status: RolloutStatus) -> bool:
     return True
 
 
-def _find(context: Context, repo: str, name: str) -> Issue | None:
+def _find(session: Session, repo: str, name: str) -> Issue | None:
     marker = markdown.rollout_marker(name)
-    marked = (each for each in context.github.issues(repo) if marker in each.body)
-    return next((each for each in marked if is_insider(context, repo, each.author)), None)
+    marked = (each for each in session.github.issues(repo) if marker in each.body)
+    return next((each for each in marked if is_insider(session, repo, each.author)), None)

@@ -7,8 +7,8 @@ from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 from lockstep.journal.jobs import Recorded, Withdrawal
-from lockstep.scheduler.tasks import Trial, Wanted
-from lockstep.session.session import Context
+from lockstep.scheduler.tasks import JobRequest, Pending
+from lockstep.session.session import Session
 
 INFRA_ATTEMPTS = 3
 
@@ -22,17 +22,17 @@ class Spending:
     gpu_jobs_avoided: int = 0
 
 
-class Ledger:
-    def __init__(self, context: Context, *, journaled: bool, retry: bool = False) -> None:
+class ResultStore:
+    def __init__(self, session: Session, *, journaled: bool, retry: bool = False) -> None:
         """Unless `journaled`, only remote runs use the journal. `retry` sets aside every
         earlier result that was not clean. What else is not `finished` is never cached."""
-        self._context, self._journaled, self._retry = context, journaled, retry
+        self._session, self._journaled, self._retry = session, journaled, retry
         self._results: dict[str, Result] = {}
         self._retried: set[str] = set()
-        self.used: dict[str, tuple[Wanted, Result]] = {}
+        self.used: dict[str, tuple[JobRequest, Result]] = {}
         self.fresh: set[str] = set()  # ids of the results that arrived in this pass
 
-    def result(self, wanted: Wanted, run: int = 0) -> Trial[Result]:
+    def result(self, wanted: JobRequest, run: int = 0) -> Pending[Result]:
         """That of the first run, or of a rerun. Runs that the runner lost do not count."""
         shared = self._is_shared(wanted)
         if self._retry and wanted.job.key not in self._retried:
@@ -41,7 +41,7 @@ class Ledger:
         attempt = lost = 0
         while True:
             job = wanted.job.model_copy(update={"attempt": attempt})
-            if shared and self._context.journal.has(Withdrawal, job.id):
+            if shared and self._session.journal.has(Withdrawal, job.id):
                 attempt += 1
             elif (result := self.find(job.id, shared)) is None:
                 yield [wanted._replace(job=job)]
@@ -54,7 +54,7 @@ class Ledger:
                 attempt += 1
 
     def find(self, job_id: str, shared: bool = False) -> Result | None:
-        if shared and (recorded := self._context.journal.get(Recorded, job_id)):
+        if shared and (recorded := self._session.journal.get(Recorded, job_id)):
             return recorded.result
         path = job_folder(job_id) / "result.json"
         if job_id not in self._results and path.exists():
@@ -92,15 +92,15 @@ class Ledger:
         )
 
     def _write_down(self, result: Result) -> None:
-        journal = self._context.journal
+        journal = self._session.journal
         if not journal.has(Recorded, result.job):
-            journal.add(Recorded(time=self._context.clock(), job=result.job, result=result))
+            journal.add(Recorded(time=self._session.clock(), job=result.job, result=result))
 
-    def _is_shared(self, wanted: Wanted) -> bool:
-        return self._journaled or not self._context.manifest.runner(wanted.runner).is_local
+    def _is_shared(self, wanted: JobRequest) -> bool:
+        return self._journaled or not self._session.manifest.runner(wanted.runner).is_local
 
     def _set_aside(self, key: str, shared: bool) -> None:
-        journal, attempt, earlier = self._context.journal if shared else None, 0, []
+        journal, attempt, earlier = self._session.journal if shared else None, 0, []
         while True:
             job_id = f"{key}-{attempt}"
             if not (journal and journal.has(Withdrawal, job_id)):
@@ -110,7 +110,7 @@ class Ledger:
             attempt += 1
         for result in [] if all(each.is_clean for each in earlier) else earlier:
             if journal:
-                journal.add(Withdrawal(time=self._context.clock(), job=result.job))
+                journal.add(Withdrawal(time=self._session.clock(), job=result.job))
             (job_folder(result.job) / "result.json").unlink(missing_ok=True)
             self._results.pop(result.job, None)
 

@@ -1,4 +1,4 @@
-"""Drives a trial: runs local jobs, sends remote ones exactly once, and collects their results."""
+"""Drives reverse CI: runs local jobs, sends remote ones exactly once, and collects their results."""
 
 import logging
 import time
@@ -17,9 +17,9 @@ from lockstep.journal.jobs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
 from lockstep.runners.remote import remote_runner
 from lockstep.runners.runner import Runner
-from lockstep.scheduler.results import INFRA_ATTEMPTS, Ledger
-from lockstep.scheduler.tasks import Trial, Wanted
-from lockstep.session.session import Context
+from lockstep.scheduler.results import INFRA_ATTEMPTS, ResultStore
+from lockstep.scheduler.tasks import JobRequest, Pending
+from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +30,22 @@ _LOCAL_POLL, _LONGEST_POLL, _FAILED_POLLS = 0.05, 30.0, 8
 
 
 class Scheduler:
-    def __init__(self, context: Context, ledger: Ledger, owner: str | None = None) -> None:
-        self._ledger = ledger
-        self._context = context
-        self._local = LocalJobs(context, ledger)
-        self.remote = RemoteJobs(context, ledger, owner)
+    def __init__(
+        self, session: Session, result_store: ResultStore, owner: str | None = None
+    ) -> None:
+        self._result_store = result_store
+        self._session = session
+        self._local = LocalJobs(session, result_store)
+        self.remote = RemoteJobs(session, result_store, owner)
 
     def drive(
-        self, trial: Trial[object], *, wait: bool, on_progress: Callable[[], None] = lambda: None
-    ) -> list[Wanted]:
+        self, work: Pending[object], *, wait: bool, on_progress: Callable[[], None] = lambda: None
+    ) -> list[JobRequest]:
         """Returns what is still wanted. Without `wait`, remote jobs are left to a later pass."""
         next_poll, interval, seen = 0.0, 0.5, -1
         with closing(self._local):
-            for wanted in trial:
-                if seen != (seen := len(self._ledger.fresh)):
+            for wanted in work:
+                if seen != (seen := len(self._result_store.fresh)):
                     on_progress()
                 local = [each for each in wanted if self._is_local(each)]
                 away = [each for each in wanted if not self._is_local(each)]
@@ -59,22 +61,22 @@ class Scheduler:
                 time.sleep(_LOCAL_POLL)
         return []
 
-    def _is_local(self, wanted: Wanted) -> bool:
-        return self._context.manifest.runner(wanted.runner).is_local
+    def _is_local(self, wanted: JobRequest) -> bool:
+        return self._session.manifest.runner(wanted.runner).is_local
 
 
 class LocalJobs:
-    def __init__(self, context: Context, ledger: Ledger) -> None:
-        self._manifest, self._ledger = context.manifest, ledger
+    def __init__(self, session: Session, result_store: ResultStore) -> None:
+        self._manifest, self._result_store = session.manifest, result_store
         self._runner = LocalRunner()
-        self._running: dict[str, tuple[Wanted, str, BaseFileLock]] = {}
+        self._running: dict[str, tuple[JobRequest, str, BaseFileLock]] = {}
 
-    def advance(self, wanted: Sequence[Wanted]) -> bool:
+    def advance(self, wanted: Sequence[JobRequest]) -> bool:
         """Whether any result arrived."""
         before = len(self._running)
         for job_id, (each, handle, lock) in list(self._running.items()):
             if result := self._runner.result(handle, job_id):
-                self._ledger.record(result, remote=False)
+                self._result_store.record(result, remote=False)
                 lock.release()
                 del self._running[job_id]
                 _announce(each.job.label, result)
@@ -85,7 +87,7 @@ class LocalJobs:
                 self._start(each)
         return False
 
-    def _has_room(self, wanted: Wanted) -> bool:
+    def _has_room(self, wanted: JobRequest) -> bool:
         running = [each for each, _, _ in self._running.values()]
         # Timings are worth nothing beside other work.
         if running and any(each.job.task.benchmarks for each in [wanted, *running]):
@@ -93,13 +95,13 @@ class LocalJobs:
         limit = self._manifest.runner(wanted.runner).max_jobs or min(paths.cores(), 8)
         return sum(each.runner == wanted.runner for each in running) < limit
 
-    def _start(self, wanted: Wanted) -> None:
+    def _start(self, wanted: JobRequest) -> None:
         lock = FileLock(job_folder(wanted.job.id) / "running.lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:
             return  # another pass on this machine is running it
-        if self._ledger.find(wanted.job.id):
+        if self._result_store.find(wanted.job.id):
             lock.release()
             return
         log.info("started   %s", wanted.job.label)
@@ -113,19 +115,19 @@ class LocalJobs:
 
 
 class RemoteJobs:
-    def __init__(self, context: Context, ledger: Ledger, owner: str | None) -> None:
-        self._context, self._ledger, self._owner = context, ledger, owner
+    def __init__(self, session: Session, result_store: ResultStore, owner: str | None) -> None:
+        self._session, self._result_store, self._owner = session, result_store, owner
         self._runners: dict[str, Runner] = {}
-        self._failed_polls, self._began = 0, context.clock()
+        self._failed_polls, self._began = 0, session.clock()
         self.errors: dict[str, LockstepError] = {}  # the latest of each runner
 
     @property
     def is_reachable(self) -> bool:
         return self._failed_polls < _FAILED_POLLS
 
-    def advance(self, wanted: Sequence[Wanted]) -> bool:
+    def advance(self, wanted: Sequence[JobRequest]) -> bool:
         """Whether any result arrived."""
-        journal = self._context.journal
+        journal = self._session.journal
         journal.refresh()
         for name in dict.fromkeys(each.runner for each in wanted):
             try:
@@ -138,12 +140,12 @@ class RemoteJobs:
         ids = [each.job.id for each in wanted]
         return any(journal.has(Recorded, each) or journal.has(Withdrawal, each) for each in ids)
 
-    def cancel_all_but(self, wanted: Sequence[Wanted]) -> bool:
+    def cancel_all_but(self, wanted: Sequence[JobRequest]) -> bool:
         """Frees the runners of the owner's jobs that nobody waits for any more; True if any.
 
         What another pass has claimed since this one began may be for a newer commit, and stays.
         """
-        keep, now, freed = {each.job.id for each in wanted}, self._context.clock(), False
+        keep, now, freed = {each.job.id for each in wanted}, self._session.clock(), False
         for claim in self._open_claims():
             is_ours = claim.owner and claim.owner == self._owner and claim.time <= self._began
             if not is_ours or claim.job in keep:
@@ -151,24 +153,24 @@ class RemoteJobs:
             if handle := self._handle(claim):
                 self._runner(claim.runner).cancel(handle)
             if handle or now - claim.time > CLAIM_PATIENCE:
-                freed |= self._context.journal.add(Withdrawal(time=now, job=claim.job))
+                freed |= self._session.journal.add(Withdrawal(time=now, job=claim.job))
         return freed
 
-    def _serve(self, name: str, wanted: dict[str, Wanted]) -> None:
-        journal = self._context.journal
+    def _serve(self, name: str, wanted: dict[str, JobRequest]) -> None:
+        journal = self._session.journal
         claims = [each for each in self._open_claims() if each.runner == name]
         busy = sum(self._follow(claim, wanted.get(claim.job)) for claim in claims)
         for each in wanted.values():
-            has_room = busy < (self._context.manifest.runner(name).max_jobs or REMOTE_JOBS)
+            has_room = busy < (self._session.manifest.runner(name).max_jobs or REMOTE_JOBS)
             if has_room and not journal.has(Claim, each.job.id, "0"):
                 self._send(each, turn=0)
                 busy += 1
 
-    def _follow(self, claim: Claim, wanted: Wanted | None) -> bool:
+    def _follow(self, claim: Claim, wanted: JobRequest | None) -> bool:
         """Whether it still occupies the runner."""
         if handle := self._handle(claim):
             result = self._result(claim, handle)
-        elif self._context.clock() - claim.time <= CLAIM_PATIENCE:
+        elif self._session.clock() - claim.time <= CLAIM_PATIENCE:
             return True
         elif claim.turn >= INFRA_ATTEMPTS:
             result = Result.infra(claim.job, f"The runner {claim.runner} does not take the job.")
@@ -177,18 +179,18 @@ class RemoteJobs:
                 self._send(wanted, claim.turn + 1)
             return bool(wanted)
         if result:
-            self._ledger.record(result, remote=True)
+            self._result_store.record(result, remote=True)
             _announce(wanted.job.label if wanted else claim.job, result)
         return not result
 
     def _result(self, claim: Claim, handle: str) -> Result | None:
         """The run's own or, past the deadline, a timeout."""
         journal, now, runner = (
-            self._context.journal,
-            self._context.clock(),
+            self._session.journal,
+            self._session.clock(),
             self._runner(claim.runner),
         )
-        deadline = self._context.manifest.runner(claim.runner).deadline
+        deadline = self._session.manifest.runner(claim.runner).deadline
         is_late = now - claim.time > deadline
         try:
             if not journal.has(Overdue, claim.job):
@@ -203,8 +205,8 @@ class RemoteJobs:
         why = f"The runner {claim.runner} gave no result within {deadline / 3600:.3g} h."
         return Result(job=claim.job, status="timeout", error=why, log=handle)
 
-    def _send(self, wanted: Wanted, turn: int) -> None:
-        journal, now, job = self._context.journal, self._context.clock(), wanted.job
+    def _send(self, wanted: JobRequest, turn: int) -> None:
+        journal, now, job = self._session.journal, self._session.clock(), wanted.job
         runner, owner = self._runner(wanted.runner), None if wanted.is_baseline else self._owner
         mine = uuid.uuid4().hex
         if journal.add(
@@ -213,34 +215,34 @@ class RemoteJobs:
             try:
                 handle = runner.submit(job)
             except BadInput as refusal:
-                self._ledger.record(Result.infra(job.id, str(refusal)), remote=True)
+                self._result_store.record(Result.infra(job.id, str(refusal)), remote=True)
                 return
             journal.add(Dispatch(time=now, job=job.id, handle=handle))
             log.info("sent      %s to %s", job.label, wanted.runner)
 
     def _handle(self, claim: Claim) -> str | None:
-        if dispatch := self._context.journal.get(Dispatch, claim.job):
+        if dispatch := self._session.journal.get(Dispatch, claim.job):
             return dispatch.handle
         if handle := self._runner(claim.runner).find(claim.job):
-            self._context.journal.add(Dispatch(time=claim.time, job=claim.job, handle=handle))
+            self._session.journal.add(Dispatch(time=claim.time, job=claim.job, handle=handle))
         return handle
 
     def _open_claims(self) -> list[Claim]:
-        journal = self._context.journal
+        journal = self._session.journal
         latest = {each.job: each for each in sorted(journal.all(Claim), key=lambda c: c.turn)}
         return [
             claim
             for job, claim in latest.items()
             if not journal.has(Recorded, job)
             and not journal.has(Withdrawal, job)
-            and not self._context.manifest.runner(claim.runner).is_local
+            and not self._session.manifest.runner(claim.runner).is_local
         ]
 
     def _runner(self, name: str) -> Runner:
         if name not in self._runners:
-            manifest = self._context.manifest
+            manifest = self._session.manifest
             self._runners[name] = remote_runner(
-                manifest.runner(name), manifest, self._context.github
+                manifest.runner(name), manifest, self._session.github
             )
         return self._runners[name]
 

@@ -1,7 +1,7 @@
 """Reverse CI is written as generators that say which jobs they lack.
 
-A trial reads top to bottom, as if each job returned at once. Whoever drives it may run those jobs,
-send them away, or stop there: a later pass replays the trial from stored results and gets further.
+Each reads top to bottom, as if each job returned at once. Whoever drives it may run those jobs,
+send them away, or stop there: a later run replays it from stored results and gets further.
 """
 
 from collections.abc import Generator, Iterable
@@ -10,25 +10,25 @@ from typing import NamedTuple, TypeVar
 from lockstep.job.document import Job
 
 
-class Wanted(NamedTuple):
+class JobRequest(NamedTuple):
     job: Job
     runner: str
     is_baseline: bool = False  # still of use after the candidate has moved on
 
 
 T = TypeVar("T")
-Trial = Generator[list[Wanted], None, T]
+Pending = Generator[list[JobRequest], None, T]
 
 
-def together(trials: Iterable[Trial[T]]) -> Trial[list[T]]:
+def gather(tasks: Iterable[Pending[T]]) -> Pending[list[T]]:
     """Runs them side by side; none waits for another's jobs."""
-    running = dict(enumerate(trials))
+    running = dict(enumerate(tasks))
     values: dict[int, T] = {}
     while running:
         wanted, finished = [], len(values)
-        for index, trial in list(running.items()):
+        for index, task in list(running.items()):
             try:
-                wanted += next(trial)
+                wanted += next(task)
             except StopIteration as stop:
                 values[index] = stop.value
                 del running[index]

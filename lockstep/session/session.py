@@ -1,4 +1,4 @@
-"""What every pass works with."""
+"""What a command works with."""
 
 import logging
 import time
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Context:
+class Session:
     """One look at the world: the ecosystem and the journal are read once, when first needed."""
 
     manifest: Manifest

@@ -20,7 +20,7 @@ from lockstep.julia.registry import Registries
 from lockstep.reverse_ci.matrix import julias_of, misfits, suites_of
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 from lockstep.setup import workflows
 from lockstep.setup.init import MANIFEST, hosted_url
 from lockstep.setup.workflows import BOT, JOB, NOTICE, PIPELINE, SCHEDULE, SOURCE, Installed
@@ -59,7 +59,7 @@ def installed_workflows(folder: Path) -> dict[str, Installed | BadInput]:
     return found
 
 
-def control_context(installed: Mapping[str, Installed | BadInput]) -> Context | None:
+def control_context(installed: Mapping[str, Installed | BadInput]) -> Session | None:
     """With the manifest of the control repository that an upstream's bot names."""
     bot = installed.get(BOT)
     if not (isinstance(bot, Installed) and (named := bot.settings[workflows.CONTROL])):
@@ -69,22 +69,22 @@ def control_context(installed: Mapping[str, Installed | BadInput]) -> Context | 
     if (text := _file_in(store, url, MANIFEST)) is None:
         raise BadInput(f"{url} has no {MANIFEST}.", "Run `lockstep init --role control` there.")
     manifest = yamlfile.parse(text, Manifest, f"{url}/{MANIFEST}").anchored(Path.cwd())
-    return Context(manifest, Registries.open(manifest.registries), url)
+    return Session(manifest, Registries.open(manifest.registries), url)
 
 
 def examine(
-    context: Context, installed: Mapping[str, Installed | BadInput]
+    session: Session, installed: Mapping[str, Installed | BadInput]
 ) -> dict[str, list[Check]]:
-    manifest = context.manifest
+    manifest = session.manifest
     # These workflows send even the local suites to the control repository's.
     sent = without_local_code(manifest) if installed.keys() & {BOT, SCHEDULE} else manifest
     runners = {suite.runner for _, _, suite in _suites(sent)}
     runners |= {suite.launch_on for _, _, suite in _suites(sent) if suite.launch_on}
     sections = {
-        "manifest": [_repositories(context), _journal(context)],
+        "manifest": [_repositories(session), _journal(session)],
         "julia": [_julia(wanted) for wanted in _local_julias(manifest)],
-        "token": [_token(context)],
-        "runners": [guarded(_runner(context, sent, name), name) for name in sorted(runners)],
+        "token": [_token(session)],
+        "runners": [guarded(_runner(session, sent, name), name) for name in sorted(runners)],
         "workflows": [check_workflows(installed, manifest)],
     }
     return {
@@ -99,8 +99,8 @@ def _suites(manifest: Manifest) -> Iterator[tuple[str, str, Suite]]:
             yield repo, name, suite
 
 
-def _repositories(context: Context) -> Iterator[Check]:
-    manifest, ecosystem = context.manifest, context.ecosystem
+def _repositories(session: Session) -> Iterator[Check]:
+    manifest, ecosystem = session.manifest, session.ecosystem
     read = count(len(ecosystem.repos), "repository", "repositories")
     yield Check("ok", f"{manifest.name} is valid, its registries open, and {read} can be read.")
     yield from (problem(e.error, e.repo) for e in ecosystem.problems if e.concerns(set()))
@@ -116,8 +116,8 @@ def _repositories(context: Context) -> Iterator[Check]:
             yield Check("problem", f"There is no {path}.", "Mend the path in `migrations`.")
 
 
-def _journal(context: Context) -> Iterator[Check]:
-    if stale := staleness(context.journal, context.manifest, context.clock()):
+def _journal(session: Session) -> Iterator[Check]:
+    if stale := staleness(session.journal, session.manifest, session.clock()):
         remedy = f"Enable {SCHEDULE}: GitHub turns a schedule off after 60 quiet days."
         yield Check("problem", stale, remedy)
 
@@ -144,8 +144,8 @@ def _julia(wanted: str) -> Iterator[Check]:
         yield Check("note", f"Julia {wanted} is not installed.", remedy)
 
 
-def _token(context: Context) -> Iterator[Check]:
-    github, manifest = context.github, context.manifest
+def _token(session: Session) -> Iterator[Check]:
+    github, manifest = session.github, session.manifest
     control = manifest.control.url if manifest.control else ""
     urls = {name: repo.url for name, repo in manifest.repos.items() if github.hosts(repo.url)}
     if not (urls or github.hosts(control)):
@@ -180,16 +180,16 @@ def _token(context: Context) -> Iterator[Check]:
         )
 
 
-def _runner(context: Context, manifest: Manifest, name: str) -> Iterator[Check]:
+def _runner(session: Session, manifest: Manifest, name: str) -> Iterator[Check]:
     settings = manifest.runner(name)
     if settings.is_local:
         yield Check("ok", f"{name} is this machine.")
         return
-    runner = remote_runner(settings, manifest, context.github)
+    runner = remote_runner(settings, manifest, session.github)
     if settings.kind == "actions":
         control = manifest.control.url if manifest.control else ""
-        url = hosted_url(settings.repo or control, context.github)
-        yield from _actions_runner(context, name, settings, url)
+        url = hosted_url(settings.repo or control, session.github)
+        yield from _actions_runner(session, name, settings, url)
     else:
         runner.find("doctor")  # a read, which needs the token and the pipeline
         pipeline = f"{settings.organization}/{settings.pipeline}"
@@ -197,10 +197,10 @@ def _runner(context: Context, manifest: Manifest, name: str) -> Iterator[Check]:
 
 
 def _actions_runner(
-    context: Context, name: str, settings: RunnerSettings, url: str
+    session: Session, name: str, settings: RunnerSettings, url: str
 ) -> Iterator[Check]:
-    github, path = context.github, f"{workflows.FOLDER}/{settings.workflow}"
-    if (text := _file_in(context.store, url, path)) is None:
+    github, path = session.github, f"{workflows.FOLDER}/{settings.workflow}"
+    if (text := _file_in(session.store, url, path)) is None:
         remedy = "Write it with `lockstep init --role control`, and push it."
         raise BadInput(f"The default branch of {url} has no {path}.", remedy)
     if workflows.read(JOB, text, path).is_as_shipped:

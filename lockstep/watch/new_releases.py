@@ -12,77 +12,83 @@ from lockstep.julia.version import Version
 from lockstep.resolver.resolver import Resolver, Solution
 from lockstep.rollout.observe.pulls import leftovers
 from lockstep.rollout.status import RolloutStatus
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 from lockstep.watch import release_policy
 from lockstep.watch.release_policy import Begun, Move, Refusal, Sightings, Wait
-from lockstep.watch.run import Shift
+from lockstep.watch.run import WatchRun
 from lockstep.watch.summary import Cap
 
 
-def follow(shift: Shift, packages: dict[str, Package], seen: Sightings) -> None:
-    rollouts = observe_begun(shift.context, shift.chosen, shift.round.rollouts, packages.values())
-    now = shift.context.clock()
+def follow(watch_run: WatchRun, packages: dict[str, Package], seen: Sightings) -> None:
+    rollouts = observe_begun(
+        watch_run.session, watch_run.chosen, watch_run.round.rollouts, packages.values()
+    )
+    now = watch_run.session.clock()
     kept_together = [each.versions for each in rollouts if each.is_open and not each.is_peoples]
-    for move in release_policy.moves(shift.context.ecosystem, packages, kept_together):
-        with shift.guarding(move.releases[0].name):
-            wait = _unusable(shift, move) or release_policy.hindrance(move, seen, shift.policy, now)
-            _test_past_caps(shift, move, wait, seen)
+    for move in release_policy.moves(watch_run.session.ecosystem, packages, kept_together):
+        with watch_run.guarding(move.releases[0].name):
+            wait = _unusable(watch_run, move) or release_policy.hindrance(
+                move, seen, watch_run.policy, now
+            )
+            _test_past_caps(watch_run, move, wait, seen)
             if move.behind and not release_policy.is_begun(move, rollouts):
-                _take(shift, move, wait or release_policy.decide(move, rollouts))
+                _take(watch_run, move, wait or release_policy.decide(move, rollouts))
 
 
-def _take(shift: Shift, move: Move, decision: release_policy.Begin | Wait) -> None:
+def _take(watch_run: WatchRun, move: Move, decision: release_policy.Begin | Wait) -> None:
     if isinstance(decision, Wait):
-        shift.round.waiting.append((move, decision.why))
+        watch_run.round.waiting.append((move, decision.why))
         return
-    tried = shift.try_out(move.specs, decision.if_it_mends).values()
+    tried = watch_run.try_out(move.specs, decision.if_it_mends).values()
     if decision.if_it_mends and not any(each.standing is Standing.PASSED for each in tried):
         why = f"The rollout {decision.supersedes[0]} lets it in too."
-        shift.round.waiting.append((move, why))
+        watch_run.round.waiting.append((move, why))
         return
     capped = {each.repo for each in move.caps}
-    only = [name for name in shift.context.manifest.repos if name not in capped]
+    only = [name for name in watch_run.session.manifest.repos if name not in capped]
     stem = "-".join(f"{each.name}-{each.version.short}" for each in move.releases[:3])
-    shift.begin(shift.propose(stem, move.specs, only if capped else None), decision.supersedes)
+    watch_run.begin(
+        watch_run.propose(stem, move.specs, only if capped else None), decision.supersedes
+    )
 
 
-def _unusable(shift: Shift, move: Move) -> Wait | None:
+def _unusable(watch_run: WatchRun, move: Move) -> Wait | None:
     """Such as a release for a newer Julia, or of a library that comes with Julia."""
-    julias = {julia for each in shift.round.healths for julia in each.julias}
+    julias = {julia for each in watch_run.round.healths for julia in each.julias}
     wanted = [exactly(each) for each in move.releases]
-    answers = (Resolver(shift.context.registries, julia).solve(wanted) for julia in julias)
+    answers = (Resolver(watch_run.session.registries, julia).solve(wanted) for julia in julias)
     if not julias or any(isinstance(each, Solution) for each in answers):
         return None
     return Wait("It cannot be installed on any Julia that the suites run on.")
 
 
-def _test_past_caps(shift: Shift, move: Move, wait: Wait | None, seen: Sightings) -> None:
-    caps = [each for each in move.caps if not _is_known_to_break(shift, each)]
-    tried = {} if wait else shift.try_out(move.specs, [each.repo for each in caps])
+def _test_past_caps(watch_run: WatchRun, move: Move, wait: Wait | None, seen: Sightings) -> None:
+    caps = [each for each in move.caps if not _is_known_to_break(watch_run, each)]
+    tried = {} if wait else watch_run.try_out(move.specs, [each.repo for each in caps])
     is_new = any(seen.is_new(each.uuid, each.version) for each in move.releases)
     untried = (wait.why if is_new else "It was out before the watch began.") if wait else ""
     for each in caps:
-        main = shift.context.ecosystem.repos[each.repo]
+        main = watch_run.session.ecosystem.repos[each.repo]
         line = f'-G^[[:space:]]*"?{each.release.name}"?[[:space:]]*='
-        set_by = shift.context.store.log("-1", line, main.commit, paths=[each.path])
+        set_by = watch_run.session.store.log("-1", line, main.commit, paths=[each.path])
         commit = set_by[0] if set_by and main.remote else None
-        shift.round.caps.append(Cap(move, each, commit, tried.get(each.repo), untried))
+        watch_run.round.caps.append(Cap(move, each, commit, tried.get(each.repo), untried))
 
 
-def _is_known_to_break(shift: Shift, cap: Refusal) -> bool:
-    culprits = (each.culprit for each in shift.context.journal.all(Blamed, cap.repo, "main"))
+def _is_known_to_break(watch_run: WatchRun, cap: Refusal) -> bool:
+    culprits = (each.culprit for each in watch_run.session.journal.all(Blamed, cap.repo, "main"))
     release = cap.release.uuid, str(cap.release.version)
     return any(each and (each.uuid, each.worst) == release for each in culprits)
 
 
 def observe_begun(
-    context: Context,
+    session: Session,
     chosen: Collection[Chosen],
     statuses: Mapping[str, RolloutStatus],
     packages: Collection[Package],
 ) -> list[Begun]:
     """Without those that only mend a main, and those that were replaced."""
-    journal, found = context.journal, []
+    journal, found = session.journal, []
     own = {each.started.rollout for each in chosen}
     apart = {each.started.rollout for each in chosen if each.mends}
     apart |= {name for each in chosen for name in each.supersedes}
@@ -92,7 +98,7 @@ def observe_begun(
         versions = _versions(started, status)
         if journal.has(Ended, name):
             found.append(Begun(name, versions, is_open=False))
-        elif name not in own or not status or status.errors or _is_touched(context, started):
+        elif name not in own or not status or status.errors or _is_touched(session, started):
             # One that could not be read is unknown, which is not to say untouched.
             found.append(Begun(name, versions, is_open=True, is_peoples=True))
         else:
@@ -110,7 +116,7 @@ def _versions(started: Started, status: RolloutStatus | None) -> dict[str, Versi
     return {name: Version.parse(text) for name, text in texts.items()}
 
 
-def _is_touched(context: Context, started: Started) -> bool:
-    if any(context.journal.all(kind, started.rollout) for kind in (Paired, Adopted)):
+def _is_touched(session: Session, started: Started) -> bool:
+    if any(session.journal.all(kind, started.rollout) for kind in (Paired, Adopted)):
         return True
-    return any(p.branch and not p.branch.is_ours for p in leftovers(context, started).values())
+    return any(p.branch and not p.branch.is_ours for p in leftovers(session, started).values())

@@ -95,7 +95,7 @@ class Wait(NamedTuple):
 
 
 def moves(
-    ecosystem: Ecosystem, packages: Mapping[str, Package], together: Iterable[Iterable[str]]
+    ecosystem: Ecosystem, packages: Mapping[str, Package], gather: Iterable[Iterable[str]]
 ) -> list[Move]:
     """`together` are the packages of each open rollout, which stay one rollout."""
     ignored = ecosystem.manifest.watch.ignore
@@ -113,7 +113,7 @@ def moves(
             # A release inside the bounds can tie others together, as a compiler does its libraries.
             if uuid in refused or len(brought) > 1:
                 nx.add_star(graph, [uuid, *brought])
-    for names in map(set, together):
+    for names in map(set, gather):
         nx.add_path(graph, [uuid for uuid in refusals if latest[uuid].name in names])
     found = [
         Move(

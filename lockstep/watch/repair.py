@@ -6,46 +6,54 @@ from lockstep.journal.culprit import Culprit
 from lockstep.julia.version import Version
 from lockstep.rollout.sync import open_rollouts
 from lockstep.watch.health import Health, can_cap
-from lockstep.watch.run import Shift
+from lockstep.watch.run import WatchRun
 
 
-def mend(shift: Shift, mains: Iterable[Health]) -> None:
+def mend(watch_run: WatchRun, mains: Iterable[Health]) -> None:
     broken: dict[tuple[str, str | None, str | None], list[Culprit]] = {}
     for health in mains:
-        if (each := health.culprit) and _is_current(shift, health) and _is_to_mend(shift, each):
+        if (
+            (each := health.culprit)
+            and _is_current(watch_run, health)
+            and _is_to_mend(watch_run, each)
+        ):
             broken.setdefault((each.uuid, each.good, each.bad), []).append(each)
     for culprits in broken.values():
-        with shift.guarding(culprits[0].package):
-            _mend_together(shift, culprits)
+        with watch_run.guarding(culprits[0].package):
+            _mend_together(watch_run, culprits)
 
 
-def _mend_together(shift: Shift, culprits: Sequence[Culprit]) -> None:
-    first, repos = culprits[0], shift.context.ecosystem.repos
+def _mend_together(watch_run: WatchRun, culprits: Sequence[Culprit]) -> None:
+    first, repos = culprits[0], watch_run.session.ecosystem.repos
     good, bad = ([f"{first.package}@{version}"] for version in (first.good, first.bad))
-    tried = shift.try_out(bad, [each.repo for each in culprits])
+    tried = watch_run.try_out(bad, [each.repo for each in culprits])
     if len(tried) < len(culprits):
         return
     stem = f"{first.package}-{Version.parse(str(first.bad)).short}"
     adapted = [name for name, each in tried.items() if each.is_adapted]
     capped = [c.repo for c in culprits if c.repo not in adapted and can_cap(repos[c.repo], c)]
     if adapted:
-        shift.begin(shift.propose(stem, bad, adapted), mends=first)
+        watch_run.begin(watch_run.propose(stem, bad, adapted), mends=first)
     if capped:
-        started = shift.propose(f"cap-{stem}", good, capped)
-        shift.begin(started.model_copy(update={"cap_below": str(first.cap_below)}), mends=first)
+        started = watch_run.propose(f"cap-{stem}", good, capped)
+        watch_run.begin(started.model_copy(update={"cap_below": str(first.cap_below)}), mends=first)
 
 
-def _is_current(shift: Shift, health: Health) -> bool:
+def _is_current(watch_run: WatchRun, health: Health) -> bool:
     """This very run may have merged the fix."""
-    now = shift.context.ecosystem.repos.get(health.repo.name)
+    now = watch_run.session.ecosystem.repos.get(health.repo.name)
     return health.is_settled and now is not None and now.commit == health.repo.commit
 
 
-def _is_to_mend(shift: Shift, culprit: Culprit) -> bool:
+def _is_to_mend(watch_run: WatchRun, culprit: Culprit) -> bool:
     """Not twice, and not beside a person who has begun to."""
-    if culprit.package in (*shift.policy.ignore, *shift.policy.hold):
+    if culprit.package in (*watch_run.policy.ignore, *watch_run.policy.hold):
         return False
     spec, release = f"{culprit.package}@{culprit.bad}", (culprit.uuid, culprit.bad)
-    own = [c.started for c in shift.chosen if c.mends and (c.mends.uuid, c.mends.bad) == release]
-    others = [s for s in open_rollouts(shift.context) if any(u.spec == spec for u in s.upstreams)]
+    own = [
+        c.started for c in watch_run.chosen if c.mends and (c.mends.uuid, c.mends.bad) == release
+    ]
+    others = [
+        s for s in open_rollouts(watch_run.session) if any(u.spec == spec for u in s.upstreams)
+    ]
     return not any(each.moves(culprit.repo) for each in own + others)

@@ -15,16 +15,16 @@ from lockstep.errors import BadInput, LockstepError
 from lockstep.journal.journal import Entry
 from lockstep.journal.watch import Blamed, Line, Retest, Retested, Traced, last_green
 from lockstep.judge.bisection import Reading
-from lockstep.scheduler.results import Ledger
-from lockstep.scheduler.tasks import Trial, together
-from lockstep.session.session import Context
+from lockstep.scheduler.results import ResultStore
+from lockstep.scheduler.tasks import Pending, gather
+from lockstep.session.session import Session
 from lockstep.watch.health import Health, conclusion, is_due, onset
 
 
 @dataclass(frozen=True)
 class Retester:
-    context: Context
-    ledger: Ledger
+    session: Session
+    result_store: ResultStore
     note: Callable[[Entry], bool]  # adds to the journal, unless this is a dry run
 
     def look(self, main: Repository) -> list[Health]:
@@ -39,16 +39,16 @@ class Retester:
 
     def check(
         self, health: Health, matters: Callable[[str, str], bool], *, retry: bool
-    ) -> Trial[None]:
+    ) -> Pending[None]:
         """What an earlier run began is finished first."""
-        journal, where = self.context.journal, (health.repo.name, health.line)
+        journal, where = self.session.journal, (health.repo.name, health.line)
         try:
             last = max(journal.all(Retest, *where), key=lambda each: each.edition, default=None)
-            if last and self.context.store.has(last.commit):
+            if last and self.session.store.has(last.commit):
                 yield from self._settle(health, last)
             if is_due(health, last, matters, retry=retry):
                 retest = Retest(
-                    time=self.context.clock(),
+                    time=self.session.clock(),
                     repo=health.repo.name,
                     line=health.line,
                     edition=last.edition + 1 if last else 0,
@@ -61,14 +61,14 @@ class Retester:
         except LockstepError as error:
             health.error = error
 
-    def trace(self, health: Health) -> Trial[Traced]:
+    def trace(self, health: Health) -> Pending[Traced]:
         """From the release to the commit."""
         blamed, culprit = health.blamed, health.culprit
         assert blamed and culprit
-        if known := self.context.journal.get(Traced, *culprit.key):
+        if known := self.session.journal.get(Traced, *culprit.key):
             return known
-        prober = self._prober(health.repo.at_commit(self.context.store, blamed.commit))
-        lineage = Lineage(self.context, culprit.package, culprit.uuid)
+        prober = self._prober(health.repo.at_commit(self.session.store, blamed.commit))
+        lineage = Lineage(self.session, culprit.package, culprit.uuid)
         search = Search(prober, prober.cells[blamed.cell], blamed.around, lineage)
         good, bad = lineage.point(str(culprit.good)), lineage.point(str(culprit.bad))
         try:
@@ -76,20 +76,20 @@ class Retester:
         except NoCulprit as error:
             culprit = culprit.model_copy(update={"note": error.problem})
         culprit = culprit.model_copy(update={"good": str(good.suspect), "bad": str(bad.suspect)})
-        patches = registry_patches(self.context, health.repo, culprit)
-        self.note(traced := Traced(time=self.context.clock(), culprit=culprit, patches=patches))
+        patches = registry_patches(self.session, health.repo, culprit)
+        self.note(traced := Traced(time=self.session.clock(), culprit=culprit, patches=patches))
         return traced
 
-    def _settle(self, health: Health, retest: Retest) -> Trial[None]:
-        journal = self.context.journal
+    def _settle(self, health: Health, retest: Retest) -> Pending[None]:
+        journal = self.session.journal
         if not (retested := journal.get(Retested, *retest.key)):
-            prober = self._prober(health.repo.at_commit(self.context.store, retest.commit))
+            prober = self._prober(health.repo.at_commit(self.session.store, retest.commit))
             labels = [label for label in retest.cells if label in prober.cells]
-            readings = yield from together(self._read(prober, retest, each) for each in labels)
+            readings = yield from gather(self._read(prober, retest, each) for each in labels)
             if not readings:
                 return  # its suites have left the manifest
             retested = conclusion(
-                retest, dict(zip(labels, readings, strict=True)), self.context.clock()
+                retest, dict(zip(labels, readings, strict=True)), self.session.clock()
             )
             self.note(retested)
         health.retested, health.blamed = retested, None
@@ -100,7 +100,7 @@ class Retester:
             origin = journal.get(Retest, *first.key) or retest
             health.blamed = yield from self._blame(health, origin, label)
 
-    def _read(self, prober: Prober, retest: Retest, label: str) -> Trial[Reading]:
+    def _read(self, prober: Prober, retest: Retest, label: str) -> Pending[Reading]:
         cell = prober.cells[label]
         setup = prober.held(cell, retest.cells[label])
         reading = yield from prober.run(cell, setup, retest.line)
@@ -108,10 +108,10 @@ class Retester:
             return Reading(reason="flaky. It failed, then passed when run again.")
         return reading
 
-    def _blame(self, health: Health, retest: Retest, label: str) -> Trial[Blamed | None]:
-        journal, store = self.context.journal, self.context.store
+    def _blame(self, health: Health, retest: Retest, label: str) -> Pending[Blamed | None]:
+        journal, store = self.session.journal, self.session.store
         about = retest.model_dump(include={"repo", "line", "edition", "commit"})
-        blamed = Blamed(time=self.context.clock(), cell=label, **about)
+        blamed = Blamed(time=self.session.clock(), cell=label, **about)
         if known := journal.get(Blamed, *blamed.key):
             return known
         green = last_green(journal, retest.repo, retest.line, label, retest.edition)
@@ -138,11 +138,11 @@ class Retester:
 
     def _released(self, main: Repository) -> Repository | None:
         for project in main.packages[:1] if main.remote else ():
-            package = self.context.registries.package(str(project.uuid))
-            lineage = Lineage(self.context, str(project.name), str(project.uuid))
+            package = self.session.registries.package(str(project.uuid))
+            lineage = Lineage(self.session, str(project.name), str(project.uuid))
             if package and (commit := lineage.commit_of(package.latest)):
-                return main.at_commit(self.context.store, commit.sha)
+                return main.at_commit(self.session.store, commit.sha)
         return None
 
     def _prober(self, repo: Repository) -> Prober:
-        return Prober(self.context, self.ledger, repo)
+        return Prober(self.session, self.result_store, repo)

@@ -12,33 +12,33 @@ from lockstep.judge.finding import Standing, standing, unproven
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import make_plan
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.reverse_ci.run import Choices, ReverseCI
-from lockstep.rollout.observe.observe import Effort
+from lockstep.reverse_ci.run import ReverseCI, RunOptions
+from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.rollout.sync import Pass, propose_rollout, unused_name
-from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.scheduler.tasks import Trial
-from lockstep.session.session import Context
+from lockstep.scheduler.tasks import Pending
+from lockstep.session.session import Session
 from lockstep.watch.summary import Round
 
 
-class Shift:
-    def __init__(self, context: Context, effort: Effort, *, dry_run: bool) -> None:
-        self.effort, self._dry_run, self.policy = effort, dry_run, context.manifest.watch
-        self._pass = Pass(context, effort, dry_run)
-        self.round = Round(staleness(context.journal, context.manifest, context.clock()))
+class WatchRun:
+    def __init__(self, session: Session, effort: SyncOptions, *, dry_run: bool) -> None:
+        self.effort, self._dry_run, self.policy = effort, dry_run, session.manifest.watch
+        self._pass = Pass(session, effort, dry_run)
+        self.round = Round(staleness(session.journal, session.manifest, session.clock()))
         # What another watcher begins after this moment takes the number that this one would use.
-        self.chosen = context.journal.all(Chosen)
+        self.chosen = session.journal.all(Chosen)
         self._is_outrun = False
 
     @property
-    def context(self) -> Context:
-        return self._pass.context
+    def session(self) -> Session:
+        return self._pass.session
 
     # Rollouts
 
     def propose(self, stem: str, specs: Sequence[str], only: Sequence[str] | None) -> Started:
-        return propose_rollout(self.context, specs, unused_name(self.context, stem), only)
+        return propose_rollout(self.session, specs, unused_name(self.session, stem), only)
 
     def begin(
         self, started: Started, supersedes: tuple[str, ...] = (), mends: Culprit | None = None
@@ -52,7 +52,7 @@ class Shift:
 
     def advance(self, needless: Sequence[str]) -> None:
         """Each open rollout that this run has not advanced yet, after the ones that it replaces."""
-        journal, statuses = self.context.journal, self.round.rollouts
+        journal, statuses = self.session.journal, self.round.rollouts
         chosen = [*journal.all(Chosen), *self.chosen]
         unwritten = [each.started for each in self.chosen if self._dry_run]
         rollouts = {
@@ -64,7 +64,7 @@ class Shift:
         for name in sorted(over):
             with self.guarding(name):
                 statuses[name] = self._pass.cancel(rollouts[name])
-        left = {n for n in over if not (self._dry_run or self.context.journal.has(Ended, n))}
+        left = {n for n in over if not (self._dry_run or self.session.journal.has(Ended, n))}
         behind = {each.started.rollout for each in chosen if left & {*each.supersedes}}
         for name, started in rollouts.items():
             if name not in {*over, *behind, *statuses}:
@@ -74,8 +74,8 @@ class Shift:
 
     def try_out(self, specs: Sequence[str], repos: Sequence[str]) -> dict[str, Tried]:
         """Reverse CI, once. A repository whose jobs are still out is missing from the answer."""
-        context, key = self.context, digest(" ".join(specs))
-        earlier = {name: context.journal.all(Tried, name, key) for name in repos}
+        session, key = self.session, digest(" ".join(specs))
+        earlier = {name: session.journal.all(Tried, name, key) for name in repos}
         found = {
             name: each[-1]
             for name, each in earlier.items()
@@ -83,31 +83,33 @@ class Shift:
         }
         if not (untried := [name for name in repos if name not in found]):
             return found
-        plan = make_plan(context.ecosystem, context.registries, context.bumps(specs))
-        ledger = self.ledger()
-        ci = ReverseCI(context, plan, ledger, Choices(only=untried, commands=not self._dry_run))
-        self.drive(context, ledger, ci.run())
+        plan = make_plan(session.ecosystem, session.registries, session.bumps(specs))
+        result_store = self.result_store()
+        ci = ReverseCI(
+            session, plan, result_store, RunOptions(only=untried, commands=not self._dry_run)
+        )
+        self.drive(session, result_store, ci.run())
         for name, outcome in ci.report().outcomes.items():
             if outcome.error:
                 self.round.errors.append((name, outcome.error))
             elif outcome.done:
-                found[name] = _tried(context, specs, len(earlier[name]), outcome)
+                found[name] = _tried(session, specs, len(earlier[name]), outcome)
                 self.note(found[name])
         return found
 
-    def ledger(self) -> Ledger:
-        return Ledger(self.context, journaled=True, retry=self.effort.retry)
+    def result_store(self) -> ResultStore:
+        return ResultStore(self.session, journaled=True, retry=self.effort.retry)
 
-    def drive(self, context: Context, ledger: Ledger, trial: Trial[object]) -> None:
+    def drive(self, session: Session, result_store: ResultStore, work: Pending[object]) -> None:
         if self._dry_run:
-            next(trial, None)
+            next(work, None)
             return
-        scheduler = Scheduler(context, ledger)
-        scheduler.drive(trial, wait=self.effort.wait)
+        scheduler = Scheduler(session, result_store)
+        scheduler.drive(work, wait=self.effort.wait)
         self.round.errors += scheduler.remote.errors.items()
 
     def note(self, entry: Entry) -> bool:
-        return self._dry_run or self.context.journal.add(entry)
+        return self._dry_run or self.session.journal.add(entry)
 
     @contextmanager
     def guarding(self, name: str) -> Iterator[None]:
@@ -118,11 +120,11 @@ class Shift:
             self.round.errors.append((name, error))
 
 
-def _tried(context: Context, specs: Sequence[str], edition: int, outcome: Outcome) -> Tried:
+def _tried(session: Session, specs: Sequence[str], edition: int, outcome: Outcome) -> Tried:
     findings = outcome.findings
     first = next(iter([each for each in findings if each.breaks] or unproven(findings)), None)
     return Tried(
-        time=context.clock(),
+        time=session.clock(),
         repo=outcome.change.main.name,
         specs=tuple(specs),
         edition=edition,

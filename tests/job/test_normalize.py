@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from lockstep.job.normalize import Wording
+from lockstep.job.normalize import Normalizer
 
 
 def thrown(scratch, value, shown, expression="()"):
-    wording = Wording({Path(scratch): ""})
+    wording = Normalizer({Path(scratch): ""})
     return wording.failure("nontest_error", expression, f"{scratch}/test/a.jl:1", value, shown, "a")
 
 

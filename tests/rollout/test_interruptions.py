@@ -9,7 +9,7 @@ import pytest
 from lockstep.cli.options import Scope
 from lockstep.host import paths
 from lockstep.rollout.apply import TURN_PATIENCE
-from lockstep.rollout.observe.observe import Effort
+from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.rollout.sync import Pass, open_rollouts, propose_rollout
 from lockstep.scheduler.scheduler import CLAIM_PATIENCE
 from tests.support.hosted import BRANCH
@@ -126,9 +126,9 @@ def test_two_passes_at_once(scene):
     bump, scope = scene.release(), Scope(str(scene.world.save()), None, ())
 
     def start(_):
-        context = scope.context()
-        context.journal.add(propose_rollout(context, [bump]))
-        return Pass(context, Effort(wait=True)).advance(*open_rollouts(context)).errors
+        session = scope.session()
+        session.journal.add(propose_rollout(session, [bump]))
+        return Pass(session, SyncOptions(wait=True)).advance(*open_rollouts(session)).errors
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(start, range(2))) == [(), ()]

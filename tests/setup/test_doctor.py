@@ -149,7 +149,7 @@ def test_an_upstream_is_checked_with_the_control_repositorys_manifest(world, hos
     assert "has no lockstep.yaml" in lockstep("doctor", cwd=tmp_path / "up").out
     world.manifest |= {"registries": [str(world.registry)], "julia": ["1.99"]}
     hosted.commit({"lockstep.yaml": world.save().read_text()})
-    journal = Scope(str(world.save()), None, ()).context().journal
+    journal = Scope(str(world.save()), None, ()).session().journal
     journal.add(Heartbeat(time=time.time() - 9 * 86400, number=0))
     done = lockstep("doctor", cwd=tmp_path / "up")
     assert (done.code, done.out.splitlines()[-1]) == (1, "1 problem to mend.")

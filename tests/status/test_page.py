@@ -146,7 +146,7 @@ def test_a_page_that_nobody_renews_says_so(visit, days, is_old):
 def test_a_rollout_from_the_command_line(world, pretend, visit, monkeypatch, tmp_path):
     chain(world)
     pretend.states(world, "start", release(world))
-    journal = Scope(None, None, ()).context().journal
+    journal = Scope(None, None, ()).session().journal
     base, app = (git(world.path(repo), "rev-parse", "main") for repo in ("Base1.jl", "App.jl"))
     for repo, commit, green in [
         ("Base1.jl", base, True),

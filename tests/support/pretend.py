@@ -27,7 +27,7 @@ from lockstep.julia.stdlibs import assumed_version
 from lockstep.resolver.resolver import Resolver
 from lockstep.reverse_ci import adaptations, local_edit, run
 from lockstep.scheduler import scheduler
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 from tests.support.world import Run
 
 _PURE = (
@@ -144,7 +144,7 @@ def pretending(monkeypatch, capsys=None):
     runner = Pretend(capsys, monkeypatch)
     monkeypatch.setattr(scheduler, "LocalRunner", lambda: runner)
     monkeypatch.setattr(scheduler, "_LOCAL_POLL", 0)
-    monkeypatch.setattr(Context, "clock", lambda self: time.time() + runner.later)
+    monkeypatch.setattr(Session, "clock", lambda self: time.time() + runner.later)
     monkeypatch.setattr("lockstep.cli.main.prepare_process", lambda: None)
     monkeypatch.setattr(
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))

@@ -12,7 +12,7 @@ from lockstep.watch.release_policy import Begin, Begun, Sightings, Wait, decide,
 from tests.support.world import project, uuid_of
 
 
-def moving(bounds, registry, together=()):
+def moving(bounds, registry, gather=()):
     """`registry` gives each package's versions, each with its bounds."""
 
     def package(name, versions):
@@ -29,7 +29,7 @@ def moving(bounds, registry, together=()):
 
     root = parse_project(project("App", deps=bounds).encode(), "Project.toml")
     ecosystem = Ecosystem(Manifest(), {"App": Repository("App", "", "", "", projects=(root,))})
-    return moves(ecosystem, {uuid_of(n): package(n, v) for n, v in registry.items()}, together)
+    return moves(ecosystem, {uuid_of(n): package(n, v) for n, v in registry.items()}, gather)
 
 
 def specs(*args):

@@ -6,7 +6,7 @@ import pytest
 
 from lockstep.forge.git import Store
 from lockstep.host import paths
-from lockstep.watch.run import Shift
+from lockstep.watch.run import WatchRun
 from tests.support.scenes import OLD, mid, release
 from tests.support.world import git, package
 
@@ -120,15 +120,15 @@ def test_the_policies(world, watch, pretend):
 def test_of_two_watchers_that_see_different_releases_one_starts(world, watch, monkeypatch):
     watch()
     release(world, code=OLD)
-    begin = Shift.begin
+    begin = WatchRun.begin
 
     def overtaken(self, *args):
-        monkeypatch.setattr(Shift, "begin", begin)
+        monkeypatch.setattr(WatchRun, "begin", begin)
         release(world, "3.0.0", OLD)
         watch()
         begin(self, *args)
 
-    monkeypatch.setattr(Shift, "begin", overtaken)
+    monkeypatch.setattr(WatchRun, "begin", overtaken)
     watch()
     watch()
     assert proposed(world) == ["base1-3"]

@@ -10,12 +10,12 @@ from lockstep.plan.plan import Bound, RepoPlan
 from lockstep.reverse_ci.adaptations import depends_on
 from lockstep.rollout.commits import PIN
 from lockstep.rollout.snapshot import Branch
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
 class Adoption:
-    context: Context
+    session: Session
     main: Repository
     plan: RepoPlan
     bumps: Sequence[Bump]
@@ -24,18 +24,18 @@ class Adoption:
     def making_the_bump(self, pulls: Sequence[Pull]) -> Pull | None:
         """The oldest that lifts a bound in the way or, where none is, is paired with the upstream.
         One whose code may be run goes first."""
-        ranked = sorted(pulls, key=lambda each: (not self.context.trusts(each), each.number))
+        ranked = sorted(pulls, key=lambda each: (not self.session.trusts(each), each.number))
         if not self._in_the_way:
             return next(filter(self.is_paired, ranked), None)
-        self.context.store.fetch(self.main.url, *(each.head_sha for each in pulls))
+        self.session.store.fetch(self.main.url, *(each.head_sha for each in pulls))
         return next(filter(self._lifts_a_bound, ranked), None)
 
     def absorbing(self, pulls: Sequence[Pull], branch: Branch) -> Pull | None:
         """The oldest that holds all of lockstep's change, as commits or as content. A stranger's
         fork does not count, or anyone could close lockstep's pull requests."""
-        store = self.context.store
+        store = self.session.store
         change = [each.sha for each in branch.commits if each.subject != PIN]
-        trusted = [p for p in pulls if self.context.trusts(p) and p.head_sha != branch.tip]
+        trusted = [p for p in pulls if self.session.trusts(p) and p.head_sha != branch.tip]
         store.fetch(self.main.url, *(each.head_sha for each in trusted))
         for pull in sorted(trusted, key=lambda each: each.number) if change else ():
             # Two rollouts that hold the same change must not absorb each other.
@@ -53,20 +53,20 @@ class Adoption:
         upstream = [each.pull for each in proposals if each.pull]
         if self.pair == pull.url or any(_names(each, pull) for each in upstream):
             return True
-        return self.context.trusts(pull) and (
+        return self.session.trusts(pull) and (
             any(_names(pull, each) for each in upstream)
             or pull.head_branch in (self.pair, *(each.branch for each in proposals))
         )
 
     def is_reverted(self, base: str, commit: str) -> bool:
         """Of the change from `base` to `commit`, which the default branch once had."""
-        store, main = self.context.store, self.main.commit
+        store, main = self.session.store, self.main.commit
         is_undone = store.contains(main, commit, base) and not store.contains(main, base, commit)
         return is_undone or bool(self.admitted_at(commit))
 
     def admitted_at(self, commit: str) -> set[Bound]:
         """Those of the bounds in the way that are lifted there."""
-        projects = {p.path: p for p in self.main.at_commit(self.context.store, commit).projects}
+        projects = {p.path: p for p in self.main.at_commit(self.session.store, commit).projects}
         return {
             bound
             for bound in self._in_the_way
@@ -80,7 +80,7 @@ class Adoption:
         return [bound for bound in self.plan.bounds if bound.new and not bound.admits]
 
     def _lifts_a_bound(self, pull: Pull) -> bool:
-        store, paths = self.context.store, sorted({bound.path for bound in self._in_the_way})
+        store, paths = self.session.store, sorted({bound.path for bound in self._in_the_way})
         base = store.merge_base(self.main.commit, pull.head_sha)
         if not base or store.read(base, paths) == store.read(pull.head_sha, paths):
             return False

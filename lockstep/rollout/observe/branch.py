@@ -13,13 +13,13 @@ from lockstep.reverse_ci.outcome import Outcome
 from lockstep.rollout import commits
 from lockstep.rollout.observe.releases import last_releases
 from lockstep.rollout.snapshot import Branch, Proposals, RepoSnapshot
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
-def read_branch(context: Context, main: Repository, url: str, name: str) -> Branch | None:
+def read_branch(session: Session, main: Repository, url: str, name: str) -> Branch | None:
     """`url` is the repository's own, or a fork's."""
     assert main.remote
-    store = context.store
+    store = session.store
     if url == main.url:
         tip = main.remote.branches.get(name)
     else:
@@ -31,15 +31,15 @@ def read_branch(context: Context, main: Repository, url: str, name: str) -> Bran
     return Branch(url, tip, ahead, store.is_ancestor(main.commit, tip))
 
 
-def is_merged(context: Context, main: Repository, commit: str) -> bool:
+def is_merged(session: Session, main: Repository, commit: str) -> bool:
     """Whether the default branch has its changes, however they got there."""
-    base = context.store.has(commit) and context.store.merge_base(main.commit, commit)
-    return bool(base) and (base == commit or context.store.contains(main.commit, str(base), commit))
+    base = session.store.has(commit) and session.store.merge_base(main.commit, commit)
+    return bool(base) and (base == commit or session.store.contains(main.commit, str(base), commit))
 
 
-def base_if_once_merged(context: Context, main: Repository, tip: str) -> str | None:
+def base_if_once_merged(session: Session, main: Repository, tip: str) -> str | None:
     """Where a branch began, if the default branch has had its changes at any time."""
-    store = context.store
+    store = session.store
     if not (store.has(tip) and (base := store.merge_base(main.commit, tip))):
         return None
     if base != tip:
@@ -52,7 +52,7 @@ def base_if_once_merged(context: Context, main: Repository, tip: str) -> str | N
 
 
 def code_of_people(
-    context: Context, main: Repository, proposals: Proposals
+    session: Session, main: Repository, proposals: Proposals
 ) -> tuple[Proposals, Chain]:
     """The commits that are someone else's to change, on top of the default branch."""
     adopted, branch = proposals.adopted, proposals.branch
@@ -60,23 +60,23 @@ def code_of_people(
         return proposals, ()
     if adopted and adopted.state == "open":
         commit, origin = adopted.head_sha, adopted.url
-        context.store.fetch(main.url, commit)
+        session.store.fetch(main.url, commit)
     elif branch and not branch.is_ours and not _is_spent(proposals):
         commit, origin = branch.tip, "the commits on this branch"
     else:
         return proposals, ()
-    if is_merged(context, main, commit):
+    if is_merged(session, main, commit):
         return proposals, ()
     try:
-        found = by_branch(context.store, main.commit, commit, origin)
+        found = by_branch(session.store, main.commit, commit, origin)
     except BadInput as error:
         return replace(proposals, conflict=error.problem), ()
     return replace(proposals, has_peoples_code=bool(found)), (found,) if found else ()
 
 
-def clashes(context: Context, main: Repository, repo: RepoSnapshot) -> tuple[str, ...]:
+def clashes(session: Session, main: Repository, repo: RepoSnapshot) -> tuple[str, ...]:
     """For a test, `[compat]` is merged entry by entry. Whoever merges has only git."""
-    store, adopted = context.store, repo.proposals.adopted
+    store, adopted = session.store, repo.proposals.adopted
     tip = adopted.head_sha if adopted else repo.desired
     if not (tip and repo.proposals.has_peoples_code):
         return ()
@@ -94,9 +94,9 @@ def clashes(context: Context, main: Repository, repo: RepoSnapshot) -> tuple[str
 
 
 def with_desired_commit(
-    context: Context, started: Started, repo: RepoSnapshot, outcome: Outcome, title: str
+    session: Session, started: Started, repo: RepoSnapshot, outcome: Outcome, title: str
 ) -> RepoSnapshot:
-    store, change, branch = context.store, outcome.change, repo.proposals.branch
+    store, change, branch = session.store, outcome.change, repo.proposals.branch
     if repo.proposals.adopted or repo.proposals.declined or outcome.error or not outcome.done:
         return repo
     if branch and not branch.is_ours:
@@ -104,12 +104,12 @@ def with_desired_commit(
             problem = "lockstep's branch holds a person's commits, which are merged already."
             raise LockstepError(problem, "Delete the branch, and lockstep proposes the rest.")
         desired = commits.extended_branch(store, change, branch, repo.pins)
-    elif branch and branch.commits and _would_lose_code(context, branch, outcome):
+    elif branch and branch.commits and _would_lose_code(session, branch, outcome):
         repo = replace(repo, keeps_code=True)
         desired = commits.repinned_branch(store, change.main, branch, repo.pins)
     else:
         desired = commits.fresh_branch(store, change, title, repo.pins, started.cap_title)
-    released = last_releases(context, change.main)
+    released = last_releases(session, change.main)
     names = (str(package.name) for package in change.touched(store))
     changed = {name: str(released[name]) for name in names if name in released}
     return replace(repo, desired=desired, changed=changed)
@@ -121,9 +121,9 @@ def _is_spent(proposals: Proposals) -> bool:
     return bool(pull and branch and pull.state == "merged" and pull.head_sha == branch.tip)
 
 
-def _would_lose_code(context: Context, branch: Branch, outcome: Outcome) -> bool:
+def _would_lose_code(session: Session, branch: Branch, outcome: Outcome) -> bool:
     """A broken upstream commit or a lost runner is no reason to take an adaptation back."""
     is_unsettled = outcome.breaks or outcome.has(Verdict.INFRA) or outcome.has(Verdict.TIMEOUT)
     if outcome.change.adaptations or not is_unsettled:
         return False
-    return bool(commits.kept_adaptations(context.store, outcome.change.main, branch))
+    return bool(commits.kept_adaptations(session.store, outcome.change.main, branch))

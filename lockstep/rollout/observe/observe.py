@@ -16,7 +16,7 @@ from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan, RepoPlan, Strategy, make_plan
 from lockstep.reverse_ci.adaptations import Chain
 from lockstep.reverse_ci.outcome import Report
-from lockstep.reverse_ci.run import Choices, ReverseCI
+from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.rollout.commits import kept_adaptations
 from lockstep.rollout.observe.branch import clashes, code_of_people, with_desired_commit
 from lockstep.rollout.observe.pulls import observe_proposals
@@ -24,13 +24,13 @@ from lockstep.rollout.observe.releases import with_releases
 from lockstep.rollout.observe.upstreams import Upstreams, observe_upstreams
 from lockstep.rollout.observe.waiting import Waits
 from lockstep.rollout.snapshot import Proposals, RepoSnapshot, Snapshot
-from lockstep.scheduler.results import Ledger
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
-class Effort:
+class SyncOptions:
     """How much a look may do to learn what it does not know."""
 
     run_jobs: bool = True
@@ -39,7 +39,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Look:
+class Observation:
     snapshot: Snapshot
     plan: Plan
     upstreams: Upstreams
@@ -55,19 +55,19 @@ class _Found(NamedTuple):
     kept: Chain = ()
 
 
-def observe(context: Context, started: Started, effort: Effort, may_open: int) -> Look:
-    ledger = Ledger(context, journaled=True, retry=effort.retry)
-    scheduler = Scheduler(context, ledger, owner=started.rollout)
-    upstreams = observe_upstreams(context, started)
-    plan = make_plan(context.ecosystem, context.registries, upstreams.bumps, _strategy(started))
-    found = {each.repo.name: each for each in _dependents(context, started, plan, upstreams)}
+def observe(session: Session, started: Started, effort: SyncOptions, may_open: int) -> Observation:
+    result_store = ResultStore(session, journaled=True, retry=effort.retry)
+    scheduler = Scheduler(session, result_store, owner=started.rollout)
+    upstreams = observe_upstreams(session, started)
+    plan = make_plan(session.ecosystem, session.registries, upstreams.bumps, _strategy(started))
+    found = {each.repo.name: each for each in _dependents(session, started, plan, upstreams)}
     repos = {name: each.repo for name, each in found.items()}
 
     report = None
     if all(bump.release for bump in plan.bumps):
         is_abandoned = any(each.stage == "abandoned" for each in upstreams.stages)
-        choices = Choices(
-            pairs=_pairs(context, started),
+        choices = RunOptions(
+            pairs=_pairs(session, started),
             confirming=all(each.stage == "released" for each in upstreams.stages),
             proposed=[n for n, r in repos.items() if r.proposals.opened or r.proposals.adopted],
             given={name: each.given for name, each in found.items() if each.given},
@@ -76,13 +76,13 @@ def observe(context: Context, started: Started, effort: Effort, may_open: int) -
             commands=effort.run_jobs,
         )
         is_whole = not any(each.error for each in repos.values())
-        report = _test(ReverseCI(context, plan, ledger, choices), scheduler, effort, is_whole)
+        report = _test(ReverseCI(session, plan, result_store, choices), scheduler, effort, is_whole)
         if effort.run_jobs:
-            ledger.write_down_used()
-        _complete(context, started, upstreams, report, repos)
+            result_store.write_down_used()
+        _complete(session, started, upstreams, report, repos)
     in_order = sorted(repos.values(), key=lambda each: (each.wave, each.name.casefold()))
-    snapshot = Snapshot(started, context.clock(), upstreams.stages, tuple(in_order), may_open)
-    return Look(snapshot, plan, upstreams, report)
+    snapshot = Snapshot(started, session.clock(), upstreams.stages, tuple(in_order), may_open)
+    return Observation(snapshot, plan, upstreams, report)
 
 
 def _strategy(started: Started) -> Strategy:
@@ -93,56 +93,56 @@ def _strategy(started: Started) -> Strategy:
 
 
 def _dependents(
-    context: Context, started: Started, plan: Plan, upstreams: Upstreams
+    session: Session, started: Started, plan: Plan, upstreams: Upstreams
 ) -> Iterator[_Found]:
     sources = {bump.source.name for bump in plan.bumps if bump.source}
     unreleased = tuple(each for each in upstreams.stages if each.stage != "released")
     problems = {each.repo: each.error for each in reversed(plan.problems)}
-    for name, settings in context.manifest.repos.items():
+    for name, settings in session.manifest.repos.items():
         if not started.moves(name):
             continue
         repo, own = RepoSnapshot(name, plan.waves.get(name, 0), settings), plan.repo(name)
-        if confirmed := context.journal.get(Confirmed, started.rollout, name):
+        if confirmed := session.journal.get(Confirmed, started.rollout, name):
             yield _Found(replace(repo, wave=confirmed.row.wave, confirmed=confirmed))
         elif name in problems:
             yield _Found(replace(repo, error=problems[name]))
         elif own and (own.subjects or own.edits) and name not in sources:
-            repo = replace(repo, is_hosted=context.github.hosts(settings.url), waits=unreleased)
+            repo = replace(repo, is_hosted=session.github.hosts(settings.url), waits=unreleased)
             repo = replace(repo, unapproved=upstreams.unapproved)
             try:
-                yield _dependent(context, started, plan, own, repo)
+                yield _dependent(session, started, plan, own, repo)
             except LockstepError as error:
                 yield _Found(replace(repo, error=error))
 
 
 def _dependent(
-    context: Context, started: Started, plan: Plan, own: RepoPlan, repo: RepoSnapshot
+    session: Session, started: Started, plan: Plan, own: RepoPlan, repo: RepoSnapshot
 ) -> _Found:
-    _require_whole_plan(context, plan, own)
+    _require_whole_plan(session, plan, own)
     main, is_past = plan.ecosystem.repos[repo.name], _is_past(own) and not repo.waits
-    proposals = observe_proposals(context, started, main, own, plan.bumps, is_past=is_past)
-    proposals, given = code_of_people(context, main, proposals)
-    unapproved = repo.unapproved or _unapproved(context, started, repo.name, proposals)
+    proposals = observe_proposals(session, started, main, own, plan.bumps, is_past=is_past)
+    proposals, given = code_of_people(session, main, proposals)
+    unapproved = repo.unapproved or _unapproved(session, started, repo.name, proposals)
     repo = replace(repo, proposals=proposals, is_past=is_past, unapproved=unapproved)
     # With no bound in the way, only a test can tell whether a declined change was made by hand.
     is_declined = proposals.declined and own.edits
     if is_past or is_declined or proposals.conflict or unapproved:
         return _Found(repo)
     branch = proposals.branch
-    kept = kept_adaptations(context.store, main, branch) if branch and branch.is_ours else ()
+    kept = kept_adaptations(session.store, main, branch) if branch and branch.is_ours else ()
     return _Found(repo, True, given, kept)
 
 
-def _unapproved(context: Context, started: Started, repo: str, proposals: Proposals) -> str:
+def _unapproved(session: Session, started: Started, repo: str, proposals: Proposals) -> str:
     """The adopted or paired pull request, if its head may not be run."""
     pull = proposals.adopted
-    if not pull and (pairs := context.journal.all(Paired, started.rollout, repo)):
+    if not pull and (pairs := session.journal.all(Paired, started.rollout, repo)):
         address = pull_address(pairs[-1].code)
-        pull = context.pull(address) if address else None
-    return pull.url if pull and pull.state == "open" and not context.trusts(pull) else ""
+        pull = session.pull(address) if address else None
+    return pull.url if pull and pull.state == "open" and not session.trusts(pull) else ""
 
 
-def _require_whole_plan(context: Context, plan: Plan, own: RepoPlan) -> None:
+def _require_whole_plan(session: Session, plan: Plan, own: RepoPlan) -> None:
     """Without a repository that it needs, its edits, pins and wave would all come out wrong."""
     released = {bump.uuid for bump in plan.bumps if not bump.source}
     needed = {
@@ -155,9 +155,9 @@ def _require_whole_plan(context: Context, plan: Plan, own: RepoPlan) -> None:
         if uuid not in released
     }
     for unread in (e.repo for e in plan.ecosystem.unreadable if isinstance(e.error, Unavailable)):
-        url = context.manifest.repos[unread].url
+        url = session.manifest.repos[unread].url
         for name, uuid in needed:
-            package = context.registries.package(uuid)
+            package = session.registries.package(uuid)
             is_there = package and package.repo and same_repository(package.repo, url)
             if is_there or name == unread.removesuffix(".jl"):
                 raise Unavailable(f"It needs {unread}, which could not be read.", "Run again.")
@@ -172,9 +172,9 @@ def _is_past(plan: RepoPlan) -> bool:
     )
 
 
-def _pairs(context: Context, started: Started) -> dict[str, str]:
+def _pairs(session: Session, started: Started) -> dict[str, str]:
     pairs = {}
-    for each in context.journal.all(Paired, started.rollout):
+    for each in session.journal.all(Paired, started.rollout):
         pairs[each.repo] = each.code
         if each.patch is not None:
             path = paths.cache() / "patches" / digest(each.patch.hex()) / Path(each.code).name
@@ -183,29 +183,29 @@ def _pairs(context: Context, started: Started) -> dict[str, str]:
     return pairs
 
 
-def _test(ci: ReverseCI, scheduler: Scheduler, effort: Effort, is_whole: bool) -> Report:
-    trial = ci.run()
+def _test(ci: ReverseCI, scheduler: Scheduler, effort: SyncOptions, is_whole: bool) -> Report:
+    work = ci.run()
     if not effort.run_jobs:
-        next(trial, None)
+        next(work, None)
         return ci.report()
-    wanted = scheduler.drive(trial, wait=False)
+    wanted = scheduler.drive(work, wait=False)
     # Only a whole look knows that a job is of no more use. Those go before any waiting.
     is_whole = is_whole and not ci.report(scheduler.remote.errors).errors
     has_room = is_whole and scheduler.remote.cancel_all_but(wanted)
     if wanted and (has_room or effort.wait):
-        scheduler.drive(trial, wait=effort.wait)
+        scheduler.drive(work, wait=effort.wait)
     return ci.report(scheduler.remote.errors)
 
 
 def _complete(
-    context: Context,
+    session: Session,
     started: Started,
     upstreams: Upstreams,
     report: Report,
     repos: dict[str, RepoSnapshot],
 ) -> None:
     """Adds what follows from the outcomes, by wave: a pin points at an earlier one's branch."""
-    waits = Waits(context, started, report.plan, upstreams.pins, repos)
+    waits = Waits(session, started, report.plan, upstreams.pins, repos)
     awaited = {uuid for finding in report.findings for uuid in finding.awaits}
     for own in report.plan.repos:
         if not (outcome := report.outcomes.get(own.name)):
@@ -218,29 +218,29 @@ def _complete(
         try:
             repo = waits.of(repo, own, outcome)
             if outcome.change.is_empty:
-                repo = with_releases(context, started, repo, own, awaited)
+                repo = with_releases(session, started, repo, own, awaited)
             elif waits.are_known(own):
-                repo = with_desired_commit(context, started, repo, outcome, report.plan.title)
-                repo = replace(repo, clashes=clashes(context, outcome.change.main, repo))
-            repo = replace(repo, checks=_checks(context, repo))
+                repo = with_desired_commit(session, started, repo, outcome, report.plan.title)
+                repo = replace(repo, clashes=clashes(session, outcome.change.main, repo))
+            repo = replace(repo, checks=_checks(session, repo))
         except LockstepError as error:
             repo = replace(repo, error=error, desired=None)
         repos[own.name] = repo
 
 
-def _checks(context: Context, repo: RepoSnapshot) -> Checks | None:
+def _checks(session: Session, repo: RepoSnapshot) -> Checks | None:
     """Asked for only where the answer matters, since each costs two requests."""
     outcome, pull, url = repo.outcome, repo.proposals.open_pull, repo.settings.url
     is_wanted = repo.is_hosted and repo.settings.checks and not repo.waits
     if not (is_wanted and outcome and outcome.done) or outcome.breaks:
         return None
     if outcome.change.is_empty:
-        return context.github.checks(url, outcome.change.main.commit)
+        return session.github.checks(url, outcome.change.main.commit)
     if not (pull and repo.desired in (None, pull.head_sha)):
         return None
-    checks = context.github.checks(url, pull.head_sha)
+    checks = session.github.checks(url, pull.head_sha)
     # A workflow that waits for approval has no check run, so the others may all be green.
     would_merge = repo.settings.merge and repo.desired and not (repo.behind or pull.draft)
     if would_merge and checks.state == "passed":
-        return Checks("pending") if context.github.awaits_approval(url, pull.head_sha) else checks
+        return Checks("pending") if session.github.awaits_approval(url, pull.head_sha) else checks
     return checks

@@ -14,11 +14,11 @@ from lockstep.plan.plan import RepoPlan
 from lockstep.rollout.observe.adoption import Adoption
 from lockstep.rollout.observe.branch import base_if_once_merged, is_merged, read_branch
 from lockstep.rollout.snapshot import Proposals
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 def observe_proposals(
-    context: Context,
+    session: Session,
     started: Started,
     main: Repository,
     plan: RepoPlan,
@@ -29,66 +29,66 @@ def observe_proposals(
     if not main.remote:
         problem = f"{main.url} is not a git repository, so it can have no branch."
         raise BadInput(problem, "Run `git init` there.")
-    opened = context.journal.get(Opened, started.rollout, main.name)
-    branch = read_branch(context, main, opened.head_repo if opened else main.url, started.branch)
+    opened = session.journal.get(Opened, started.rollout, main.name)
+    branch = read_branch(session, main, opened.head_repo if opened else main.url, started.branch)
     found = Proposals(opened, branch)
-    pairs = context.journal.all(Paired, started.rollout, main.name)
-    adoption = Adoption(context, main, plan, bumps, pairs[-1].code if pairs else None)
-    if not context.github.hosts(main.url):
-        return _without_pulls(context, started, adoption, found)
+    pairs = session.journal.all(Paired, started.rollout, main.name)
+    adoption = Adoption(session, main, plan, bumps, pairs[-1].code if pairs else None)
+    if not session.github.hosts(main.url):
+        return _without_pulls(session, started, adoption, found)
     if is_past and not (branch and branch.is_ours):
         return found  # nothing is left to do there, so GitHub is not asked
-    return _with_pulls(context, started, adoption, found)
+    return _with_pulls(session, started, adoption, found)
 
 
-def leftovers(context: Context, started: Started) -> dict[str, Proposals]:
+def leftovers(session: Session, started: Started) -> dict[str, Proposals]:
     """The branches and open pull requests that a rollout has made, by repository."""
-    found, unreadable = {}, {each.repo: each.error for each in context.ecosystem.unreadable}
-    for opened in context.journal.all(Opened, started.rollout):
+    found, unreadable = {}, {each.repo: each.error for each in session.ecosystem.unreadable}
+    for opened in session.journal.all(Opened, started.rollout):
         if opened.repo in unreadable:
             raise unreadable[opened.repo]
-        if main := context.ecosystem.repos.get(opened.repo):
-            pulls = context.pulls(main.url) if context.github.hosts(main.url) else []
-            branch = read_branch(context, main, opened.head_repo, started.branch)
+        if main := session.ecosystem.repos.get(opened.repo):
+            pulls = session.pulls(main.url) if session.github.hosts(main.url) else []
+            branch = read_branch(session, main, opened.head_repo, started.branch)
             own = _own(pulls, opened.head_repo, started.branch)
             found[opened.repo] = Proposals(opened, branch, own)
     return found
 
 
 def _without_pulls(
-    context: Context, started: Started, adoption: Adoption, found: Proposals
+    session: Session, started: Started, adoption: Adoption, found: Proposals
 ) -> Proposals:
     """Where there are no pull requests to close, deleting the branch is the answer."""
     main = adoption.main
-    pushed = [each.commit for each in context.journal.all(Pushed, started.rollout, main.name)]
+    pushed = [each.commit for each in session.journal.all(Pushed, started.rollout, main.name)]
     if found.branch:
         found = replace(found, is_push_noted=not found.opened or found.branch.tip in pushed)
     tip = found.branch.tip if found.branch else next(reversed(pushed), None)
-    if tip and pushed and (base := base_if_once_merged(context, main, tip)):
+    if tip and pushed and (base := base_if_once_merged(session, main, tip)):
         if adoption.is_reverted(base, tip):
             return replace(found, declined=f"{started.branch} was merged, and then reverted.")
-    elif tip and not found.branch and not is_merged(context, main, tip):
+    elif tip and not found.branch and not is_merged(session, main, tip):
         return replace(found, declined=f"{started.branch} was deleted, unmerged.")
     return found
 
 
 def _with_pulls(
-    context: Context, started: Started, adoption: Adoption, found: Proposals
+    session: Session, started: Started, adoption: Adoption, found: Proposals
 ) -> Proposals:
-    journal, main, key = context.journal, adoption.main, (started.rollout, adoption.main.name)
+    journal, main, key = session.journal, adoption.main, (started.rollout, adoption.main.name)
     head_repo = found.opened.head_repo if found.opened else main.url
-    own = _own(context.pulls(main.url), head_repo, started.branch)
+    own = _own(session.pulls(main.url), head_repo, started.branch)
     noted = [each.number for each in journal.all(Adopted, *key)]
-    adopted = _adopted(context, started, adoption, replace(found, pull=own), noted)
+    adopted = _adopted(session, started, adoption, replace(found, pull=own), noted)
     if found.opened and not own and (not adopted or adopted.state == "merged"):
-        own = next(iter(context.github.pulls_from(main.url, head_repo, started.branch)), None)
+        own = next(iter(session.github.pulls_from(main.url, head_repo, started.branch)), None)
         if own and adopted and own.number > adopted.number:
             adopted = None  # lockstep went on to propose the rest
         elif adopted:
             own = None
     latest = adopted or own
     if latest and latest.merge_sha:
-        _require_current(context, main, latest.merge_sha)
+        _require_current(session, main, latest.merge_sha)
     if adopted and adopted.state == "merged" and (own or adoption.plan.edits):
         adopted = None  # it left some of the work undone
 
@@ -100,7 +100,7 @@ def _with_pulls(
         pull=own,
         adopted=adopted,
         is_adoption_noted=bool(adopted and adopted.number in noted),
-        is_trusted=not (adopted and adopted.state == "open") or context.trusts(adopted),
+        is_trusted=not (adopted and adopted.state == "open") or session.trusts(adopted),
         declined=_answer(adoption, latest) if latest and not is_ours_to_reopen else "",
         readied=max(readied, key=lambda each: each.edition, default=None),
         was_reopened=was_closed and bool(own and own.state == "open"),
@@ -113,20 +113,20 @@ def _own(pulls: Sequence[Pull], head_repo: str, branch: str) -> Pull | None:
 
 
 def _adopted(
-    context: Context, started: Started, adoption: Adoption, found: Proposals, noted: Sequence[int]
+    session: Session, started: Started, adoption: Adoption, found: Proposals, noted: Sequence[int]
 ) -> Pull | None:
     main, branch = adoption.main, found.branch
     assert main.remote
     # One from this rollout's branch is another pass's, from a fork that this one has not heard of.
     others = [
         each
-        for each in context.pulls(main.url)
+        for each in session.pulls(main.url)
         if each.head_branch != started.branch and each.base_branch == main.remote.default_branch
     ]
     if known := next((each for each in others if each.number in noted), None):
         if not (adoption.plan.edits or found.opened or adoption.is_paired(known)):
             return None  # the default branch has got there without it
-        if context.trusts(known):
+        if session.trusts(known):
             return known
         if not found.pull:
             return adoption.making_the_bump(others) or known
@@ -136,16 +136,16 @@ def _adopted(
         new = adoption.absorbing(others, branch) if branch and branch.is_ours else None
     if new or known or not noted:
         return new
-    ended = context.github.pull(main.url, noted[-1])
+    ended = session.github.pull(main.url, noted[-1])
     # Closing a stranger's pull request says nothing about the bump.
-    is_dismissed = ended.state == "closed" and (found.pull or not context.trusts(ended))
+    is_dismissed = ended.state == "closed" and (found.pull or not session.trusts(ended))
     return None if is_dismissed or ended.state == "open" else ended
 
 
-def _require_current(context: Context, main: Repository, merge: str) -> None:
+def _require_current(session: Session, main: Repository, merge: str) -> None:
     """A default branch that was read just before a merge would seem to need the change again."""
     assert main.remote
-    store = context.store
+    store = session.store
     is_known = store.is_ancestor(merge, main.commit)
     if not is_known and store.remote(main.url, main.remote.default_branch).head != main.commit:
         raise PushRejected(f"{main.remote.default_branch} moved in {main.url}.", "Run again.")
@@ -154,7 +154,7 @@ def _require_current(context: Context, main: Repository, merge: str) -> None:
 def _answer(adoption: Adoption, pull: Pull) -> str:
     if pull.state == "closed":
         return f"{pull.url} was closed."
-    store, merge = adoption.context.store, pull.merge_sha
+    store, merge = adoption.session.store, pull.merge_sha
     if not (merge and store.has(merge)):
         return ""
     store.fetch(pull.repo, pull.head_sha)

@@ -9,24 +9,24 @@ from lockstep.julia.version import Version
 from lockstep.plan.plan import NextRelease, RepoPlan, next_version
 from lockstep.rollout.commits import announce
 from lockstep.rollout.snapshot import Owed, RepoSnapshot
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 _REGISTRATOR, _REFUSAL = "JuliaRegistrator", "Error while trying to register:"
 
 
-def last_releases(context: Context, main: Repository) -> dict[str, Version]:
+def last_releases(session: Session, main: Repository) -> dict[str, Version]:
     """Of those of its packages that a registry lists, by name."""
-    packages = ((each.name, context.registries.package(str(each.uuid))) for each in main.packages)
+    packages = ((each.name, session.registries.package(str(each.uuid))) for each in main.packages)
     return {str(name): found.latest.version for name, found in packages if found and found.latest}
 
 
 def with_releases(
-    context: Context, started: Started, repo: RepoSnapshot, plan: RepoPlan, awaited: Collection[str]
+    session: Session, started: Started, repo: RepoSnapshot, plan: RepoPlan, awaited: Collection[str]
 ) -> RepoSnapshot:
     """`awaited` holds the UUIDs of the packages that other repositories wait for."""
     assert repo.outcome
-    journal, main, key = context.journal, repo.outcome.change.main, (started.rollout, repo.name)
-    released, projects = last_releases(context, main), {str(p.name): p for p in main.packages}
+    journal, main, key = session.journal, repo.outcome.change.main, (started.rollout, repo.name)
+    released, projects = last_releases(session, main), {str(p.name): p for p in main.packages}
     changed = repo.proposals.opened.changed if repo.proposals.opened else {}
     names = {each.name for each in plan.releases}
     names |= {name for name, project in projects.items() if project.uuid in awaited}
@@ -40,7 +40,7 @@ def with_releases(
             versions[name] = next_version(projects[name].version, released[name])
     commit = None
     if versions and repo.settings.registers:
-        versions, commit = announce(context.store, main, versions, released)
+        versions, commit = announce(session.store, main, versions, released)
 
     def owed(name: str) -> Owed:
         project = projects[name]
@@ -50,7 +50,7 @@ def with_releases(
             project.version == release.version and not versions.keys() & project.deps.keys()
         )
         asked = journal.get(Registered, *key, name)
-        refusal = _refusal(context, main, asked) if asked else ""
+        refusal = _refusal(session, main, asked) if asked else ""
         return Owed(release, project.uuid in awaited, is_announced, asked, refusal)
 
     all_owed = tuple(map(owed, versions))
@@ -63,8 +63,8 @@ def with_releases(
     )
 
 
-def _refusal(context: Context, main: Repository, asked: Registered) -> str:
-    comments = context.github.commit_comments(main.url, asked.commit)
+def _refusal(session: Session, main: Repository, asked: Registered) -> str:
+    comments = session.github.commit_comments(main.url, asked.commit)
     replies = [each for each in comments if each.author.removesuffix("[bot]") == _REGISTRATOR]
     last = replies[-1].body.strip() if replies else ""
     return last.removeprefix(_REFUSAL).strip()[:300] if last.startswith(_REFUSAL) else ""

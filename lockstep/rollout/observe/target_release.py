@@ -7,26 +7,26 @@ from lockstep.journal.rollouts import Started
 from lockstep.journal.watch import Chosen
 from lockstep.julia.bounds import is_below_floor, widen
 from lockstep.julia.compat import Compat
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
-def release_to_test(context: Context, started: Started, bump: Bump) -> Bump:
-    bump = _within_floors(context, bump)
-    return _latest_patch(context, bump) if _follows_patches(context, started) else bump
+def release_to_test(session: Session, started: Started, bump: Bump) -> Bump:
+    bump = _within_floors(session, bump)
+    return _latest_patch(session, bump) if _follows_patches(session, started) else bump
 
 
-def _follows_patches(context: Context, started: Started) -> bool:
+def _follows_patches(session: Session, started: Started) -> bool:
     """A cap names the last good release, and the watcher replaces its own rollouts."""
-    chosen = {each.started.rollout for each in context.journal.all(Chosen)}
+    chosen = {each.started.rollout for each in session.journal.all(Chosen)}
     return not started.cap_below and started.rollout not in chosen
 
 
-def _latest_patch(context: Context, bump: Bump) -> Bump:
+def _latest_patch(session: Session, bump: Bump) -> Bump:
     """What Pkg installs once the bounds are lifted is what has to pass."""
-    package = context.registries.package(bump.uuid)
+    package = session.registries.package(bump.uuid)
     lifted = [
         Compat.parse(widen(project.compat[bump.name], bump.version))
-        for repo in context.ecosystem.repos.values()
+        for repo in session.ecosystem.repos.values()
         for project in repo.packages
         if project.listed.get(bump.name) == bump.uuid and bump.name in project.compat
     ]
@@ -42,12 +42,12 @@ def _latest_patch(context: Context, bump: Bump) -> Bump:
     return replace(Bump.of_release(patches[-1]), previous=bump.previous) if patches else bump
 
 
-def _within_floors(context: Context, bump: Bump) -> Bump:
+def _within_floors(session: Session, bump: Bump) -> Bump:
     """Where a dependent has gone on to a later patch or minor, that release is the one to test."""
-    package = context.registries.package(bump.uuid)
+    package = session.registries.package(bump.uuid)
     bounds = [
         project.bound(bump.name)
-        for repo in context.ecosystem.repos.values()
+        for repo in session.ecosystem.repos.values()
         for project in repo.packages
         if project.listed.get(bump.name) == bump.uuid
     ]

@@ -17,7 +17,7 @@ from lockstep.julia.version import Version
 from lockstep.plan.plan import next_version
 from lockstep.rollout.observe.target_release import release_to_test
 from lockstep.rollout.snapshot import Stage, Upstream
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Progress:
     is_abandoned: bool = False
 
 
-def track(context: Context, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
+def track(session: Session, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
     """Names each bump so that a later pass, on any machine, can follow it."""
     packages: dict[str, list[str]] = {}
     for bump in bumps:
@@ -48,7 +48,7 @@ def track(context: Context, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
                 f"{bump.name} is not a Julia package, so it has no rollout.", "Use `plan`."
             )
         own = [
-            _lasting_spec(context, bump, each)
+            _lasting_spec(session, bump, each)
             for each in bump.proposals
             if each.package in (None, bump.name)
         ]
@@ -57,11 +57,11 @@ def track(context: Context, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
     return tuple(Tracked(spec=spec, packages=tuple(names)) for spec, names in packages.items())
 
 
-def _lasting_spec(context: Context, bump: Bump, proposal: Proposal) -> str:
-    code, home = proposal.code, context.ecosystem.homes.get(bump.uuid)
+def _lasting_spec(session: Session, bump: Bump, proposal: Proposal) -> str:
+    code, home = proposal.code, session.ecosystem.homes.get(bump.uuid)
     if proposal.pull:
         return proposal.pull.url
-    if not code.remote or code.tree != context.store.tree(code.commit):
+    if not code.remote or code.tree != session.store.tree(code.commit):
         raise BadInput(
             f"{proposal.spec} holds code that is not committed, which a rollout cannot follow.",
             "Commit it, or try it with `lockstep test`.",
@@ -72,41 +72,41 @@ def _lasting_spec(context: Context, bump: Bump, proposal: Proposal) -> str:
         and home.repo.remote
         and (
             home.repo.remote.branches.get(proposal.branch or "") == code.commit
-            or context.store.is_ancestor(code.commit, home.repo.commit)
+            or session.store.is_ancestor(code.commit, home.repo.commit)
         )
     ):
         url = home.repo.url
     return f"{bump.name}={url}#{proposal.branch or code.commit}"
 
 
-def observe_upstreams(context: Context, started: Started) -> Upstreams:
+def observe_upstreams(session: Session, started: Started) -> Upstreams:
     notes: list[Entry] = []
-    progress = [_follow(context, started, tracked, notes) for tracked in started.upstreams]
+    progress = [_follow(session, started, tracked, notes) for tracked in started.upstreams]
     released: dict[str, Bump] = {}
     specs: list[str] = []
     for name in dict.fromkeys(name for each in progress for name in each.tracked.packages):
         own = [each for each in progress if name in each.tracked.packages]
-        if release := _release_with(context, name, own) or _yanked(context, name, own):
-            released[name] = context.reader.released(release)
+        if release := _release_with(session, name, own) or _yanked(session, name, own):
+            released[name] = session.reader.released(release)
         else:
             merged = [f"{name}={p.main.url}#{p.main.commit}" for p in own if p.landed and p.main]
             specs += merged[:1] + [each.spec for each in own if not each.landed]
-    unreleased = {bump.name: bump for bump in context.bumps(specs)}
+    unreleased = {bump.name: bump for bump in session.bumps(specs)}
 
     bumps, stages, pins = [], [], []
     for name, bump in (unreleased | released).items():
         own = [each for each in progress if name in each.tracked.packages]
         if not bump.source and bump.release:
-            bump = release_to_test(context, started, bump)
+            bump = release_to_test(session, started, bump)
         # Branches stay paired by name after the upstream's own is merged.
         proposals = tuple(each.proposal for each in own if each.proposal) or bump.proposals
         bumps.append(replace(bump, proposals=proposals))
-        stages.append(_stage(context, bump, own))
+        stages.append(_stage(session, bump, own))
         if bump.source and stages[-1].stage != "released":
-            pins.append(_pin(context, bump, own))
+            pins.append(_pin(session, bump, own))
     order = sorted(range(len(bumps)), key=lambda index: bumps[index].name)
     pulls = (each.proposal.pull for each in progress if each.proposal and each.proposal.pull)
-    unapproved = (pull.url for pull in pulls if pull.state == "open" and not context.trusts(pull))
+    unapproved = (pull.url for pull in pulls if pull.state == "open" and not session.trusts(pull))
     return Upstreams(
         tuple(bumps[i] for i in order),
         tuple(stages[i] for i in order),
@@ -116,39 +116,39 @@ def observe_upstreams(context: Context, started: Started) -> Upstreams:
     )
 
 
-def _follow(context: Context, started: Started, tracked: Tracked, notes: list[Entry]) -> _Progress:
-    journal, spec, now = context.journal, tracked.spec, context.clock()
+def _follow(session: Session, started: Started, tracked: Tracked, notes: list[Entry]) -> _Progress:
+    journal, spec, now = session.journal, tracked.spec, session.clock()
     if not pull_address(spec) and "=" not in spec:
         return _Progress(tracked, spec)
     known = journal.get(Landed, started.rollout, digest(spec))
     seen = [each.commit for each in journal.all(Seen, started.rollout, digest(spec))]
     place, _, rev = spec.rpartition("#")
-    is_gone = bool(seen) and rev not in context.store.remote(place.partition("=")[2]).branches
+    is_gone = bool(seen) and rev not in session.store.remote(place.partition("=")[2]).branches
     current = f"{place}#{known.commit if known else seen[-1]}" if is_gone else spec
 
-    proposal = context.reader.proposal(current)
-    pull, commit, main = proposal.pull, proposal.code.commit, _main(context, proposal)
+    proposal = session.reader.proposal(current)
+    pull, commit, main = proposal.pull, proposal.code.commit, _main(session, proposal)
     if proposal.branch and not pull and commit not in seen:
         notes.append(Seen(time=now, rollout=started.rollout, spec=spec, commit=commit))
     landed = known.commit if known else None
     # Merged is not enough: it may be into another pull request, or after `main` was read.
     may_have_landed = not landed and (not pull or pull.state == "merged")
-    if may_have_landed and (landed := _landing(context, proposal, main)):
+    if may_have_landed and (landed := _landing(session, proposal, main)):
         notes.append(Landed(time=now, rollout=started.rollout, spec=spec, commit=landed))
     is_abandoned = pull.state == "closed" if pull else is_gone and not landed
     proposal = replace(proposal, branch=rev) if is_gone else proposal
     return _Progress(tracked, current, proposal, main, landed, is_abandoned)
 
 
-def _main(context: Context, proposal: Proposal) -> Repository:
-    homes = (context.ecosystem.homes.get(str(each.uuid)) for each in proposal.code.packages)
+def _main(session: Session, proposal: Proposal) -> Repository:
+    homes = (session.ecosystem.homes.get(str(each.uuid)) for each in proposal.code.packages)
     home = next((each.repo for each in homes if each and each.repo.remote), None)
-    return home or read_repository(context.store, proposal.code.name, proposal.code.url)
+    return home or read_repository(session.store, proposal.code.name, proposal.code.url)
 
 
-def _landing(context: Context, proposal: Proposal, main: Repository) -> str | None:
+def _landing(session: Session, proposal: Proposal, main: Repository) -> str | None:
     """The first commit that has the change, whether it was merged, rebased or squashed."""
-    store, commit = context.store, proposal.code.commit
+    store, commit = session.store, proposal.code.commit
     base = store.merge_base(main.commit, commit)
     if base in (commit, None):
         return base
@@ -161,14 +161,14 @@ def _landing(context: Context, proposal: Proposal, main: Repository) -> str | No
     return holding[-1] if holding else None
 
 
-def _release_with(context: Context, name: str, progress: Sequence[_Progress]) -> Release | None:
+def _release_with(session: Session, name: str, progress: Sequence[_Progress]) -> Release | None:
     """The first release whose tree is one that the default branch had after the change landed."""
-    store, trees = context.store, None
+    store, trees = session.store, None
     for each in progress:
         project = each.proposal and next(
             (p for p in each.proposal.code.packages if p.name == name), None
         )
-        package = project and context.registries.package(str(project.uuid))
+        package = project and session.registries.package(str(project.uuid))
         if not (each.proposal and project and package and each.main):
             return None
         commits = [each.proposal.code.commit]
@@ -181,12 +181,12 @@ def _release_with(context: Context, name: str, progress: Sequence[_Progress]) ->
     return next((r for r in releases if trees and r.tree in trees and not r.yanked), None)
 
 
-def _yanked(context: Context, name: str, progress: Sequence[_Progress]) -> Release | None:
+def _yanked(session: Session, name: str, progress: Sequence[_Progress]) -> Release | None:
     """The release that was named, if it has been withdrawn. It cannot be registered again."""
     if any(each.proposal for each in progress):
         return None
     version = Version.parse(progress[0].spec.partition("@")[2])
-    packages, homes = context.registries.named(name), context.ecosystem.homes
+    packages, homes = session.registries.named(name), session.ecosystem.homes
     for package in [each for each in packages if each.uuid in homes] or packages:
         named = [each for each in package.releases if each.version[:4] == version[:4]]
         if named and not package.release(version):
@@ -194,9 +194,9 @@ def _yanked(context: Context, name: str, progress: Sequence[_Progress]) -> Relea
     return None
 
 
-def _stage(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Upstream:
+def _stage(session: Session, bump: Bump, progress: Sequence[_Progress]) -> Upstream:
     stage: Stage = "merged"
-    package, version = context.registries.package(bump.uuid), bump.version
+    package, version = session.registries.package(bump.uuid), bump.version
     unmerged = [each for each in progress if each.proposal and not each.landed]
     if bump.release and not bump.source:
         stage = "abandoned" if bump.release.yanked else "released"
@@ -217,12 +217,12 @@ def _place(progress: _Progress) -> str:
     return f"{progress.tracked.spec.rpartition('#')[2]} of {progress.main.name}"
 
 
-def _pin(context: Context, bump: Bump, progress: Sequence[_Progress]) -> Pin:
+def _pin(session: Session, bump: Bump, progress: Sequence[_Progress]) -> Pin:
     """Pkg can be pointed at only one of several changes: the top of the stack, or the last."""
     assert bump.source
     top: Proposal | None = None
     for each in (each.proposal for each in progress if each.proposal and not each.landed):
-        if not (top and context.store.is_ancestor(each.code.commit, top.code.commit)):
+        if not (top and session.store.is_ancestor(each.code.commit, top.code.commit)):
             top = each
     code = top.code if top else bump.source
     url = (top and top.pull and top.pull.head_repo) or code.url

@@ -10,12 +10,12 @@ from lockstep.plan.plan import Plan, RepoPlan, next_version
 from lockstep.reverse_ci.outcome import Outcome
 from lockstep.rollout.observe.releases import last_releases
 from lockstep.rollout.snapshot import RepoSnapshot, Upstream
-from lockstep.session.session import Context
+from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
 class Waits:
-    context: Context
+    session: Session
     started: Started
     plan: Plan
     upstream_pins: Sequence[Pin]
@@ -70,7 +70,7 @@ class Waits:
     def _between(self, uuid: str) -> Upstream:
         main, project = self.plan.ecosystem.homes[uuid]
         name, other = str(project.name), self.repos.get(main.name)
-        last = last_releases(self.context, main).get(name)
+        last = last_releases(self.session, main).get(name)
         version = str(next_version(project.version, last) if last else project.version)
         if not (other and other.has_unmerged_change):
             return Upstream(name, version, "merged")
