@@ -49,7 +49,7 @@ def adapt(
     else:
         # Only a registry can say where the source of a release is.
         names_release = any("=" not in bump and "@" in bump for bump in bumps)
-        session = scope.bare_context(folder, default_registries=names_release)
+        session = scope.bare_session(folder, default_registries=names_release)
     outcome = adapt_checkout(session, folder, bumps, pair, port)
     old, new = outcome.change.main.tree, outcome.change.final.tree
     if not dry_run:

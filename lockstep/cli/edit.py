@@ -38,7 +38,7 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     from lockstep.plan.views.json_view import bound_json
     from lockstep.reverse_ci.local_edit import bounds_in, read_checkout, write_bounds
 
-    session = scope.bare_context(folder)
+    session = scope.bare_session(folder)
     repo, moves = read_checkout(session, folder, bumps)
     bounds = bounds_in(repo, moves, STRATEGIES[strategy])
     write_bounds(folder, bounds)

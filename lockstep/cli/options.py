@@ -76,7 +76,7 @@ class Scope(NamedTuple):
             locations = manifest.registries if manifest.repos or manifest.registries else ()
         return Registries.open(locations, refresh=refresh)
 
-    def bare_context(self, folder: Path, *, default_registries: bool = False) -> "Session":
+    def bare_session(self, folder: Path, *, default_registries: bool = False) -> "Session":
         """For work on one checkout, with no ecosystem around it."""
         from lockstep.ecosystem.manifest import Manifest
         from lockstep.julia.registry import Registries

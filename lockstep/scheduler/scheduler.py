@@ -1,4 +1,4 @@
-"""Drives reverse CI: runs local jobs, sends remote ones exactly once, and collects their results."""
+"""Runs local jobs, sends remote ones exactly once, and collects their results."""
 
 import logging
 import time
