@@ -1,4 +1,4 @@
-"""The bot's pass. An event only says where to look; what to do follows from what is there."""
+"""The bot's sync. An event only says where to look; what to do follows from what is there."""
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lockstep.bot import comment
 from lockstep.bot.commands import commands_in
-from lockstep.bot.handlers import Order, obey
+from lockstep.bot.handlers import AuthorizedCommand, obey
 from lockstep.bot.publish import Speaker, last_answered
 from lockstep.bot.pull_check import Review
 from lockstep.bot.reply import Answer
@@ -23,12 +23,12 @@ from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 
-COMMAND_DAYS = 7  # how long a command waits for a pass
+COMMAND_DAYS = 7  # how long a command waits for a sync
 LONGEST_WAIT = 5 * 3600.0  # GitHub ends a job after six hours
 _FIRST_POLL, _LONGEST_POLL = 2.0, 60.0
 
 
-class Looked(NamedTuple):
+class BotResult(NamedTuple):
     url: str  # of a pull request, or of a repository that could not be read
     summary: str = ""
     state: str = "error"
@@ -41,30 +41,30 @@ class Bot:
     session: Session
     _writers: dict[tuple[str, str], bool] = field(default_factory=dict)
 
-    def repeat(self, look: Callable[[], Iterator[Looked]], *, wait: bool) -> list[Looked]:
+    def repeat(self, serve: Callable[[], Iterator[BotResult]], *, wait: bool) -> list[BotResult]:
         """Each round sees new pushes and commands too, so one run can serve a whole repository."""
-        latest, interval, end = dict[str, Looked](), _FIRST_POLL, monotonic() + LONGEST_WAIT
+        latest, interval, end = dict[str, BotResult](), _FIRST_POLL, monotonic() + LONGEST_WAIT
         while True:
-            found = {each.url: each for each in look()}
+            found = {each.url: each for each in serve()}
             latest = {url: each for url, each in latest.items() if not each.errors} | found
             if not (wait and any(e.is_waiting for e in found.values()) and monotonic() < end):
                 return list(latest.values())
             sleep(interval)
             self.session, interval = self.session.again(), min(interval * 1.5, _LONGEST_POLL)
 
-    def at_pulls(self, addresses: Sequence[PullAddress]) -> Iterator[Looked]:
+    def at_pulls(self, addresses: Sequence[PullAddress]) -> Iterator[BotResult]:
         for pull in map(self.session.pull, addresses):
             orders = self._orders(pull.repo, [pull] * (pull.state == "open"))
             yield from self._guarded(pull, orders.get(pull.number, ()), afresh=True)
 
-    def at_event(self, event: Event) -> Iterator[Looked]:
+    def at_event(self, event: Event) -> Iterator[BotResult]:
         """The whole repository, since a concurrency group drops the events that have to wait."""
         session = self.session
         heads = tuple(e.head_sha for e in session.pulls(event.repo) if e.head_sha != event.head)
         session.journal.add(Joined(time=session.clock(), repo=event.repo, heads=heads))
         yield from self._at_repository(event.repo, event.head)
 
-    def everywhere(self) -> Iterator[Looked]:
+    def everywhere(self) -> Iterator[BotResult]:
         session = self.session
         urls = [each.url for each in session.manifest.repos.values()]
         urls += [each.repo for each in session.journal.all(Joined)]
@@ -73,9 +73,9 @@ class Bot:
             try:
                 yield from self._at_repository(url)
             except Unavailable as error:
-                yield Looked(url, errors=(error,))
+                yield BotResult(url, errors=(error,))
 
-    def _at_repository(self, repo: str, head: str | None = None) -> Iterator[Looked]:
+    def _at_repository(self, repo: str, head: str | None = None) -> Iterator[BotResult]:
         session = self.session
         pulls = sorted(session.pulls(repo), key=lambda each: each.head_sha != head)
         joined, orders = session.journal.get(Joined, key_of(repo)), self._orders(repo, pulls)
@@ -105,16 +105,16 @@ class Bot:
         base = named or self.session.store.remote(pull.repo).default_branch
         return pull.base_branch == base and not pull.head_branch.startswith(BRANCH_PREFIX)
 
-    def _orders(self, repo: str, pulls: Collection[Pull]) -> dict[int, list[Order]]:
+    def _orders(self, repo: str, pulls: Collection[Pull]) -> dict[int, list[AuthorizedCommand]]:
         """The commands that are still to be handled, by pull request."""
-        session, found = self.session, dict[int, list[Order]]()
+        session, found = self.session, dict[int, list[AuthorizedCommand]]()
         keys = {each.number: key_of(each.url) for each in pulls}
         since = session.clock() - COMMAND_DAYS * 86400
         for number, said in comments_since(session.github.api, repo, since) if keys else ():
             for line, command in enumerate(commands_in(said.body) if number in keys else ()):
                 is_handled = session.journal.has(Handled, keys[number], str(said.id), str(line))
                 if not is_handled and self._can_write(repo, said.author):
-                    found.setdefault(number, []).append(Order(said, line, command))
+                    found.setdefault(number, []).append(AuthorizedCommand(said, line, command))
         return found
 
     def _can_write(self, repo: str, login: str) -> bool:
@@ -123,8 +123,8 @@ class Bot:
         return self._writers[repo, login]
 
     def _guarded(
-        self, pull: Pull, orders: Sequence[Order], *, afresh: bool = False
-    ) -> Iterator[Looked]:
+        self, pull: Pull, orders: Sequence[AuthorizedCommand], *, afresh: bool = False
+    ) -> Iterator[BotResult]:
         """One pull request's trouble does not stop the next."""
         try:
             if pull.state != "open":
@@ -133,11 +133,11 @@ class Bot:
             for order in orders:
                 log.info("%s: %s, from %s", pull.url, order.command.verb, order.comment.author)
                 obey(self.session, pull, order)
-            yield from self._look(Review(self.session, pull), afresh=afresh)
+            yield from self._answer(Review(self.session, pull), afresh=afresh)
         except LockstepError as error:
-            yield Looked(pull.url, errors=(error,))
+            yield BotResult(pull.url, errors=(error,))
 
-    def _look(self, review: Review, *, afresh: bool) -> Iterator[Looked]:
+    def _answer(self, review: Review, *, afresh: bool) -> Iterator[BotResult]:
         speaker, question = Speaker(self.session, review.pull), review.question
         if (speaker.last.question, speaker.last.stage) == (question, "final") and not afresh:
             return
@@ -149,13 +149,13 @@ class Bot:
 
         try:
             answer = review.answer(on_progress)
-        except BadInput as error:  # the manifest's, which may be mended before the next pass
+        except BadInput as error:  # the manifest's, which may be fixed before the next sync
             speaker.say(replace(review.blank, error=error), question, "open")
             raise
         speaker.say(answer, question, _stage(answer, review.pull))
         # A runner that cannot be reached is left to the next run.
         is_stuck = any(name in answer.errors for name in self.session.manifest.runners)
-        yield Looked(
+        yield BotResult(
             review.pull.url,
             comment.headline(answer),
             comment.status(answer).state,
@@ -163,16 +163,16 @@ class Bot:
             tuple(answer.errors.values()),
         )
 
-    def _close(self, pull: Pull) -> Looked:
+    def _close(self, pull: Pull) -> BotResult:
         speaker = Speaker(self.session, pull)
         if speaker.last.stage == "waiting":
             Review(self.session, pull).stop_jobs()
             speaker.say_closed()
-        return Looked(pull.url, f"It is {pull.state}", "closed")
+        return BotResult(pull.url, f"It is {pull.state}", "closed")
 
 
 def _stage(answer: Answer, asked_about: Pull) -> Stage:
-    has_jobs = (answer.is_unfinished or answer.is_bisecting) and not answer.wishes.cancelled
+    has_jobs = (answer.is_unfinished or answer.is_bisecting) and not answer.requests.cancelled
     if has_jobs or answer.pull.head_sha != asked_about.head_sha:
         return "waiting"
     has_outage = any(isinstance(error, Unavailable) for error in answer.errors.values())

@@ -49,7 +49,7 @@ def headline(answer: Answer) -> str:
     if not report:
         return f"Awaiting approval to test {total}"
     said = terminal.headline(report)
-    if answer.wishes.cancelled and answer.is_unfinished:
+    if answer.requests.cancelled and answer.is_unfinished:
         broken = sum(each.breaks for each in report.outcomes.values())
         said = "Cancelled" + f"; breaks at least {broken} of {total}" * bool(broken)
     parts = [said]
@@ -77,7 +77,7 @@ def _state(answer: Answer) -> StatusState:
     if report.standing is Standing.PASSED:
         return "pending" if answer.left_out else "success"
     if answer.is_unfinished:
-        return "error" if answer.wishes.cancelled else "pending"
+        return "error" if answer.requests.cancelled else "pending"
     doubts = unproven(report.findings)
     return "pending" if doubts and all(each.held_back == "unasked" for each in doubts) else "error"
 

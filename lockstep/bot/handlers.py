@@ -11,12 +11,12 @@ from lockstep.forge.address import pull_address, same_repository
 from lockstep.forge.pulls import Comment, Pull
 from lockstep.journal.bot import Handled
 from lockstep.journal.rollouts import Approval, Started
-from lockstep.rollout.sync import Pass, pairings, propose_rollout
+from lockstep.rollout.sync import Sync, pairings, propose_rollout
 from lockstep.session.session import Session
 
 
 @dataclass(frozen=True)
-class Order:
+class AuthorizedCommand:
     """A command of someone with write access."""
 
     comment: Comment
@@ -24,8 +24,8 @@ class Order:
     command: Command
 
 
-def obey(session: Session, pull: Pull, order: Order) -> None:
-    """What is wrong with the command becomes its reply. An outage leaves it for the next pass."""
+def obey(session: Session, pull: Pull, order: AuthorizedCommand) -> None:
+    """What is wrong with the command becomes its reply. An outage leaves it for the next sync."""
     review = Review(session, pull)
     handled = Handled(
         time=session.clock(),
@@ -43,7 +43,7 @@ def obey(session: Session, pull: Pull, order: Order) -> None:
     session.journal.add(handled.model_copy(update=outcome))
 
 
-def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
+def _carry_out(review: Review, order: AuthorizedCommand) -> Mapping[str, object]:
     verb, words, _ = order.command
     if order.comment.edited:
         # GitHub lets others than its author edit it, and does not say who did.
@@ -66,7 +66,7 @@ def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
             return {**tested, **_pair(review, order)}
         case "cancel":
             started = review.rollout
-            for _, error in Pass(session).cancel(started).errors if started else ():
+            for _, error in Sync(session).cancel(started).errors if started else ():
                 raise error
             return tested
         case "retry":
@@ -82,7 +82,7 @@ def _carry_out(review: Review, order: Order) -> Mapping[str, object]:
     return {}
 
 
-def _approve(session: Session, pull: Pull, order: Order) -> str:
+def _approve(session: Session, pull: Pull, order: AuthorizedCommand) -> str:
     """Of the commit that the comment names, or that was the head when it was written."""
     head, named = pull.head_sha, order.command.commit
     again = f"Read {head[:7]}, and repeat the command with `{head}` at its end."
@@ -106,13 +106,13 @@ def _open(review: Review) -> str:
     session.journal.add(started)
     kept = session.journal.get(Started, started.rollout)
     if not (kept and kept.upstreams == started.upstreams):
-        return _open(review)  # another pass has just given that name to another rollout
-    for entry in pairings(session, started, review.wishes.pairs):
+        return _open(review)  # another sync has just given that name to another rollout
+    for entry in pairings(session, started, review.requests.pairs):
         session.journal.add(entry)
     return started.rollout
 
 
-def _pair(review: Review, order: Order) -> dict[str, object]:
+def _pair(review: Review, order: AuthorizedCommand) -> dict[str, object]:
     session, words = review.session, order.command.words
     if not (len(words) == 1 and (address := pull_address(words[0]))):
         raise BadInput("It takes the URL of one pull request.")

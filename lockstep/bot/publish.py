@@ -53,7 +53,7 @@ class Speaker:
             github.set_status(*place, status.state, status.description, status.url)
 
     def _write(self, body: str) -> Comment | None:
-        """None where another pass is about to."""
+        """None where another sync is about to."""
         github, repo = self.session.github, self.pull.repo
         if own := self._own():
             return own if own.body == body else github.edit_comment(repo, own.id, body)
@@ -78,6 +78,6 @@ class Speaker:
             if self.session.journal.add(entry):
                 self.last = entry
                 return
-            # Another pass spoke meanwhile, and either may have had the last word.
+            # Another sync spoke meanwhile, and either may have had the last word.
             self.last = last_answered(self.session, self.pull.url) or entry
             facts = {"comment": entry.comment or self.last.comment, "shown": "", "stage": "waiting"}

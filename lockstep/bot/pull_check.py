@@ -10,7 +10,7 @@ from lockstep.bot.reply import Answer
 from lockstep.errors import BadInput
 from lockstep.forge.address import pull_address
 from lockstep.forge.pulls import Pull
-from lockstep.journal.bot import BotRequests, Handled, key_of, wishes_for
+from lockstep.journal.bot import BotRequests, Handled, key_of, requests_for
 from lockstep.journal.rollouts import Started, digest
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, make_plan
@@ -18,7 +18,7 @@ from lockstep.reverse_ci.adaptations import depends_on, uses_in
 from lockstep.reverse_ci.outcome import Report
 from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.rollout.observe.releases import last_releases
-from lockstep.rollout.sync import Pass, open_rollouts
+from lockstep.rollout.sync import Sync, open_rollouts
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
 from lockstep.scheduler.tasks import Pending, gather
@@ -45,8 +45,8 @@ class Review:
         return next(filter(self.session.trusts, versions), self.pull)
 
     @cached_property
-    def wishes(self) -> BotRequests:
-        return wishes_for(self.tested.head_sha, self.commands)
+    def requests(self) -> BotRequests:
+        return requests_for(self.tested.head_sha, self.commands)
 
     @cached_property
     def plan(self) -> Plan:
@@ -58,7 +58,7 @@ class Review:
     @property
     def rollout(self) -> Started | None:
         rollouts = open_rollouts(self.session)
-        return next((each for each in rollouts if each.rollout == self.wishes.rollout), None)
+        return next((each for each in rollouts if each.rollout == self.requests.rollout), None)
 
     @cached_property
     def is_unready(self) -> bool:
@@ -73,7 +73,7 @@ class Review:
         """A digest of all that calls for a new answer when it changes."""
         pull, session = self.pull, self.session
         urls = {each.url.casefold() for each in session.manifest.repos.values()}
-        pairs = [*depends_on(pull.body), *map(pull_address, self.wishes.pairs.values())]
+        pairs = [*depends_on(pull.body), *map(pull_address, self.requests.pairs.values())]
         paired = [
             (each.head_sha, session.trusts(each))
             for address in pairs
@@ -92,7 +92,7 @@ class Review:
 
     @property
     def blank(self) -> Answer:
-        return Answer(self.pull, self.tested.head_sha, self.wishes, self.commands)
+        return Answer(self.pull, self.tested.head_sha, self.requests, self.commands)
 
     def set_aside_failures(self) -> None:
         result_store = ResultStore(self.session, journaled=True, retry=True)
@@ -115,7 +115,7 @@ class Review:
 
         result_store, reports = ResultStore(session, journaled=True), list[Report]()
         if started := self.rollout:
-            known = replace(known, rollout=Pass(session).advance(started))
+            known = replace(known, rollout=Sync(session).advance(started))
             reports = self._reports_of_rollout(known)
         runs = [] if reports else list(self._runs(result_store))
 
@@ -125,12 +125,12 @@ class Review:
         def work() -> Pending[None]:
             nonlocal known
             yield from gather(each.run() for each in runs)
-            if self.wishes.bisect:
+            if self.requests.bisect:
                 known = replace(known, is_bisecting=True)
                 found = yield from self._bisect(result_store, so_far())
                 known = replace(known, is_bisecting=False, bisection=found)
 
-        if self.wishes.cancelled:
+        if self.requests.cancelled:
             next(work(), None)
             self.stop_jobs()
             return so_far()
@@ -160,16 +160,16 @@ class Review:
 
     def _runs(self, result_store: ResultStore) -> Iterator[ReverseCI]:
         """Naming some dependents gives them GPU time, and never hides what breaks in the others."""
-        wishes, choices = self.wishes, RunOptions(self.wishes.pairs)
-        is_limited = wishes.named and not wishes.everything
+        requests, options = self.requests, RunOptions(self.requests.pairs)
+        is_limited = requests.named and not requests.everything
         if not (is_limited and self.pull.head_repo != self.pull.repo):
-            gpu = wishes.everything or not self.is_unready
-            yield ReverseCI(self.session, self.plan, result_store, replace(choices, gpu=gpu))
+            gpu = requests.everything or not self.is_unready
+            yield ReverseCI(self.session, self.plan, result_store, replace(options, gpu=gpu))
             if gpu:
                 return
         if is_limited:
             yield ReverseCI(
-                self.session, self.plan, result_store, replace(choices, only=wishes.named)
+                self.session, self.plan, result_store, replace(options, only=requests.named)
             )
 
     def _reports_of_rollout(self, answer: Answer) -> list[Report]:

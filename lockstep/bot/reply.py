@@ -17,7 +17,7 @@ from lockstep.rollout.status import RolloutStatus
 class Answer:
     pull: Pull
     commit: str  # the head or, of a fork, the last one that was approved
-    wishes: BotRequests
+    requests: BotRequests
     commands: Sequence[Handled] = ()
     plan: Plan | None = None
     report: Report | None = None  # None where nothing may run

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
-from lockstep.cli.passes import wait_option
+from lockstep.cli.rollouts import wait_option
 from lockstep.errors import BadInput
 
 
@@ -45,15 +45,15 @@ def bot(scope: Scope, pulls: tuple[str, ...], event: Path | None, wait: bool, as
             "The manifest has no `control`, so the bot would forget which commands it has obeyed.",
             "Set it to the URL of the repository that is to hold the journal.",
         )
-    one = Bot(scope.session(refresh=True))
+    server = Bot(scope.session(refresh=True))
     addresses = list(filter(None, map(pull_address, pulls)))
-    look = partial(one.at_pulls, addresses) if pulls else one.everywhere
-    looked = one.repeat(partial(one.at_event, happened) if happened else look, wait=wait)
+    serve = partial(server.at_pulls, addresses) if pulls else server.everywhere
+    results = server.repeat(partial(server.at_event, happened) if happened else serve, wait=wait)
 
     if as_json:
-        rows = [each._asdict() | {"errors": list(map(str, each.errors))} for each in looked]
+        rows = [each._asdict() | {"errors": list(map(str, each.errors))} for each in results]
         echo_json({"pulls": rows})
     else:
-        lines = [f"{e.url}: {said}" for e in looked for said in (e.summary, *e.errors) if said]
+        lines = [f"{e.url}: {said}" for e in results for said in (e.summary, *e.errors) if said]
         click.echo("\n".join(lines) or "No pull request needs an answer.")
-    return exit_code(error for each in looked for error in each.errors)
+    return exit_code(error for each in results for error in each.errors)

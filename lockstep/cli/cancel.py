@@ -1,7 +1,7 @@
 import click
 
 from lockstep.cli.options import Scope, dry_run_option, json_option, scope_options
-from lockstep.cli.passes import show
+from lockstep.cli.rollouts import show
 
 
 @click.command()
@@ -16,9 +16,9 @@ def cancel(scope: Scope, names: tuple[str, ...], dry_run: bool, as_json: bool) -
     Example:
       lockstep cancel gpucompiler-3
     """
-    from lockstep.rollout.sync import Pass, rollouts_named
+    from lockstep.rollout.sync import Sync, rollouts_named
 
     session = scope.session()
-    one = Pass(session, dry_run=dry_run)
-    statuses = [one.cancel(each) for each in rollouts_named(session, names)]
+    syncer = Sync(session, dry_run=dry_run)
+    statuses = [syncer.cancel(each) for each in rollouts_named(session, names)]
     return show(statuses, as_json=as_json, dry_run=dry_run)

@@ -10,7 +10,7 @@ from lockstep.cli.options import (
     pair_option,
     scope_options,
 )
-from lockstep.cli.passes import show, wait_option
+from lockstep.cli.rollouts import show, wait_option
 from lockstep.english import listed
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def start(
     dry_run: bool,
     as_json: bool,
 ) -> int:
-    """Begin a rollout and make its first pass. Given again, it adds pairs to the open one.
+    """Begin a rollout and make its first sync. Given again, it adds pairs to the open one.
 
     \b
     Example:
@@ -45,7 +45,7 @@ def start(
     """
     from lockstep.reverse_ci.adaptations import read_pairs
     from lockstep.rollout.observe.observe import SyncOptions
-    from lockstep.rollout.sync import Pass, approvals, pairings, propose_rollout
+    from lockstep.rollout.sync import Sync, approvals, pairings, propose_rollout
 
     session = scope.session()
     started = propose_rollout(session, bumps, name, [session.ecosystem.repo_named(r) for r in only])
@@ -60,5 +60,5 @@ def start(
     ]
     for entry in entries:
         (session.journal.assume if dry_run else session.journal.add)(entry)
-    status = Pass(session, SyncOptions(wait=wait), dry_run).advance(started)
+    status = Sync(session, SyncOptions(wait=wait), dry_run).advance(started)
     return show([status], as_json=as_json, dry_run=dry_run)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from lockstep.cli.options import Scope, echo_json, exit_code, json_option, scope_options
-from lockstep.cli.passes import rollouts_argument
+from lockstep.cli.rollouts import rollouts_argument
 from lockstep.host import files
 
 if TYPE_CHECKING:
@@ -38,14 +38,14 @@ def status(scope: Scope, names: tuple[str, ...], folder: Path | None, as_json: b
     """
     from lockstep.journal.rollouts import Started
     from lockstep.journal.watch import mains, staleness
-    from lockstep.rollout.sync import Pass, rollouts_named
+    from lockstep.rollout.sync import Sync, rollouts_named
     from lockstep.status import overview
 
     session = scope.session()
     journal, manifest, now = session.journal, session.manifest, session.clock()
-    look = Pass(session, dry_run=True)
+    dry_sync = Sync(session, dry_run=True)
     rollouts = rollouts_named(session, names) or journal.all(Started)
-    statuses = [replace(look.advance(each), steps=()) for each in rollouts]
+    statuses = [replace(dry_sync.advance(each), steps=()) for each in rollouts]
     stale = staleness(journal, manifest, now)
     tested = mains(journal)
     heads = {name: repo.commit for name, repo in session.ecosystem.repos.items()} if tested else {}

@@ -1,7 +1,7 @@
 import click
 
 from lockstep.cli.options import Scope, dry_run_option, json_option, retry_option, scope_options
-from lockstep.cli.passes import rollouts_argument, show, wait_option
+from lockstep.cli.rollouts import rollouts_argument, show, wait_option
 
 
 @click.command()
@@ -21,9 +21,9 @@ def sync(
       lockstep sync --dry-run
     """
     from lockstep.rollout.observe.observe import SyncOptions
-    from lockstep.rollout.sync import Pass, open_rollouts, rollouts_named
+    from lockstep.rollout.sync import Sync, open_rollouts, rollouts_named
 
     session = scope.session(refresh=True)
-    one = Pass(session, SyncOptions(wait=wait, retry=retry and not dry_run), dry_run)
+    syncer = Sync(session, SyncOptions(wait=wait, retry=retry and not dry_run), dry_run)
     rollouts = rollouts_named(session, names) or open_rollouts(session)
-    return show([one.advance(each) for each in rollouts], as_json=as_json, dry_run=dry_run)
+    return show([syncer.advance(each) for each in rollouts], as_json=as_json, dry_run=dry_run)

@@ -9,7 +9,7 @@ from lockstep.cli.options import (
     retry_option,
     scope_options,
 )
-from lockstep.cli.passes import wait_option
+from lockstep.cli.rollouts import wait_option
 
 
 @click.command()
@@ -22,7 +22,7 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
     """Act on new releases, for a schedule. Prints only what has changed.
 
     A release outside the bounds starts a rollout. One inside them is tested and, if it breaks
-    something, bisected and mended. Open rollouts are advanced. Safe to run twice at once.
+    something, bisected and repaired. Open rollouts are advanced. Safe to run twice at once.
 
     \b
     Example:

@@ -1,7 +1,7 @@
 """One bare git repository in the cache, through which all code passes.
 
 Working on objects, never on someone's checkout, is what keeps `plan` and `test` harmless. Commits
-made here depend only on their content and parents, so two passes make the same ones.
+made here depend only on their content and parents, so two syncs make the same ones.
 """
 
 import functools
@@ -74,7 +74,7 @@ class Store:
         """`credentials` gives the environment variables with which git may reach a URL."""
         self.path = path or paths.cache() / "git"
         self._credentials = credentials
-        # What is asked about hashes has one answer for ever, and a pass asks much of it twice.
+        # What is asked about hashes has one answer for ever, and a sync asks much of it twice.
         self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "init.lock"):

@@ -7,7 +7,7 @@ from typing import Literal
 from lockstep.journal.journal import Entry
 from lockstep.journal.rollouts import digest
 
-Stage = Literal["waiting", "open", "final"]  # for jobs; to be looked at by later passes; done with
+Stage = Literal["waiting", "open", "final"]  # for jobs; to be looked at by later syncs; done with
 
 
 def key_of(url: str) -> str:
@@ -48,7 +48,7 @@ class Handled(Entry):
 
 
 class Answered(Entry):
-    """What a pull request was last made to show, so that a quiet pass need not read it."""
+    """What a pull request was last made to show, so that a quiet sync need not read it."""
 
     folder = "answers"
     pull: str
@@ -77,18 +77,20 @@ class BotRequests:
     rollout: str = ""
 
 
-def wishes_for(commit: str, commands: Iterable[Handled]) -> BotRequests:
-    wishes = BotRequests()
+def requests_for(commit: str, commands: Iterable[Handled]) -> BotRequests:
+    requests = BotRequests()
     for each in (each for each in commands if not each.refused):
         if each.verb == "pair":
-            wishes = replace(wishes, pairs={**wishes.pairs, each.repos[0]: each.code})
-        wishes = replace(wishes, rollout=each.rollout or wishes.rollout)
+            requests = replace(requests, pairs={**requests.pairs, each.repos[0]: each.code})
+        requests = replace(requests, rollout=each.rollout or requests.rollout)
         if each.commit != commit or each.verb == "help":
             continue
-        wishes = replace(wishes, cancelled=each.verb == "cancel")
+        requests = replace(requests, cancelled=each.verb == "cancel")
         if each.verb == "test":
-            everything = wishes.everything or not each.repos
-            wishes = replace(wishes, everything=everything, named=wishes.named | set(each.repos))
+            everything = requests.everything or not each.repos
+            requests = replace(
+                requests, everything=everything, named=requests.named | set(each.repos)
+            )
         elif each.verb in ("bisect", "cancel"):
-            wishes = replace(wishes, bisect=each.verb == "bisect")
-    return wishes
+            requests = replace(requests, bisect=each.verb == "bisect")
+    return requests

@@ -13,11 +13,11 @@ class _AboutJob(Entry):
 
 
 class Claim(_AboutJob):
-    """Made before a job is sent to a remote runner, by the one pass that may send it."""
+    """Made before a job is sent to a remote runner, by the one sync that may send it."""
 
     folder = "claims"
     turn: int = 0  # a claim that led to no run is taken over by the next turn
-    by: str  # tells apart two passes that claim in the same instant
+    by: str  # tells apart two syncs that claim in the same instant
     runner: str
     owner: str | None = None  # the rollout or pull request whose next push makes it useless
 

@@ -1,7 +1,7 @@
 """What cannot be observed, kept on a git branch.
 
 Each entry is a JSON file that is written once and never changed. A push that names the commit it
-expects is the compare-and-swap, so any number of passes may share the journal.
+expects is the compare-and-swap, so any number of syncs may share the journal.
 """
 
 import random
@@ -120,7 +120,7 @@ def _create(repository: Path) -> None:
         try:
             draft.rename(repository)
         except OSError:
-            if not repository.exists():  # else another pass was first
+            if not repository.exists():  # else another sync was first
                 raise
 
 

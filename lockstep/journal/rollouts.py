@@ -100,7 +100,7 @@ class Tracking(_OfRollout):
 
 
 class Shown(_OfRollout):
-    """What the tracking issue was last made to say, so that a quiet pass need not read it."""
+    """What the tracking issue was last made to say, so that a quiet sync need not read it."""
 
     folder = "shown"
     edition: int

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from lockstep.ecosystem.manifest import Manifest
 from lockstep.journal.culprit import Culprit
 from lockstep.journal.journal import Entry, Journal
@@ -46,7 +48,7 @@ class Chosen(_Numbered):
     folder = "chosen"
     started: Started
     supersedes: tuple[str, ...] = ()
-    mends: Culprit | None = None
+    repairs: Culprit | None = Field(None, alias="mends")
 
 
 class Notified(_Numbered):

@@ -1,4 +1,4 @@
-"""Carrying out steps. Each is safe to repeat, after a crash or beside another pass."""
+"""Carrying out steps. Each is safe to repeat, after a crash or beside another sync."""
 
 import uuid
 from collections.abc import Callable
@@ -12,12 +12,12 @@ from lockstep.rollout import steps
 from lockstep.rollout.views import markdown
 from lockstep.session.session import Session
 
-# How long another pass's write may still be on its way.
+# How long another sync's write may still be on its way.
 TURN_PATIENCE = 300.0
 
 
 def apply(session: Session, started: Started, step: steps.Step) -> bool:
-    """False where the step is left to a later look, or to another pass."""
+    """False where the step is left to a later round, or to another sync."""
     github, journal, url = session.github, session.journal, session.manifest.repos[step.repo].url
     stamp = started.stamp(step.repo, session.clock())
     opened = journal.get(Opened, started.rollout, step.repo)
@@ -110,8 +110,8 @@ def comment_once(
 
 
 def take_turn(session: Session, what: str) -> bool:
-    """Whether this pass may make a write that it has looked for and not found. A turn that
-    another pass took, and that led to nothing, lapses."""
+    """Whether this sync may make a write that it has looked for and not found. A turn that
+    another sync took, and that led to nothing, lapses."""
     earlier, now = session.journal.all(Lease, digest(what)), session.clock()
     if earlier and now - earlier[-1].time < TURN_PATIENCE:
         return False

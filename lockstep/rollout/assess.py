@@ -32,7 +32,7 @@ def _row(snapshot: Snapshot, repo: RepoSnapshot) -> Row:
         return repo.confirmed.row
     state, reason, next_move = _state(snapshot, repo)
     if repo.name in snapshot.deferred:
-        reason += " Its pull request is not open yet: this pass has reached `max_pulls`."
+        reason += " Its pull request is not open yet: this sync has reached `max_pulls`."
         next_move = "Run `lockstep sync` again."
     pull = repo.proposals.adopted or repo.proposals.pull
     url = pull.url if pull else None

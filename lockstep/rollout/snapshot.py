@@ -130,9 +130,9 @@ class Snapshot:
     time: float
     upstreams: tuple[Upstream, ...]
     repos: tuple[RepoSnapshot, ...]
-    may_open: int  # how many more pull requests this pass may open
+    may_open: int  # how many more pull requests this sync may open
 
     @property
     def deferred(self) -> list[str]:
-        """The repositories whose pull requests are left to a later pass."""
+        """The repositories whose pull requests are left to a later sync."""
         return [repo.name for repo in self.repos if repo.lacks_pull][self.may_open :]

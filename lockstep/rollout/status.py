@@ -17,7 +17,7 @@ class RolloutStatus:
     rows: tuple[Row, ...] = ()
     ended: Literal["confirmed", "cancelled"] | None = None
     upstreams: tuple[Upstream, ...] = ()
-    steps: tuple[Step, ...] = ()  # taken in this pass or, in a dry run, to be taken
+    steps: tuple[Step, ...] = ()  # taken in this sync or, in a dry run, to be taken
     errors: tuple[tuple[str, LockstepError], ...] = ()  # each with the repository or runner
     issue: str | None = None  # a URL
     plan: Plan | None = None  # these two only while it is open

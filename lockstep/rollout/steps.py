@@ -1,4 +1,4 @@
-"""The things that a pass can do. Each names what it expects to find, and can be done twice."""
+"""The things that a sync can do. Each names what it expects to find, and can be done twice."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The pass that the command line, the schedule and the bot all make: observe, decide, apply."""
+"""The sync that the command line, the schedule and the bot all make: observe, decide, apply."""
 
 import logging
 import re
@@ -32,7 +32,7 @@ from lockstep.session.session import Session
 
 log = logging.getLogger(__name__)
 _NAME = re.compile(r"[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*(?<!\.lock)")
-_ROUNDS = 12  # a merge lets the next wave go on, so one pass may look several times
+_ROUNDS = 12  # a merge lets the next wave go on, so one sync may observe several times
 _RACES = 6  # the rounds in which a branch that moved is only a reason to look again
 
 
@@ -125,9 +125,9 @@ def rollouts_named(session: Session, names: Iterable[str]) -> list[Started]:
 
 
 @dataclass
-class Pass:
+class Sync:
     session: Session
-    effort: SyncOptions = field(default_factory=SyncOptions)
+    options: SyncOptions = field(default_factory=SyncOptions)
     dry_run: bool = False
     _opened: int = 0
 
@@ -164,26 +164,30 @@ class Pass:
         return self._publish(replace(status, ended="cancelled")) if taken == steps else status
 
     def _settle(self, started: Started) -> RolloutStatus:
-        """Looks and acts until nothing more follows."""
-        effort = replace(self.effort, run_jobs=False) if self.dry_run else self.effort
+        """Observes and acts until nothing more follows."""
+        options = replace(self.options, run_jobs=False) if self.dry_run else self.options
         taken: list[Step] = []
         errors: dict[str, LockstepError] = {}
         for round in range(1, _ROUNDS + 1):
-            look = observe(self.session, started, effort, self._may_open)
-            rows = assess(look.snapshot)
-            steps = decide(look.snapshot, rows, markdown.pull_texts(look.snapshot, rows, look.plan))
+            observation = observe(self.session, started, options, self._may_open)
+            rows = assess(observation.snapshot)
+            steps = decide(
+                observation.snapshot,
+                rows,
+                markdown.pull_texts(observation.snapshot, rows, observation.plan),
+            )
             if self.dry_run:
                 taken = done = steps
                 break
             if ended := self._ended_meanwhile(started):
                 return RolloutStatus(started, ended.rows, ended.how)
-            for note in look.upstreams.notes:
+            for note in observation.upstreams.notes:
                 self.session.journal.add(note)
             done, failed = self._take(started, [step for step in steps if step.repo not in errors])
             taken += done
             # A branch that moved is no fault, unless it keeps moving: look who did it.
             failed = {
-                r: e for r, e in _errors(look).items() if isinstance(e, PushRejected)
+                r: e for r, e in _errors(observation).items() if isinstance(e, PushRejected)
             } | failed
             is_patient = round < _RACES
             errors |= {
@@ -194,18 +198,18 @@ class Pass:
             is_quiet = all(isinstance(step, Note | EditPull) for step in done)
             if is_quiet and failed.keys() <= errors.keys():
                 break
-            self.session, effort = self.session.again(), replace(effort, retry=False)
-        errors = _errors(look) | errors
+            self.session, options = self.session.again(), replace(options, retry=False)
+        errors = _errors(observation) | errors
         is_over = done == steps and not errors and all(row.state.is_final for row in rows)
         return RolloutStatus(
             started,
             tuple(rows),
             ended="confirmed" if is_over else None,
-            upstreams=look.snapshot.upstreams,
+            upstreams=observation.snapshot.upstreams,
             steps=tuple(step for step in taken if not isinstance(step, Note | Reserve)),
             errors=tuple(errors.items()),
-            plan=look.plan,
-            report=look.report,
+            plan=observation.plan,
+            report=observation.report,
         )
 
     @property
@@ -249,6 +253,9 @@ class Pass:
         return status
 
 
-def _errors(look: Observation) -> dict[str, LockstepError]:
-    of_repos = {repo.name: repo.error for repo in look.snapshot.repos if repo.error}
-    return dict(look.report.errors if look.report else ()) | of_repos
+Pass = Sync
+
+
+def _errors(observation: Observation) -> dict[str, LockstepError]:
+    of_repos = {repo.name: repo.error for repo in observation.snapshot.repos if repo.error}
+    return dict(observation.report.errors if observation.report else ()) | of_repos

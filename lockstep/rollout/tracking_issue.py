@@ -34,7 +34,7 @@ def show(session: Session, status: RolloutStatus) -> bool:
     wanted = markdown.spliced(issue.body, body)
     if issue.body != wanted or (issue.open and status.ended):
         github.edit_issue(issue, wanted, issue.open and not status.ended)
-    # If another pass wrote meanwhile, either text may stand: no digest fits, so the next one looks.
+    # If another sync wrote meanwhile, either text may stand: no digest fits, so the next one looks.
     if not journal.add(Shown(time=now, rollout=name, edition=len(shown), digest=digest(body))):
         journal.add(Shown(time=now, rollout=name, edition=len(journal.all(Shown, name)), digest=""))
     return True

@@ -41,7 +41,7 @@ class Scheduler:
     def drive(
         self, work: Pending[object], *, wait: bool, on_progress: Callable[[], None] = lambda: None
     ) -> list[JobRequest]:
-        """Returns what is still wanted. Without `wait`, remote jobs are left to a later pass."""
+        """Returns what is still wanted. Without `wait`, remote jobs are left to a later sync."""
         next_poll, interval, seen = 0.0, 0.5, -1
         with closing(self._local):
             for wanted in work:
@@ -100,7 +100,7 @@ class LocalJobs:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            return  # another pass on this machine is running it
+            return  # another sync on this machine is running it
         if self._result_store.find(wanted.job.id):
             lock.release()
             return
@@ -143,7 +143,7 @@ class RemoteJobs:
     def cancel_all_but(self, wanted: Sequence[JobRequest]) -> bool:
         """Frees the runners of the owner's jobs that nobody waits for any more; True if any.
 
-        What another pass has claimed since this one began may be for a newer commit, and stays.
+        What another sync has claimed since this one began may be for a newer commit, and stays.
         """
         keep, now, freed = {each.job.id for each in wanted}, self._session.clock(), False
         for claim in self._open_claims():

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Session:
-    """One look at the world: the ecosystem and the journal are read once, when first needed."""
+    """The ecosystem and the journal are read once, when first needed."""
 
     manifest: Manifest
     registries: Registries
@@ -87,7 +87,7 @@ class Session:
         return is_local or self.journal.has(Approval, pull.head_sha)
 
     def again(self) -> Self:
-        """For a second look, after something was changed."""
+        """For observing again, after something was changed."""
         fresh = replace(self)
         fresh.store = self.store
         return fresh

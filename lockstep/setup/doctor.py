@@ -1,4 +1,4 @@
-"""What stands between a set-up and a working rollout, and how to mend it. Only reads."""
+"""What stands between a set-up and a working rollout, and how to fix it. Only reads."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -113,7 +113,7 @@ def _repositories(session: Session) -> Iterator[Check]:
             yield Check("problem", finding, remedy)
     for path in (each for held in manifest.migrations.values() for each in held):
         if isinstance(path, Path) and not path.is_file():
-            yield Check("problem", f"There is no {path}.", "Mend the path in `migrations`.")
+            yield Check("problem", f"There is no {path}.", "Fix the path in `migrations`.")
 
 
 def _journal(session: Session) -> Iterator[Check]:
@@ -220,7 +220,7 @@ def _actions_runner(
         yield Check("note", finding, f"Look at {url}/settings/actions/runners.")
         return
     if not any(wanted <= {label.casefold() for label in each} for each in offered):
-        remedy = "Unless the organization shares one, add a runner or mend `labels`."
+        remedy = "Unless the organization shares one, add a runner or fix `labels`."
         yield Check("note", f"{name}: no runner of {url} has the labels {labels}.", remedy)
 
 

@@ -19,7 +19,7 @@ _SERIES_FOLLOWED = 2  # just after a breaking release, nobody admits the latest 
 _NAMED_IN_COMMENTS = 30
 
 
-class Dependent(NamedTuple):
+class DependentRepo(NamedTuple):
     """A repository, however many of its packages depend on the upstream."""
 
     url: str
@@ -37,9 +37,9 @@ class Dependent(NamedTuple):
 @dataclass(frozen=True)
 class Shortlist:
     upstreams: Sequence[Package]
-    chosen: Sequence[Dependent]
-    beyond: Sequence[Dependent]  # the number asked for
-    lapsed: Sequence[Dependent]
+    chosen: Sequence[DependentRepo]
+    beyond: Sequence[DependentRepo]  # the number asked for
+    lapsed: Sequence[DependentRepo]
 
     @property
     def sentences(self) -> list[str]:
@@ -68,13 +68,13 @@ def select(upstreams: Sequence[Package], registries: Registries, most: int) -> S
         if package.repo and not package.name.endswith("_jll"):
             by_repo.setdefault(_url(package).casefold(), {})[package.uuid] = package
     found = [
-        Dependent(_url(next(iter(held.values()))), tuple(held.values()))
+        DependentRepo(_url(next(iter(held.values()))), tuple(held.values()))
         for url, held in sorted(by_repo.items())
         if url not in homes
     ]
     current = [each for each in found if _keeps_up(each, upstreams)]
 
-    def rank(dependent: Dependent) -> tuple[bool, bool, int]:
+    def rank(dependent: DependentRepo) -> tuple[bool, bool, int]:
         owners = {url.rpartition("/")[0] for url in homes}
         users = {
             user.repo for each in dependent.packages for user in registries.dependents(each.uuid)
@@ -123,7 +123,7 @@ def portable(location: str, folder: Path) -> str:
     return f"./{Path(location).relative_to(folder).as_posix()}" if is_inside else location
 
 
-def _keeps_up(dependent: Dependent, upstreams: Sequence[Package]) -> bool:
+def _keeps_up(dependent: DependentRepo, upstreams: Sequence[Package]) -> bool:
     """One that does not is most often abandoned, and would be red for ever."""
     for upstream in upstreams:
         versions = [each.version for each in upstream.releases if not each.yanked]
@@ -148,7 +148,7 @@ def _named(urls: Sequence[str]) -> dict[str, str]:
     return named
 
 
-def _names(dependents: Sequence[Dependent]) -> str:
+def _names(dependents: Sequence[DependentRepo]) -> str:
     return listed(first_few([each.name for each in dependents], _NAMED_IN_COMMENTS))
 
 

@@ -32,7 +32,7 @@ STATE_TONES: Mapping[State, Tone] = {
 }
 
 
-class Node(NamedTuple):
+class DiagramNode(NamedTuple):
     name: str
     state: str
     tone: Tone
@@ -40,7 +40,7 @@ class Node(NamedTuple):
     version: str | None = None  # that it is bumped to
 
 
-class Need(NamedTuple):
+class Dependency(NamedTuple):
     path: str
     dependency: str
     kind: Kind
@@ -54,7 +54,7 @@ class Arrow(NamedTuple):
 
     source: str
     target: str
-    needs: tuple[Need, ...]  # none where it is only through other packages
+    needs: tuple[Dependency, ...]  # none where it is only through other packages
 
     @property
     def refuses(self) -> bool:
@@ -71,7 +71,7 @@ class Arrow(NamedTuple):
         needs = sorted((each for each in self.needs if each.compat), key=lambda each: each.admits)
         return list(dict.fromkeys(map(self._label, needs)))
 
-    def _label(self, need: Need) -> str:
+    def _label(self, need: Dependency) -> str:
         name = "" if need.dependency == self.target.removesuffix(".jl") else f"{need.dependency} "
         new = f" → {need.new}" if need.new else ""
         return f"{name}{need.compat}{new}" + (" (build)" if need.kind == "build" else "")
@@ -80,17 +80,17 @@ class Arrow(NamedTuple):
 @dataclass(frozen=True)
 class Diagram:
     title: str
-    nodes: tuple[Node, ...]
+    nodes: tuple[DiagramNode, ...]
     arrows: tuple[Arrow, ...]
 
     def recoloured(self, states: Mapping[str, tuple[str, Tone]]) -> Self:
-        def node(old: Node) -> Node:
+        def node(old: DiagramNode) -> DiagramNode:
             state, tone = states.get(old.name, (old.state, old.tone))
             return old._replace(state=state, tone=tone)
 
         return replace(self, nodes=tuple(map(node, self.nodes)))
 
-    def layers(self) -> list[list[Node]]:
+    def layers(self) -> list[list[DiagramNode]]:
         """Upstreams first. Within a cycle only the firm arrows say which those are."""
         names = [node.name for node in self.nodes]
         cycles = order(names, (Link(each.source, each.target) for each in self.arrows)).cycles
@@ -130,10 +130,14 @@ def of_ecosystem(ecosystem: Ecosystem, registries: Registries) -> Diagram:
     behind = {each.source for each in arrows if each.refuses}
     unreadable = {each.repo for each in ecosystem.problems if each.concerns(set())}
 
-    def node(name: str) -> Node:
+    def node(name: str) -> DiagramNode:
         if name in unreadable:
-            return Node(name, "unreadable", "unsure")
-        return Node(name, "behind", "bad") if name in behind else Node(name, "current", "good")
+            return DiagramNode(name, "unreadable", "unsure")
+        return (
+            DiagramNode(name, "behind", "bad")
+            if name in behind
+            else DiagramNode(name, "current", "good")
+        )
 
     names = sorted({*manifest.repos, *manifest.external}, key=str.casefold)
     return Diagram(manifest.name, tuple(map(node, names)), arrows)
@@ -144,15 +148,17 @@ def of_plan(plan: Plan) -> Diagram:
     nodes = {name: _planned(plan, name) for name in plan.waves}
     for bump in plan.bumps:
         name = plan.owner(bump) or bump.name
-        nodes[name] = Node(name, "bumped", "busy", plan.waves.get(name), str(bump.version))
+        nodes[name] = DiagramNode(name, "bumped", "busy", plan.waves.get(name), str(bump.version))
     for problem in plan.problems:
-        nodes[problem.repo] = Node(problem.repo, "unreadable", "unsure")
+        nodes[problem.repo] = DiagramNode(problem.repo, "unreadable", "unsure")
     bounds = {(r.name, b.path, b.dependency): b for r in plan.repos for b in r.bounds + r.forced}
     needs = []
     for edge in Graph(plan.ecosystem).edges:
         target = owners.get(edge.target, edge.dependency)
         if bound := bounds.get((edge.repo, edge.path, edge.dependency)):
-            nodes.setdefault(target, Node(target, "comes along", "busy", None, str(bound.version)))
+            nodes.setdefault(
+                target, DiagramNode(target, "comes along", "busy", None, str(bound.version))
+            )
             needs.append((edge.repo, target, _need(edge, bound.admits, bound.new)))
         elif edge.target in owners and (repo := plan.repo(edge.repo)) and target in repo.after:
             needs.append((edge.repo, target, _need(edge, admits=True)))
@@ -171,26 +177,28 @@ def of_plan(plan: Plan) -> Diagram:
 
 def of_rollout(title: str, rows: Iterable[Row], base: Diagram) -> Diagram:
     """`base` is its plan or, once it has ended and has none, the ecosystem."""
-    known = {row.repo: Node(row.repo, row.state, STATE_TONES[row.state], row.wave) for row in rows}
+    known = {
+        row.repo: DiagramNode(row.repo, row.state, STATE_TONES[row.state], row.wave) for row in rows
+    }
     nodes = {node.name: node for node in base.nodes if node.version} | known
     arrows = (each for each in base.arrows if {each.source, each.target} <= nodes.keys())
     return Diagram(title, tuple(nodes.values()), tuple(arrows))
 
 
-def _planned(plan: Plan, name: str) -> Node:
+def _planned(plan: Plan, name: str) -> DiagramNode:
     repo, wave = plan.repo(name), plan.waves[name]
     if repo and repo.edits:
-        return Node(name, "edit", "bad", wave)
+        return DiagramNode(name, "edit", "bad", wave)
     is_external = name in plan.ecosystem.manifest.external
-    return Node(name, "rebuild" if is_external else "retest", "idle", wave)
+    return DiagramNode(name, "rebuild" if is_external else "retest", "idle", wave)
 
 
-def _need(edge: Edge, admits: bool, new: str | None = None) -> Need:
-    return Need(edge.path, edge.dependency, edge.kind, edge.compat, admits, new)
+def _need(edge: Edge, admits: bool, new: str | None = None) -> Dependency:
+    return Dependency(edge.path, edge.dependency, edge.kind, edge.compat, admits, new)
 
 
-def _arrows(needs: Iterable[tuple[str, str, Need]]) -> tuple[Arrow, ...]:
-    grouped: dict[tuple[str, str], list[Need]] = {}
+def _arrows(needs: Iterable[tuple[str, str, Dependency]]) -> tuple[Arrow, ...]:
+    grouped: dict[tuple[str, str], list[Dependency]] = {}
     for source, target, need in sorted(needs, key=lambda each: (each[:2], each[2][:2])):
         if source != target:
             grouped.setdefault((source, target), []).append(need)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lockstep.english import first_few
-from lockstep.status.diagram import Arrow, Diagram, Node, Tone
+from lockstep.status.diagram import Arrow, Diagram, DiagramNode, Tone
 
 _BOUNDS_SHOWN = 3
 _MARKUP = re.compile(
@@ -83,7 +83,7 @@ def _ids(diagram: Diagram) -> dict[str, str]:
     return {node.name: f"n{number}" for number, node in enumerate(diagram.nodes)}
 
 
-def _node_lines(node: Node) -> list[str]:
+def _node_lines(node: DiagramNode) -> list[str]:
     state = f"{node.state} ({node.version})" if node.version else node.state.replace("-", " ")
     return [node.name, f"wave {node.wave}, {state}" if node.wave else state]
 

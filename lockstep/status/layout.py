@@ -5,7 +5,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from lockstep.judge.benchmarks import Comparison
-from lockstep.status.diagram import Arrow, Diagram, Node
+from lockstep.status.diagram import Arrow, Diagram, DiagramNode
 
 BOX_HEIGHT = 28
 PLOT_WIDTH, PLOT_HEIGHT = 240, 64
@@ -16,7 +16,7 @@ _POINTS = 30  # on each side of a plot
 
 
 class Box(NamedTuple):
-    node: Node
+    node: DiagramNode
     text: str
     x: float
     y: float
@@ -57,7 +57,7 @@ def draw(diagram: Diagram, width: int) -> Drawing:
         needs.setdefault(arrow.source, []).append(arrow.target)
     boxes: dict[str, Box] = {}
 
-    def pull(node: Node) -> float:
+    def pull(node: DiagramNode) -> float:
         above = [boxes[name].middle for name in needs.get(node.name, ()) if name in boxes]
         return fmean(above or [width / 2])
 
@@ -92,17 +92,17 @@ def plot(comparison: Comparison) -> tuple[Side, Side]:
     return side(sides[0], 4), side(sides[1], half + 8)
 
 
-def _text(node: Node) -> str:
+def _text(node: DiagramNode) -> str:
     name = node.name
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
-def _width(node: Node) -> float:
+def _width(node: DiagramNode) -> float:
     return round(len(_text(node)) * _LETTER + _BOX_PADDING)
 
 
-def _wrapped(nodes: Sequence[Node], room: float) -> Iterator[list[Node]]:
-    row: list[Node] = []
+def _wrapped(nodes: Sequence[DiagramNode], room: float) -> Iterator[list[DiagramNode]]:
+    row: list[DiagramNode] = []
     for node in nodes:
         if row and sum(_width(each) + _BOX_GAP for each in row) + _width(node) > room:
             yield row

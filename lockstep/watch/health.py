@@ -40,7 +40,7 @@ class Health:
 def is_due(
     health: Health, last: Retest | None, matters: Callable[[str, str], bool], *, retry: bool
 ) -> bool:
-    """A commit alone is for the repository's own CI, unless it may mend a failure."""
+    """A commit alone is for the repository's own CI, unless it may repair a failure."""
     if not (last and health.retested) or health.installed.keys() != last.cells.keys():
         return True
     if retry and not health.retested.green:
@@ -103,8 +103,8 @@ def can_cap(repo: Repository, culprit: Culprit) -> bool:
 
 
 def is_needless(chosen: Chosen, mains: Mapping[str, Health]) -> bool:
-    """Whether the mains that it was to mend are green, and one of them without its help."""
-    culprit, started = chosen.mends, chosen.started
+    """Whether the mains that it was to repair are green, and one of them without its help."""
+    culprit, started = chosen.repairs, chosen.started
     found = [mains.get(name) for name in started.only or ()]
     if not (culprit and all(each and each.is_green for each in found)):
         return False

@@ -17,7 +17,7 @@ from lockstep.rollout.views import terminal as rollouts
 from lockstep.rollout.views.markdown import progress
 from lockstep.watch.health import Health, can_cap
 from lockstep.watch.release_policy import Move
-from lockstep.watch.summary import Cap, News, Round
+from lockstep.watch.summary import Cap, News, WatchSummary
 
 ISSUE_TITLE = "What the schedule has found"
 ISSUE_MARKER = "<!-- lockstep: schedule -->"
@@ -27,7 +27,7 @@ ISSUE_BODY = (
 )
 
 
-def news_of(found: Round, policy: Watch) -> Iterator[News]:
+def news_of(found: WatchSummary, policy: Watch) -> Iterator[News]:
     mains = {each.repo.name: each.repo.tree for each in found.healths if each.line == "main"}
     for health in found.healths:
         if health.line == "main" or health.repo.tree != mains.get(health.repo.name):
@@ -112,7 +112,7 @@ def _title(move: Move) -> str:
     return listed(f"{each.name} {each.version}" for each in move.releases)
 
 
-def terminal(found: Round, news: Sequence[News], *, dry_run: bool) -> str:
+def terminal(found: WatchSummary, news: Sequence[News], *, dry_run: bool) -> str:
     lines = [*filter(None, [found.stale])]
     lines += ["\n".join(filter(None, [each.text, each.patch.rstrip("\n")])) for each in news]
     if dry_run:
@@ -123,7 +123,7 @@ def terminal(found: Round, news: Sequence[News], *, dry_run: bool) -> str:
     return "\n".join(lines)
 
 
-def as_json(found: Round, news: Sequence[News]) -> dict[str, Any]:
+def as_json(found: WatchSummary, news: Sequence[News]) -> dict[str, Any]:
     return {
         "stale": found.stale,
         "news": [{"subject": each.subject, "text": each.text} for each in news],

@@ -21,7 +21,7 @@ from lockstep.watch.summary import Cap
 
 def follow(watch_run: WatchRun, packages: dict[str, Package], seen: Sightings) -> None:
     rollouts = observe_begun(
-        watch_run.session, watch_run.chosen, watch_run.round.rollouts, packages.values()
+        watch_run.session, watch_run.chosen, watch_run.summary.rollouts, packages.values()
     )
     now = watch_run.session.clock()
     kept_together = [each.versions for each in rollouts if each.is_open and not each.is_peoples]
@@ -37,12 +37,12 @@ def follow(watch_run: WatchRun, packages: dict[str, Package], seen: Sightings) -
 
 def _take(watch_run: WatchRun, move: Move, decision: release_policy.Begin | Wait) -> None:
     if isinstance(decision, Wait):
-        watch_run.round.waiting.append((move, decision.why))
+        watch_run.summary.waiting.append((move, decision.why))
         return
-    tried = watch_run.try_out(move.specs, decision.if_it_mends).values()
-    if decision.if_it_mends and not any(each.standing is Standing.PASSED for each in tried):
+    tried = watch_run.try_out(move.specs, decision.if_it_repairs).values()
+    if decision.if_it_repairs and not any(each.standing is Standing.PASSED for each in tried):
         why = f"The rollout {decision.supersedes[0]} lets it in too."
-        watch_run.round.waiting.append((move, why))
+        watch_run.summary.waiting.append((move, why))
         return
     capped = {each.repo for each in move.caps}
     only = [name for name in watch_run.session.manifest.repos if name not in capped]
@@ -54,7 +54,7 @@ def _take(watch_run: WatchRun, move: Move, decision: release_policy.Begin | Wait
 
 def _unusable(watch_run: WatchRun, move: Move) -> Wait | None:
     """Such as a release for a newer Julia, or of a library that comes with Julia."""
-    julias = {julia for each in watch_run.round.healths for julia in each.julias}
+    julias = {julia for each in watch_run.summary.healths for julia in each.julias}
     wanted = [exactly(each) for each in move.releases]
     answers = (Resolver(watch_run.session.registries, julia).solve(wanted) for julia in julias)
     if not julias or any(isinstance(each, Solution) for each in answers):
@@ -72,7 +72,7 @@ def _test_past_caps(watch_run: WatchRun, move: Move, wait: Wait | None, seen: Si
         line = f'-G^[[:space:]]*"?{each.release.name}"?[[:space:]]*='
         set_by = watch_run.session.store.log("-1", line, main.commit, paths=[each.path])
         commit = set_by[0] if set_by and main.remote else None
-        watch_run.round.caps.append(Cap(move, each, commit, tried.get(each.repo), untried))
+        watch_run.summary.caps.append(Cap(move, each, commit, tried.get(each.repo), untried))
 
 
 def _is_known_to_break(watch_run: WatchRun, cap: Refusal) -> bool:
@@ -87,10 +87,10 @@ def observe_begun(
     statuses: Mapping[str, RolloutStatus],
     packages: Collection[Package],
 ) -> list[Begun]:
-    """Without those that only mend a main, and those that were replaced."""
+    """Without those that only repair a main, and those that were replaced."""
     journal, found = session.journal, []
     own = {each.started.rollout for each in chosen}
-    apart = {each.started.rollout for each in chosen if each.mends}
+    apart = {each.started.rollout for each in chosen if each.repairs}
     apart |= {name for each in chosen for name in each.supersedes}
     yanked = {(r.name, r.version) for package in packages for r in package.releases if r.yanked}
     for started in (each for each in journal.all(Started) if each.rollout not in apart):

@@ -87,7 +87,7 @@ class Begun(NamedTuple):
 
 class Begin(NamedTuple):
     supersedes: tuple[str, ...] = ()
-    if_it_mends: tuple[str, ...] = ()  # where given, only if one of these repositories passes
+    if_it_repairs: tuple[str, ...] = ()  # where given, only if one of these repositories passes
 
 
 class Wait(NamedTuple):
@@ -181,7 +181,7 @@ def decide(move: Move, rollouts: Sequence[Begun]) -> Begin | Wait:
     names = {each.release.name for each in move.behind}
     rivals = [each for each in rollouts if each.is_open and names & each.versions.keys()]
     for rival in rivals:
-        # Closing pull requests to open the same edits again is noise, unless it mends something.
+        # Closing pull requests to open the same edits again is noise, unless it repairs something.
         if _admits(rival, move) and not rival.is_withdrawn:
             if rival.broken and not rival.is_peoples:
                 return Begin((rival.name,), rival.broken)

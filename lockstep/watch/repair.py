@@ -9,21 +9,21 @@ from lockstep.watch.health import Health, can_cap
 from lockstep.watch.run import WatchRun
 
 
-def mend(watch_run: WatchRun, mains: Iterable[Health]) -> None:
+def repair(watch_run: WatchRun, mains: Iterable[Health]) -> None:
     broken: dict[tuple[str, str | None, str | None], list[Culprit]] = {}
     for health in mains:
         if (
             (each := health.culprit)
             and _is_current(watch_run, health)
-            and _is_to_mend(watch_run, each)
+            and _needs_repair(watch_run, each)
         ):
             broken.setdefault((each.uuid, each.good, each.bad), []).append(each)
     for culprits in broken.values():
         with watch_run.guarding(culprits[0].package):
-            _mend_together(watch_run, culprits)
+            _repair_together(watch_run, culprits)
 
 
-def _mend_together(watch_run: WatchRun, culprits: Sequence[Culprit]) -> None:
+def _repair_together(watch_run: WatchRun, culprits: Sequence[Culprit]) -> None:
     first, repos = culprits[0], watch_run.session.ecosystem.repos
     good, bad = ([f"{first.package}@{version}"] for version in (first.good, first.bad))
     tried = watch_run.try_out(bad, [each.repo for each in culprits])
@@ -33,10 +33,12 @@ def _mend_together(watch_run: WatchRun, culprits: Sequence[Culprit]) -> None:
     adapted = [name for name, each in tried.items() if each.is_adapted]
     capped = [c.repo for c in culprits if c.repo not in adapted and can_cap(repos[c.repo], c)]
     if adapted:
-        watch_run.begin(watch_run.propose(stem, bad, adapted), mends=first)
+        watch_run.begin(watch_run.propose(stem, bad, adapted), repairs=first)
     if capped:
         started = watch_run.propose(f"cap-{stem}", good, capped)
-        watch_run.begin(started.model_copy(update={"cap_below": str(first.cap_below)}), mends=first)
+        watch_run.begin(
+            started.model_copy(update={"cap_below": str(first.cap_below)}), repairs=first
+        )
 
 
 def _is_current(watch_run: WatchRun, health: Health) -> bool:
@@ -45,13 +47,15 @@ def _is_current(watch_run: WatchRun, health: Health) -> bool:
     return health.is_settled and now is not None and now.commit == health.repo.commit
 
 
-def _is_to_mend(watch_run: WatchRun, culprit: Culprit) -> bool:
+def _needs_repair(watch_run: WatchRun, culprit: Culprit) -> bool:
     """Not twice, and not beside a person who has begun to."""
     if culprit.package in (*watch_run.policy.ignore, *watch_run.policy.hold):
         return False
     spec, release = f"{culprit.package}@{culprit.bad}", (culprit.uuid, culprit.bad)
     own = [
-        c.started for c in watch_run.chosen if c.mends and (c.mends.uuid, c.mends.bad) == release
+        c.started
+        for c in watch_run.chosen
+        if c.repairs and (c.repairs.uuid, c.repairs.bad) == release
     ]
     others = [
         s for s in open_rollouts(watch_run.session) if any(u.spec == spec for u in s.upstreams)

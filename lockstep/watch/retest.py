@@ -27,7 +27,7 @@ class Retester:
     result_store: ResultStore
     note: Callable[[Entry], bool]  # adds to the journal, unless this is a dry run
 
-    def look(self, main: Repository) -> list[Health]:
+    def observe(self, main: Repository) -> list[Health]:
         """Its default branch and, in its cheap suites, the release that its users have."""
         found = [self._health(main, "main")]
         try:

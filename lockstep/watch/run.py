@@ -14,26 +14,26 @@ from lockstep.plan.plan import make_plan
 from lockstep.reverse_ci.outcome import Outcome
 from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.rollout.observe.observe import SyncOptions
-from lockstep.rollout.sync import Pass, propose_rollout, unused_name
+from lockstep.rollout.sync import Sync, propose_rollout, unused_name
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
 from lockstep.scheduler.tasks import Pending
 from lockstep.session.session import Session
-from lockstep.watch.summary import Round
+from lockstep.watch.summary import WatchSummary
 
 
 class WatchRun:
-    def __init__(self, session: Session, effort: SyncOptions, *, dry_run: bool) -> None:
-        self.effort, self._dry_run, self.policy = effort, dry_run, session.manifest.watch
-        self._pass = Pass(session, effort, dry_run)
-        self.round = Round(staleness(session.journal, session.manifest, session.clock()))
+    def __init__(self, session: Session, options: SyncOptions, *, dry_run: bool) -> None:
+        self.options, self._dry_run, self.policy = options, dry_run, session.manifest.watch
+        self._sync = Sync(session, options, dry_run)
+        self.summary = WatchSummary(staleness(session.journal, session.manifest, session.clock()))
         # What another watcher begins after this moment takes the number that this one would use.
         self.chosen = session.journal.all(Chosen)
         self._is_outrun = False
 
     @property
     def session(self) -> Session:
-        return self._pass.session
+        return self._sync.session
 
     # Rollouts
 
@@ -41,10 +41,10 @@ class WatchRun:
         return propose_rollout(self.session, specs, unused_name(self.session, stem), only)
 
     def begin(
-        self, started: Started, supersedes: tuple[str, ...] = (), mends: Culprit | None = None
+        self, started: Started, supersedes: tuple[str, ...] = (), repairs: Culprit | None = None
     ) -> None:
         about = {"time": started.time, "number": len(self.chosen), "started": started}
-        chosen = Chosen.model_validate(about | {"supersedes": supersedes, "mends": mends})
+        chosen = Chosen.model_validate(about | {"supersedes": supersedes, "repairs": repairs})
         self._is_outrun = self._is_outrun or not self.note(chosen)
         if not self._is_outrun:
             self.note(started)
@@ -52,7 +52,7 @@ class WatchRun:
 
     def advance(self, needless: Sequence[str]) -> None:
         """Each open rollout that this run has not advanced yet, after the ones that it replaces."""
-        journal, statuses = self.session.journal, self.round.rollouts
+        journal, statuses = self.session.journal, self.summary.rollouts
         chosen = [*journal.all(Chosen), *self.chosen]
         unwritten = [each.started for each in self.chosen if self._dry_run]
         rollouts = {
@@ -63,12 +63,12 @@ class WatchRun:
         over = rollouts.keys() & {*needless, *(name for each in chosen for name in each.supersedes)}
         for name in sorted(over):
             with self.guarding(name):
-                statuses[name] = self._pass.cancel(rollouts[name])
+                statuses[name] = self._sync.cancel(rollouts[name])
         left = {n for n in over if not (self._dry_run or self.session.journal.has(Ended, n))}
         behind = {each.started.rollout for each in chosen if left & {*each.supersedes}}
         for name, started in rollouts.items():
             if name not in {*over, *behind, *statuses}:
-                statuses[name] = self._pass.advance(started)
+                statuses[name] = self._sync.advance(started)
 
     # Jobs
 
@@ -79,7 +79,7 @@ class WatchRun:
         found = {
             name: each[-1]
             for name, each in earlier.items()
-            if each and (each[-1].standing is Standing.PASSED or not self.effort.retry)
+            if each and (each[-1].standing is Standing.PASSED or not self.options.retry)
         }
         if not (untried := [name for name in repos if name not in found]):
             return found
@@ -91,22 +91,22 @@ class WatchRun:
         self.drive(session, result_store, ci.run())
         for name, outcome in ci.report().outcomes.items():
             if outcome.error:
-                self.round.errors.append((name, outcome.error))
+                self.summary.errors.append((name, outcome.error))
             elif outcome.done:
                 found[name] = _tried(session, specs, len(earlier[name]), outcome)
                 self.note(found[name])
         return found
 
     def result_store(self) -> ResultStore:
-        return ResultStore(self.session, journaled=True, retry=self.effort.retry)
+        return ResultStore(self.session, journaled=True, retry=self.options.retry)
 
     def drive(self, session: Session, result_store: ResultStore, work: Pending[object]) -> None:
         if self._dry_run:
             next(work, None)
             return
         scheduler = Scheduler(session, result_store)
-        scheduler.drive(work, wait=self.effort.wait)
-        self.round.errors += scheduler.remote.errors.items()
+        scheduler.drive(work, wait=self.options.wait)
+        self.summary.errors += scheduler.remote.errors.items()
 
     def note(self, entry: Entry) -> bool:
         return self._dry_run or self.session.journal.add(entry)
@@ -117,7 +117,7 @@ class WatchRun:
         try:
             yield
         except LockstepError as error:
-            self.round.errors.append((name, error))
+            self.summary.errors.append((name, error))
 
 
 def _tried(session: Session, specs: Sequence[str], edition: int, outcome: Outcome) -> Tried:

@@ -20,7 +20,7 @@ class Cap(NamedTuple):
 
 
 @dataclass
-class Round:
+class WatchSummary:
     stale: str | None = None
     healths: list[Health] = field(default_factory=list)
     traced: list[Traced] = field(default_factory=list)

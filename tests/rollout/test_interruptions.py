@@ -1,4 +1,4 @@
-"""However a pass is stopped, or whatever runs beside it, the end is the same."""
+"""However a sync is stopped, or whatever runs beside it, the end is the same."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from lockstep.cli.options import Scope
 from lockstep.host import paths
 from lockstep.rollout.apply import TURN_PATIENCE
 from lockstep.rollout.observe.observe import SyncOptions
-from lockstep.rollout.sync import Pass, open_rollouts, propose_rollout
+from lockstep.rollout.sync import Sync, open_rollouts, propose_rollout
 from lockstep.scheduler.scheduler import CLAIM_PATIENCE
 from tests.support.hosted import BRANCH
 from tests.support.pretend import pretend_result
@@ -121,14 +121,14 @@ def assert_once_each(scene):
     assert jobs and len(set(jobs)) == len(jobs)
 
 
-def test_two_passes_at_once(scene):
+def test_two_syncs_at_once(scene):
     send_jobs_away(scene)
     bump, scope = scene.release(), Scope(str(scene.world.save()), None, ())
 
     def start(_):
         session = scope.session()
         session.journal.add(propose_rollout(session, [bump]))
-        return Pass(session, SyncOptions(wait=True)).advance(*open_rollouts(session)).errors
+        return Sync(session, SyncOptions(wait=True)).advance(*open_rollouts(session)).errors
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(start, range(2))) == [(), ()]
@@ -136,7 +136,7 @@ def test_two_passes_at_once(scene):
     assert_once_each(scene)
 
 
-def test_passes_under_server_errors_and_rate_limits(scene):
+def test_syncs_under_server_errors_and_rate_limits(scene):
     bump, faults = scene.release(), scene.github.faults
     for attempt in count():
         faults.flaky(seed=attempt, rate=0.03)

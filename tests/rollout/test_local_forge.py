@@ -50,7 +50,7 @@ def test_from_an_unmerged_branch_to_green_mains(world, pretend, squash):
     assert "No rollout is open" in pretend.run(world, "sync").out
 
 
-def test_a_quiet_pass_does_nothing_even_without_the_cache(world, pretend):
+def test_a_quiet_sync_does_nothing_even_without_the_cache(world, pretend):
     chain(world)
     pretend.states(world, "start", release(world, code=OLD))
     jobs, tip = len(pretend.jobs), git(world.path("Mid.jl"), "rev-parse", BRANCH)

@@ -212,7 +212,7 @@ def test_a_pull_that_stops_passing_is_a_draft_again(hosted):
     assert not pull.draft
 
 
-def test_one_pass_opens_no_more_than_its_cap_and_says_so(hosted):
+def test_one_sync_opens_no_more_than_its_cap_and_says_so(hosted):
     middle, other = hosted.pair(), hosted.add("Other", {"Base1": "1"})
     hosted.world.manifest["max_pulls"] = 1
     hosted.run("start", hosted.release())

@@ -74,7 +74,7 @@ class Hosted:
         return next(row for row in self.last["repos"] if row["repo"] == repo.name)
 
     def is_quiet(self):
-        """Whether another pass leaves GitHub and the runners alone."""
+        """Whether another sync leaves GitHub and the runners alone."""
         self.github.log.clear()
         jobs = len(self.pretend.jobs)
         self.run()

@@ -54,7 +54,7 @@ def test_a_release_starts_one_rollout_and_the_next_major_replaces_it(world, watc
     assert watch().out == ""
 
 
-def test_a_patch_replaces_a_stuck_rollout_only_if_it_mends_it(world, watch):
+def test_a_patch_replaces_a_stuck_rollout_only_if_it_repairs_it(world, watch):
     watch()
     release(world)
     watch()

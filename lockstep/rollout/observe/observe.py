@@ -1,4 +1,4 @@
-"""One look at a rollout: its upstreams, each dependent's proposals, and reverse CI on them."""
+"""Observing a rollout: its upstreams, each dependent's proposals, and reverse CI on them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ from lockstep.session.session import Session
 
 @dataclass(frozen=True)
 class SyncOptions:
-    """How much a look may do to learn what it does not know."""
+    """How much a sync may do to learn what it does not know."""
 
     run_jobs: bool = True
     wait: bool = False  # for remote jobs
@@ -51,12 +51,12 @@ class _Found(NamedTuple):
 
     repo: RepoSnapshot
     needs_testing: bool = False
-    given: Chain = ()  # these two as in Choices
+    given: Chain = ()  # these two as in RunOptions
     kept: Chain = ()
 
 
-def observe(session: Session, started: Started, effort: SyncOptions, may_open: int) -> Observation:
-    result_store = ResultStore(session, journaled=True, retry=effort.retry)
+def observe(session: Session, started: Started, options: SyncOptions, may_open: int) -> Observation:
+    result_store = ResultStore(session, journaled=True, retry=options.retry)
     scheduler = Scheduler(session, result_store, owner=started.rollout)
     upstreams = observe_upstreams(session, started)
     plan = make_plan(session.ecosystem, session.registries, upstreams.bumps, _strategy(started))
@@ -66,18 +66,20 @@ def observe(session: Session, started: Started, effort: SyncOptions, may_open: i
     report = None
     if all(bump.release for bump in plan.bumps):
         is_abandoned = any(each.stage == "abandoned" for each in upstreams.stages)
-        choices = RunOptions(
+        run_options = RunOptions(
             pairs=_pairs(session, started),
             confirming=all(each.stage == "released" for each in upstreams.stages),
             proposed=[n for n, r in repos.items() if r.proposals.opened or r.proposals.adopted],
             given={name: each.given for name, each in found.items() if each.given},
             kept={name: each.kept for name, each in found.items()},
             only=[name for name, each in found.items() if each.needs_testing and not is_abandoned],
-            commands=effort.run_jobs,
+            commands=options.run_jobs,
         )
         is_whole = not any(each.error for each in repos.values())
-        report = _test(ReverseCI(session, plan, result_store, choices), scheduler, effort, is_whole)
-        if effort.run_jobs:
+        report = _test(
+            ReverseCI(session, plan, result_store, run_options), scheduler, options, is_whole
+        )
+        if options.run_jobs:
             result_store.write_down_used()
         _complete(session, started, upstreams, report, repos)
     in_order = sorted(repos.values(), key=lambda each: (each.wave, each.name.casefold()))
@@ -183,17 +185,17 @@ def _pairs(session: Session, started: Started) -> dict[str, str]:
     return pairs
 
 
-def _test(ci: ReverseCI, scheduler: Scheduler, effort: SyncOptions, is_whole: bool) -> Report:
+def _test(ci: ReverseCI, scheduler: Scheduler, options: SyncOptions, is_whole: bool) -> Report:
     work = ci.run()
-    if not effort.run_jobs:
+    if not options.run_jobs:
         next(work, None)
         return ci.report()
     wanted = scheduler.drive(work, wait=False)
-    # Only a whole look knows that a job is of no more use. Those go before any waiting.
+    # Only a complete observation knows that a job is of no more use. Those go before any waiting.
     is_whole = is_whole and not ci.report(scheduler.remote.errors).errors
     has_room = is_whole and scheduler.remote.cancel_all_but(wanted)
-    if wanted and (has_room or effort.wait):
-        scheduler.drive(work, wait=effort.wait)
+    if wanted and (has_room or options.wait):
+        scheduler.drive(work, wait=options.wait)
     return ci.report(scheduler.remote.errors)
 
 

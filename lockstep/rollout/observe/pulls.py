@@ -117,7 +117,7 @@ def _adopted(
 ) -> Pull | None:
     main, branch = adoption.main, found.branch
     assert main.remote
-    # One from this rollout's branch is another pass's, from a fork that this one has not heard of.
+    # One from this rollout's branch is another sync's, from a fork that this one has not heard of.
     others = [
         each
         for each in session.pulls(main.url)

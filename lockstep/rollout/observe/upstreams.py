@@ -25,7 +25,7 @@ class Upstreams:
     bumps: tuple[Bump, ...]  # as they are to be tested now
     stages: tuple[Upstream, ...]  # one for each bump
     pins: tuple[Pin, ...]
-    notes: tuple[Entry, ...]  # what the journal should keep of this look
+    notes: tuple[Entry, ...]  # what the journal should keep of this observation
     unapproved: str  # a pull request whose head may not be run
 
 
@@ -40,7 +40,7 @@ class _Progress:
 
 
 def track(session: Session, bumps: Sequence[Bump]) -> tuple[Tracked, ...]:
-    """Names each bump so that a later pass, on any machine, can follow it."""
+    """Names each bump so that a later sync, on any machine, can follow it."""
     packages: dict[str, list[str]] = {}
     for bump in bumps:
         if bump.is_external:

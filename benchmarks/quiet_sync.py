@@ -1,4 +1,4 @@
-"""What a pass with nothing to do asks of GitHub, on 100 repositories.
+"""What a sync with nothing to do asks of GitHub, on 100 repositories.
 
 The GitHub stand-in counts the requests, and the tests' stand-in for Julia answers the jobs.
 """
@@ -10,7 +10,7 @@ import pytest
 from benchmarks.harness import Figure, scratch
 from lockstep.cli.options import Scope
 from lockstep.journal.rollouts import State
-from lockstep.rollout.sync import Pass, propose_rollout
+from lockstep.rollout.sync import Sync, propose_rollout
 from tests.support.github.server import GitHubStandIn
 from tests.support.hosted import Hosted
 from tests.support.pretend import pretending
@@ -43,16 +43,16 @@ def measure():
         session = scope.session()
         started = propose_rollout(session, [bump])
         session.journal.add(started)
-        Pass(session).advance(started)
+        Sync(session).advance(started)
 
         github.log.clear()
-        status = Pass(scope.session()).advance(started)
+        status = Sync(scope.session()).advance(started)
         finished = [row.repo for row in status.rows if row.state is State.CONFIRMED]
         proposed = [repo.name for repo in repos if repo.open_pulls]
         assert len(finished) == len(proposed) == REPOSITORIES // 2 and not status.errors
         asked = Counter(request.path.split("/")[5] for request in github.requests)
         total = f"{asked.total()} requests in all"
-        yield Figure("writes in a quiet pass", len(github.writes), 0, "pushes included")
+        yield Figure("writes in a quiet sync", len(github.writes), 0, "pushes included")
         yield Figure(
             "most API requests for a repository with an open PR",
             max(asked[name] for name in proposed),

@@ -1,4 +1,4 @@
-"""What the commands that make a pass share."""
+"""What the commands that make a sync share."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ wait_option = click.option("--wait", is_flag=True, help="Wait for jobs on remote
 
 
 def show(statuses: Sequence["RolloutStatus"], *, as_json: bool, dry_run: bool = False) -> int:
-    """The exit code says whether the pass could do its work, not how the rollouts stand."""
+    """The exit code says whether the sync could do its work, not how the rollouts stand."""
     from lockstep.rollout.views import terminal
 
     if as_json:
