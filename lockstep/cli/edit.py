@@ -36,11 +36,12 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
     from lockstep.plan.plan import STRATEGIES
     from lockstep.plan.views import terminal as views
     from lockstep.plan.views.json_view import bound_json
-    from lockstep.reverse_ci.local_edit import bounds_in, read_checkout, write_bounds
+    from lockstep.reverse_ci.local_edit import bounds_in, edit_warnings, read_checkout, write_bounds
 
     session = scope.bare_session(folder)
     repo, moves = read_checkout(session, folder, bumps)
     bounds = bounds_in(repo, moves, STRATEGIES[strategy])
+    warnings = edit_warnings(session.store, repo, bounds)
     write_bounds(folder, bounds)
     # One set of bumps serves every checkout, but a misspelt one must not pass in silence.
     known = {name for project in repo.projects for name in project.listed}
@@ -51,7 +52,7 @@ def edit(scope: Scope, bumps: tuple[str, ...], folder: Path, strategy: str, as_j
                 f"No project file names {name}. {did_you_mean(name, known)}".strip(), err=True
             )
     if as_json:
-        echo_json({"bounds": list(map(bound_json, bounds))})
+        echo_json({"bounds": list(map(bound_json, bounds)), "warnings": warnings})
     else:
-        click.echo(views.edited(bounds))
+        click.echo("\n".join([views.edited(bounds), *warnings]))
     return 0

@@ -24,6 +24,7 @@ from lockstep.julia.editing import with_compat
 from lockstep.plan.plan import Bound, Strategy, bounds_on, entries_of
 from lockstep.reverse_ci.adaptations import AdaptationSources
 from lockstep.reverse_ci.change import Change
+from lockstep.reverse_ci.narrowing import bundling_julia, shut_out
 from lockstep.reverse_ci.outcome import Outcome
 from lockstep.session.session import Session
 
@@ -49,7 +50,24 @@ def read_checkout(
 
 def bounds_in(repo: Repository, bumps: Sequence[Bump], strategy: Strategy) -> list[Bound]:
     graph = Graph(Ecosystem(Manifest(), {repo.name: repo}))
-    return bounds_on(graph, bumps, strategy).get(repo.name, [])
+    return [
+        _with_bundled_copy(repo, bound)
+        for bound in bounds_on(graph, bumps, strategy).get(repo.name, [])
+    ]
+
+
+def _with_bundled_copy(repo: Repository, bound: Bound) -> Bound:
+    """A bound on a standard library is only widened while a supported Julia needs its old range."""
+    if not (bound.compat and bound.new):
+        return bound
+    if not (julia := bundling_julia(repo, bound.path, bound.dependency, bound.new)):
+        return bound
+    because = f"Julia {julia.major}.{julia.minor} can use only the copy that it bundles"
+    return bound._replace(new=bounds.widen(bound.compat, bound.version), because=because)
+
+
+def edit_warnings(store: Store, repo: Repository, edits: Sequence[Bound]) -> list[str]:
+    return shut_out(store, repo, repo.with_bounds(store, entries_of(edits)))
 
 
 def write_bounds(folder: Path, edits: Sequence[Bound]) -> None:
@@ -107,7 +125,8 @@ def adapt_checkout(
         # Nothing has earned the old range. This also keeps a second run from rewriting again.
         change = change.with_floors(store, edits)
     uses = uses_of_changes(store, {repo.name: change.final.tree}, offers.crossings)
-    return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())))
+    notes = tuple(shut_out(store, repo, change.final))
+    return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())), notes=notes)
 
 
 def _sibling(session: Session, port: str) -> Change:

@@ -21,6 +21,8 @@ class Outcome:
     tried: tuple[str, ...] = ()  # adapted code that did not help, or could not be used
     uses: tuple[Use, ...] = ()  # of what the upstream changed, where it is still red
     error: LockstepError | None = None
+    notes: tuple[str, ...] = ()  # what else a reviewer of the change has to know
+    alerts: tuple[str, ...] = ()  # what a reviewer has to read first, such as weakened tests
 
     def has(self, verdict: Verdict) -> bool:
         """In a suite that counts."""

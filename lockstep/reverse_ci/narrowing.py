@@ -1,0 +1,107 @@
+"""What a narrower bound would shut out, beside the old releases that it is meant to."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+import rtoml
+
+from lockstep.ecosystem.repository import Repository
+from lockstep.forge.git import Store
+from lockstep.julia.compat import ANY, Compat, Range
+from lockstep.julia.project import Project
+from lockstep.julia.stdlibs import described, stdlibs
+from lockstep.julia.version import Version
+
+_PKG_MANIFEST = re.compile(r"(Julia)?Manifest(-v[\d.]+)?\.toml")
+
+
+def bundling_julia(repo: Repository, path: str, name: str, new: str) -> Version | None:
+    """The oldest Julia that the project supports and whose own copy of `name` is in the bound now,
+    but not in `new`. Pkg cannot install another copy, so the project would not resolve there."""
+    project = next(each for each in repo.projects if each.path == path)
+    uuid, old, narrower = project.listed[name], project.bound(name), Compat.parse(new)
+    for julia in _series_of(_julia_bound(repo, project)):
+        table = next((each for each in described() if each[:2] >= julia[:2]), described()[-1])
+        if library := stdlibs(table).get(uuid):
+            is_numbered_as_julia = library.version[:2] == table[:2] != julia[:2]
+            copy = julia if is_numbered_as_julia else library.version
+            if copy in old and copy not in narrower:
+                return julia
+    return None
+
+
+def _julia_bound(repo: Repository, project: Project) -> Compat:
+    """A test or docs project that states none runs on the Julias of the package around it."""
+    folder = project.folder
+    while True:
+        if (found := repo.project_in(folder)) and "julia" in found.compat:
+            return found.bound("julia")
+        if not folder:
+            return ANY
+        folder = posixpath.dirname(folder)
+
+
+def _series_of(bound: Compat) -> list[Version]:
+    last = max(described()[-1].minor, bound.floor.minor if bound else 0)
+    series = [(1, minor) for minor in range(last + 1)]
+    return [Version(*each) for each in series if bound & Compat([Range.between(each, each)])]
+
+
+def shut_out(store: Store, before: Repository, after: Repository) -> list[str]:
+    """A warning for each version in use that the bounds admitted before, and no longer do."""
+    warnings = []
+    edited = {project.path: project.compat for project in after.projects}
+    for project in before.projects:
+        for name, old in project.compat.items():
+            new = edited.get(project.path, {}).get(name, old)
+            was, now = Compat.parse(old), Compat.parse(new)
+            if name == "julia" or was & now == was:
+                continue
+            bound = f'{name} = "{new}" in {project.path}'
+            if julia := bundling_julia(before, project.path, name, new):
+                warnings.append(
+                    f"{bound} shuts out the copy that Julia {julia.major}.{julia.minor} bundles."
+                    " Raise the bound on julia too."
+                )
+            warnings += [
+                f"{path} holds {name} {version}, which {bound} shuts out."
+                f" Run `pkg> update {name}` there, and commit it."
+                for path, version in _locked(store, after, project, name)
+                if version in was and version not in now
+            ]
+    return warnings
+
+
+def _locked(
+    store: Store, repo: Repository, project: Project, name: str
+) -> Iterator[tuple[str, Version]]:
+    """The versions of a dependency in each of Pkg's manifests that has to satisfy `project`."""
+    paths = (p for p in store.listing(repo.tree) if _PKG_MANIFEST.fullmatch(posixpath.basename(p)))
+    for path, data in store.read(repo.tree, paths).items():
+        folder = posixpath.dirname(path)
+        try:
+            toml = rtoml.loads(data.decode("utf-8-sig"))
+            packages = toml.get("deps", {}) if "manifest_format" in toml else toml
+            entries = [entry for group in packages.values() for entry in group]
+            developed = [posixpath.join(folder, e["path"]) for e in entries if "path" in e]
+            versions = [
+                Version.parse(entry["version"])
+                for entry in entries
+                if entry.get("uuid") == project.listed[name] and "version" in entry
+            ]
+        except (ValueError, TypeError, AttributeError):
+            continue  # Pkg cannot use it either, whatever the bounds
+        served = map(posixpath.normpath, [*_workspace(repo, folder), *developed])
+        if posixpath.normpath(project.folder) in served:
+            yield from ((path, version) for version in versions)
+
+
+def _workspace(repo: Repository, folder: str) -> list[str]:
+    """The folder, and those whose projects share its manifest."""
+    folders = [posixpath.normpath(folder)]
+    for each in folders:
+        project = repo.project_in(each)
+        members = (posixpath.join(each, member) for member in project.workspace) if project else ()
+        folders += {*map(posixpath.normpath, members)} - {*folders}
+    return folders
