@@ -34,5 +34,6 @@ class RunnerSettings(Section):
         return chosen
 
 
+ActionsSettings = BuildkiteSettings = RunnerSettings
 LOCAL = RunnerSettings(kind="local")
 CONTROL_WORKFLOW = RunnerSettings(kind="actions")

@@ -41,7 +41,8 @@ def general(*, refresh: bool) -> Path:
 def cloned(url: str, *, refresh: bool) -> Path:
     if re.match(r"https?://[^/]*@", url):
         raise BadInput(
-            f"The URL of the registry {_public(url)} holds a credential, which jobs would see.",
+            f"The URL of the registry {download.public(url)} holds a credential, "
+            "which jobs would see.",
             "Leave it out, and give it to git through a credential helper.",
         )
 
@@ -92,7 +93,7 @@ def _kept(
         try:
             revision = current()
             if not is_whole() or note.read_bytes() != state() + revision.encode():
-                log.info("Downloading the registry from %s", _public(origin))
+                log.info("Downloading the registry from %s", download.public(origin))
                 with _scratch(tarball.with_suffix(".draft")) as scratch:
                     fetch(revision, draft := scratch / tarball.name)
                     _check(draft, origin)
@@ -121,7 +122,7 @@ def _check(tarball: Path, origin: str) -> None:
     try:
         contents.read(tarball)
     except BadInput as error:
-        problem = error.problem.replace(str(tarball), f"What {_public(origin)} sent")
+        problem = error.problem.replace(str(tarball), f"What {download.public(origin)} sent")
         raise Unavailable(problem, "Check the address, or try again.") from error
 
 
@@ -129,20 +130,18 @@ def _served_tree(server: str) -> str:
     listing = _get(f"{server}/registries").decode(errors="replace")
     if match := re.search(rf"/registry/{GENERAL_UUID}/([0-9a-f]{{40}})", listing):
         return match[1]
-    raise Unavailable(f"{_public(server)} does not serve General.", "Check JULIA_PKG_SERVER.")
+    raise Unavailable(
+        f"{download.public(server)} does not serve General.", "Check JULIA_PKG_SERVER."
+    )
 
 
 def _get(url: str) -> bytes:
     flavour = os.environ.get("JULIA_PKG_SERVER_REGISTRY_PREFERENCE")
     headers = {"Julia-Registry-Preference": flavour} if flavour else {}
     remedy = "Try again, set JULIA_PKG_SERVER, or name a copy with --registry."
-    name = f"The download of {_public(url)}"
+    name = f"The download of {download.public(url)}"
     data = download.download(url, DOWNLOAD_BYTES, name=name, remedy=remedy, headers=headers)
     if data is None:
         limit = DOWNLOAD_BYTES // limits.MIB
         raise Unavailable(f"{name} is larger than the limit of {limit} MiB.", remedy)
     return data
-
-
-def _public(url: str) -> str:
-    return re.sub(r"://[^/]*@", "://", url)

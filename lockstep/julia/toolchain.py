@@ -1,21 +1,30 @@
 """Finding the Julia that was asked for, and installing it where it is missing."""
 
 import functools
+import hashlib
 import logging
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lockstep.errors import BadInput, Unavailable
 from lockstep.host import conda, paths
-from lockstep.julia.compat import Compat
-from lockstep.julia.version import Version
+from lockstep.host.machine import platform_here
+from lockstep.julia import channels
+from lockstep.julia.channels import Channel
+from lockstep.julia.version import Version, dotted
+
+if TYPE_CHECKING:
+    from lockstep.julia.official import Build
 
 DEFAULT = "1.12"
+NIGHTLY_KEPT_SECONDS = 7 * 86400
 log = logging.getLogger(__name__)
 
 
@@ -40,33 +49,74 @@ def default_julia() -> str:
     return f"{found.version.major}.{found.version.minor}" if found else DEFAULT
 
 
-def find_julia(wanted: str | None = None) -> Julia:
-    """`wanted` is a version such as 1.12 or 1.12.5, a juliaup channel, or a path."""
-    wanted = wanted or default_julia()
-    return installed_julia(wanted) or _install(wanted.removeprefix("v"))
+def find_julia(wanted: str | None = None, at_least: Version | None = None) -> Julia:
+    """`wanted` is a version such as 1.12 or 1.12.5, a channel such as `lts`, or a path."""
+    wanted, floor = wanted or default_julia(), at_least or Version(0)
+    if not (channel := channels.channel(wanted)):
+        found = _custom(wanted)
+    elif channels.is_moving(wanted):
+        found = _current(wanted, channel, floor)
+    else:
+        found = _first(_candidates(wanted, channel), channel, floor) or (
+            _from_conda(channel, floor) or _official(_newest(wanted, channel, floor))
+        )
+    if found.version.plain < floor:
+        raise _too_old(wanted, found.version, floor)
+    return found
 
 
 def installed_julia(wanted: str) -> Julia | None:
-    """None for a version that is missing and might be installed."""
+    """None for one that is missing and might be installed. Asks no server."""
+    if not (channel := channels.channel(wanted)):
+        return _custom(wanted)
+    if not channels.is_moving(wanted):
+        return _first(_candidates(wanted, channel), channel, Version(0))
+    if (managed := _from_juliaup(wanted)) or channel.stage == "nightly":
+        return managed
+    fitting = (each for each in _candidates(wanted, channel) if each and each.version in channel)
+    return max(fitting, key=lambda each: each.version, default=None)
+
+
+def _custom(wanted: str) -> Julia:
     if "/" in wanted:
         if found := _ask(wanted) or _ask(f"{wanted}/bin/julia"):
             return found
         raise BadInput(f"{wanted} is not a Julia that runs.", "Give the path of its executable.")
-    if not is_number(wanted):
-        if found := _from_juliaup(wanted):
+    if found := _from_juliaup(wanted):
+        return found
+    raise BadInput(
+        f"There is no Julia {wanted!r}.",
+        f"Give a path, a channel that juliaup has here, or one such as {channels.EXAMPLES}.",
+    )
+
+
+def _current(wanted: str, channel: Channel, floor: Version) -> Julia:
+    """What a moving name means today. A channel that juliaup manages is its owner's to update."""
+    if (managed := _from_juliaup(wanted)) and managed.version.plain >= floor:
+        return managed
+    try:
+        build = _newest(wanted, channel, floor)
+    except Unavailable as error:
+        if not (found := installed_julia(wanted)) or found.version.plain < floor:
+            raise
+        log.warning("%s Taking Julia %s to be %s.", error.problem, wanted, found.version)
+        return found
+    if build.version:
+        exact = Channel(build.version.triple, exact=build.version)
+        if found := _first(_candidates(str(build.version), exact), exact, floor):
             return found
-        raise BadInput(
-            f"There is no Julia {wanted!r}.", f"Give a version, or run `juliaup add {wanted}`."
-        )
-    series = Compat.from_registry(wanted)
-    candidates = _installed(wanted.removeprefix("v"))
-    return next((found for found in candidates if found and found.version in series), None)
+    return _official(build)
 
 
-def _installed(wanted: str) -> Iterator[Julia | None]:
+def _first(candidates: Iterable[Julia | None], channel: Channel, floor: Version) -> Julia | None:
+    fitting = (each for each in candidates if each and each.version in channel)
+    return next((each for each in fitting if each.version.plain >= floor), None)
+
+
+def _candidates(wanted: str, channel: Channel) -> Iterator[Julia | None]:
     yield _ask("julia")
-    yield _from_juliaup(wanted)
-    for prefix in sorted(_toolchains().glob(f"julia-{'.'.join(wanted.split('.')[:2])}*")):
+    yield _from_juliaup(wanted.removeprefix("v"))
+    for prefix in sorted(_toolchains().glob(f"julia-{dotted(channel.numbers[:2])}*")):
         if conda.is_installed(prefix):
             yield _ask(str(prefix / "bin/julia"))
 
@@ -75,17 +125,80 @@ def _from_juliaup(channel: str) -> Julia | None:
     return _ask("julia", f"+{channel}") if shutil.which("juliaup") else None
 
 
-def _install(wanted: str) -> Julia:
+def _from_conda(channel: Channel, floor: Version) -> Julia | None:
+    """Asking is slow, so it is not asked for what it is known to lack, or for a late patch."""
+    series = channel.numbers[:2]
+    if series == (1, 11) or series > (1, 12) or platform_here().arch != "x86_64":
+        return None
+    if _narrows(floor, channel) or (channel.exact and channel.exact.is_prerelease):
+        return None
+    wanted = dotted(channel.numbers)
     prefix = _toolchains() / f"julia-{wanted}"
     log.info("Julia %s is missing; installing conda-forge's build into %s", wanted, prefix)
-    remedy = f"Install it with `juliaup add {wanted}`."
     try:
         conda.install([f"julia {wanted}.*"], prefix)
     except Unavailable as error:
-        raise Unavailable(error.problem, remedy) from error
+        log.warning("%s", error.problem)
+        return None
+    return _started(prefix)
+
+
+def _narrows(floor: Version, channel: Channel) -> bool:
+    return floor.triple > (*channel.numbers, 0, 0, 0)[:3]
+
+
+def _newest(wanted: str, channel: Channel, floor: Version) -> "Build":
+    from lockstep.julia import official  # pydantic is slow to import
+
+    try:
+        build = official.newest_build(channel)
+    except Unavailable as error:
+        later = f" ({floor} or later)" if _narrows(floor, channel) else ""
+        problem = f"Julia {wanted}{later} could not be had. {error.problem}"
+        raise Unavailable(problem, error.remedy) from error
+    if not build:
+        raise Unavailable(
+            f"There is no Julia {wanted} for {platform_here()}.",
+            "Check the version, or give the path of a Julia that you built.",
+        )
+    if build.version and build.version.plain < floor:
+        raise _too_old(wanted, build.version, floor)
+    return build
+
+
+def _official(build: "Build") -> Julia:
+    from lockstep.julia import official
+
+    edition = hashlib.sha256(f"{build.url} {build.etag}".encode()).hexdigest()[:16]
+    prefix = _toolchains() / (f"julia-{build.version}" if build.version else f"nightly-{edition}")
+    if not conda.is_installed(prefix):
+        log.info("Installing %s into %s", build.name, prefix)
+        official.install(build, prefix)
+        _remove_old_nightlies()
+    return _started(prefix)
+
+
+def _remove_old_nightlies() -> None:
+    for mark in _toolchains().glob("nightly-*/.complete"):
+        with suppress(FileNotFoundError):  # another process was first
+            if time.time() - mark.stat().st_mtime > NIGHTLY_KEPT_SECONDS:
+                mark.unlink()
+                shutil.rmtree(mark.parent)
+
+
+def _started(prefix: Path) -> Julia:
     if found := _ask(str(prefix / "bin/julia")):
         return found
-    raise Unavailable(f"The Julia in {prefix} does not start.", remedy)
+    raise Unavailable(
+        f"The Julia in {prefix} does not start.", "Delete that folder, or install one with juliaup."
+    )
+
+
+def _too_old(wanted: str, version: Version, floor: Version) -> Unavailable:
+    return Unavailable(
+        f"Julia {wanted} is {version} here, and the packages need {floor} or later.",
+        "Update it, or ask for another Julia.",
+    )
 
 
 def _toolchains() -> Path:
