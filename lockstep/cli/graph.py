@@ -26,7 +26,7 @@ def graph(
       lockstep graph GPUCompiler@3 --manifest juliagpu --format dot | dot -Tsvg > plan.svg
     """
     from lockstep.plan.plan import make_plan
-    from lockstep.rollout.sync import Pass, rollouts_named
+    from lockstep.rollout.sync import Sync, rollouts_named
     from lockstep.status import diagram, diagram_formats
 
     if bumps and rollout:
@@ -34,7 +34,7 @@ def graph(
     session = scope.session()
     ecosystem, registries = session.ecosystem, session.registries
     if rollout:
-        status = Pass(session, dry_run=True).advance(*rollouts_named(session, [rollout]))
+        status = Sync(session, dry_run=True).advance(*rollouts_named(session, [rollout]))
         plan = status.plan
         base = diagram.of_plan(plan) if plan else diagram.of_ecosystem(ecosystem, registries)
         drawn, errors = diagram.of_rollout(status.title, status.rows, base), list(status.errors)

@@ -45,6 +45,24 @@ retry_option = click.option("--retry", is_flag=True, help="Run again the jobs th
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps; change nothing.")
 
 
+def _verdicts(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> list[str]:
+    from lockstep.judge.verdict import acceptable
+
+    try:
+        return [acceptable(name) for each in typed for name in each.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+accept_option = click.option(
+    "--accept",
+    metavar="VERDICT",
+    multiple=True,
+    callback=_verdicts,
+    help="Show this verdict, such as already-red, and exit 0 all the same. Repeatable.",
+)
+
+
 class Scope(NamedTuple):
     """The ecosystem and the registries, as the command line names them."""
 

@@ -4,6 +4,7 @@ import click
 
 from lockstep.cli.options import (
     Scope,
+    accept_option,
     bumps_argument,
     echo_json,
     exit_code,
@@ -32,6 +33,7 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 )
 @pair_option
 @retry_option
+@accept_option
 @click.option("--junit", metavar="FILE", type=_OUTPUT, help="Write the test results as JUnit XML.")
 @click.option(
     "--lcov",
@@ -49,6 +51,7 @@ def test(
     julias: tuple[str, ...],
     pairs: tuple[str, ...],
     retry: bool,
+    accept: list[str],
     junit: Path | None,
     lcov: Path | None,
     as_json: bool,
@@ -70,6 +73,7 @@ def test(
     from lockstep.scheduler.scheduler import Scheduler
 
     session = scope.session()
+    session.manifest = session.manifest.accepting(accept)
     cells = Selection.read(session.manifest, suites, julias)
     plan = make_plan(session.ecosystem, session.registries, session.reader.existing(bumps))
     repos = [session.ecosystem.repo_named(name) for name in only]

@@ -1,6 +1,7 @@
 """The manifest: what maintainers intend for their ecosystem."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,7 @@ from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import is_url, locate
 from lockstep.forge.pulls import MergeMethod
 from lockstep.host import files, paths
+from lockstep.judge.verdict import acceptable
 from lockstep.julia.compat import Compat
 from lockstep.julia.project import FILE_NAMES
 from lockstep.julia.version import Version
@@ -26,6 +28,7 @@ VersionText = Annotated[Text, _checked(Version.parse)]
 CompatText = Annotated[Text, _checked(Compat.parse)]
 PackageName = Annotated[str, AfterValidator(lambda name: name.removesuffix(".jl"))]
 PackageNames = Annotated[tuple[PackageName, ...], yamlfile.OneOrMore]
+Accepted = Annotated[tuple[Annotated[str, AfterValidator(acceptable)], ...], yamlfile.OneOrMore]
 
 
 class Suite(Section):
@@ -42,6 +45,7 @@ class Suite(Section):
     preferences: dict[PackageName, dict[str, JsonValue]] = Field(default={})
     timeout: Seconds = 3600.0
     optional: bool = False
+    accept: Accepted = ()
     coverage: bool = False
     targets: Texts = ()
     launch_on: str | None = None
@@ -65,8 +69,19 @@ class Repo(Section):
     suites: dict[Text, Suite] = Field(default={})
     merge: MergeMethod | None = None
     checks: bool = True  # False for a repository that has no CI of its own to wait for
+    required_checks: Texts = ()  # names, in which * stands for any text
+    ignored_checks: Texts = ()
     registers: bool = Field(False, alias="register")
     words: dict[str, str] = Field(default={})
+    accept: Accepted = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.required_checks and not self.checks:
+            raise ValueError(
+                "`checks: false` says that it has no CI. Drop it or `required_checks`."
+            )
+        return self
 
 
 class Need(Section):
@@ -90,6 +105,7 @@ class Control(Section):
 class Adapter(Section):
     command: str
     timeout: Seconds = 600.0
+    attempts: int = Field(1, gt=0, le=10)
 
 
 class Watch(Section):
@@ -109,6 +125,7 @@ class Manifest(Section):
     registries: Texts | None = None
     julia: Texts = ()
     ignore: Texts = ("/docs/", "*.md")
+    accept: Accepted = ()
     repos: dict[Text, Annotated[Repo, BeforeValidator(_url_alone)]] = Field(
         default={}, max_length=limits.REPOSITORIES
     )
@@ -137,6 +154,9 @@ class Manifest(Section):
 
     def runner(self, name: str) -> RunnerSettings:
         return self.runners.get(name) or LOCAL
+
+    def accepting(self, verdicts: Iterable[str]) -> Self:
+        return self.model_copy(update={"accept": (*self.accept, *verdicts)})
 
     def anchored(self, folder: Path) -> Self:
         """With every relative path taken from `folder`, and every URL in one spelling."""

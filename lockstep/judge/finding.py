@@ -20,6 +20,7 @@ class Finding:
     julia: str
     optional: bool = False
     on_gpu: bool = False
+    accept: frozenset[str] = frozenset()  # verdicts that are shown, and do not block
     verdict: Verdict | None = None  # None until it is known
     reason: str = ""
     failures: tuple[Failure, ...] = ()
@@ -47,6 +48,10 @@ class Finding:
     def passes(self) -> bool:
         return bool(self.verdict and self.verdict.passes)
 
+    @property
+    def is_accepted(self) -> bool:
+        return self.verdict in self.accept and self.held_back != "unasked"
+
 
 class Standing(IntEnum):
     """The values are the exit codes."""
@@ -56,26 +61,32 @@ class Standing(IntEnum):
     UNPROVEN = 3
 
 
-def standing(findings: Sequence[Finding]) -> Standing:
+def standing(findings: Sequence[Finding], *, accepting: bool = False) -> Standing:
+    """Accepted verdicts count only towards an exit code or a status, never towards a merge."""
     if any(each.breaks for each in findings):
         return Standing.BROKEN
-    tested = any(each.passes and not each.optional for each in findings)
-    return Standing.PASSED if tested and not unproven(findings) else Standing.UNPROVEN
+    tested = any(_is_settled(each, accepting) and not each.optional for each in findings)
+    is_proven = tested and not unproven(findings, accepting=accepting)
+    return Standing.PASSED if is_proven else Standing.UNPROVEN
 
 
-def unproven(findings: Sequence[Finding]) -> list[Finding]:
+def unproven(findings: Sequence[Finding], *, accepting: bool = False) -> list[Finding]:
     """Those that count, and neither pass nor break."""
     counted = [each for each in findings if not each.optional]
-    covered = {(each.repo, each.package, each.suite) for each in counted if each.passes}
+    covered = {(f.repo, f.package, f.suite) for f in counted if _is_settled(f, accepting)}
     return [
         each
         for each in counted
-        if not (each.passes or each.breaks)
+        if not (_is_settled(each, accepting) or each.breaks)
         and not (
             each.verdict is Verdict.NOT_APPLICABLE
             and (each.repo, each.package, each.suite) in covered
         )
     ]
+
+
+def _is_settled(finding: Finding, accepting: bool) -> bool:
+    return finding.passes or (accepting and finding.is_accepted)
 
 
 def shared_causes(findings: Sequence[Finding]) -> Mapping[str, list[Finding]]:

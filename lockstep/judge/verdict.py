@@ -4,6 +4,8 @@ from collections import Counter
 from enum import StrEnum
 from typing import NamedTuple
 
+from lockstep.english import listed
+from lockstep.errors import did_you_mean
 from lockstep.job.document import Failure, Job, Result
 
 
@@ -29,6 +31,18 @@ class Verdict(StrEnum):
     @property
     def breaks(self) -> bool:
         return self in (Verdict.REGRESSED, Verdict.BLOCKED)
+
+
+def acceptable(name: str) -> str:
+    """The verdict that a person wants shown without blocking. Raises ValueError."""
+    choices = [str(each) for each in Verdict if not (each.passes or each.breaks)]
+    word = name.strip().lower().replace("_", "-")
+    if word in choices:
+        return word
+    if word in (Verdict.REGRESSED, Verdict.BLOCKED):
+        raise ValueError(f"{word} is a break, which cannot be accepted.")
+    hint = did_you_mean(word, choices) or f"Those that can are {listed(choices)}."
+    raise ValueError(f"{name!r} is not a verdict that can be accepted. {hint}")
 
 
 class Judgement(NamedTuple):

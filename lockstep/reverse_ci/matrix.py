@@ -12,6 +12,7 @@ from lockstep.english import listed
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.job.document import Task
 from lockstep.judge.finding import Finding
+from lockstep.judge.verdict import Verdict
 from lockstep.julia.toolchain import default_julia
 from lockstep.plan.install_set import InstallSet
 from lockstep.plan.plan import RepoPlan
@@ -23,6 +24,7 @@ class Cell:
     name: str
     suite: Suite
     julia: str
+    accept: frozenset[str]
     launches: bool = False  # runs on a GPU the kernels that the same suite compiled
 
     @property
@@ -70,6 +72,7 @@ class Cell:
             julia=self.julia,
             optional=self.suite.optional,
             on_gpu=self.on_gpu,
+            accept=self.accept,
         )
 
 
@@ -106,17 +109,43 @@ def cells_of(repo: RepoPlan, manifest: Manifest, only: Selection = EVERYTHING) -
     for name, suite in suites_of(manifest.repos[repo.name]).items():
         if only.suites and name not in only.suites:
             continue
+        accept = _accepted(manifest, repo.name).union(suite.accept)
         for install_set in _subjects(repo, name, suite):
             for julia in only.julias or julias_of(manifest, repo.name, suite):
-                yield Cell(install_set, name, suite, julia)
+                yield Cell(install_set, name, suite, julia, accept)
                 if suite.targets and (suite.launch_on or suite.device):
-                    yield Cell(install_set, name, suite, julia, launches=True)
+                    yield Cell(install_set, name, suite, julia, accept, launches=True)
 
 
 def uncovered(repo: RepoPlan, cells: list[Cell]) -> list[InstallSet]:
     """Dependent packages that no suite of their repository would install."""
     covered = {uuid for cell in cells for uuid in cell.install_set.checkouts}
     return [each for each in repo.subjects if each.subject.project.uuid not in covered]
+
+
+def untested(repo: RepoPlan, cells: Sequence[Cell], manifest: Manifest) -> list[Finding]:
+    """A finding for each dependent package that no suite of its repository would install."""
+    covered = {uuid for cell in cells for uuid in cell.install_set.checkouts}
+    return [
+        Finding(
+            repo.name,
+            str(each.subject.project.name),
+            "test",
+            "",
+            # Where the manifest chooses the suites, what they leave out does not count.
+            optional=bool(cells and manifest.repos[repo.name].suites),
+            accept=_accepted(manifest, repo.name),
+            verdict=Verdict.NOT_EXERCISED,
+            reason="No suite covers it.",
+            skipped=True,
+        )
+        for each in repo.subjects
+        if each.subject.project.uuid not in covered
+    ]
+
+
+def _accepted(manifest: Manifest, repo: str) -> frozenset[str]:
+    return frozenset((*manifest.accept, *manifest.repos[repo].accept))
 
 
 def misfits(repo: Repository, name: str, suite: Suite) -> Iterator[BadInput]:
