@@ -7,7 +7,7 @@ from hypothesis import settings
 from lockstep.host import paths
 from tests.support.world import World
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.pretend"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.pretend", "tests.support.julia_server"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 # Julia, its depot and other tools are too slow to install for each test.
@@ -33,6 +33,8 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("JULIA_DEPOT_PATH", str(home / "user-depot"))
     monkeypatch.setenv("JULIA_PKG_SERVER", "")
+    for name in ("JULIAUP_SERVER", "JULIAUP_NIGHTLY_SERVER"):
+        monkeypatch.setenv(name, "none:")  # no request can be made of it
 
 
 @pytest.fixture(scope="session")

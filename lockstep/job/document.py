@@ -56,6 +56,7 @@ class Needed(Document):
 
 class Environment(Document):
     julia: str  # "1.12", "1.12.5", a juliaup channel or a path
+    oldest_julia: str | None = None  # that its packages allow
     registries: tuple[str, ...]  # "General", URLs or absolute paths
     checkouts: dict[str, Checkout]
     subject: Developed  # the package under test

@@ -21,6 +21,7 @@ from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
 from lockstep.job.sources import Source, checked_out
 from lockstep.julia.registry import Registries
 from lockstep.julia.toolchain import Julia, find_julia
+from lockstep.julia.version import Version
 
 # With no registry at all, Pkg would download General.
 _EMPTY_REGISTRY = 'name = "Empty"\nuuid = "5e1f0c1a-7c0d-4d0e-9a4b-10c657e90000"\n[packages]\n'
@@ -112,7 +113,7 @@ class Workspace:
 @contextmanager
 def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator[Workspace]:
     """The workspace with nothing installed yet. The task's time starts when it is ready."""
-    julia = find_julia(environment.julia)
+    julia = find_julia(environment.julia, Version.parse(environment.oldest_julia or "0"))
     with tempfile.TemporaryDirectory(prefix="lockstep-job-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         for folder in ("bin", "project", "tmp"):

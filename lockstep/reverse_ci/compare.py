@@ -15,7 +15,7 @@ from lockstep.judge.benchmarks import compare_timings
 from lockstep.judge.coverage import compare_coverage
 from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import compare_kernels
-from lockstep.judge.verdict import Judgement, Verdict, judge, rejudge
+from lockstep.judge.verdict import Judgement, Verdict, has_failed, judge, rejudge
 from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
@@ -161,6 +161,9 @@ class Comparer:
             map(self._result_store.result, filter(None, (before, after)))
         )
         baseline = baselines[0] if baselines else None
+        if before and baseline and baseline.julia != candidate.julia and has_failed(candidate):
+            # The runner's Julia has moved since, and the bump is not to be blamed for that.
+            baseline = yield from self._result_store.result(before, run=1)
         judgement = judge(after.job, baseline, candidate)
         if judgement.verdict is Verdict.REGRESSED:
             again = yield from self._result_store.result(after, run=1)

@@ -17,15 +17,14 @@ from lockstep.errors import BadInput
 from lockstep.forge.address import locate
 from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
 from lockstep.job.kernels.document import Kernel
-from lockstep.julia import toolchain
 from lockstep.julia.compat import ANY
 from lockstep.julia.project import Source
 from lockstep.julia.release import Release, exactly
-from lockstep.julia.stdlibs import assumed_version
 from lockstep.julia.version import Version
 from lockstep.plan.install_set import InstallSet, InstallSetBuilder
 from lockstep.plan.installability import reasons_against
 from lockstep.resolver.resolver import Resolver, Solution
+from lockstep.reverse_ci.julia_choice import JuliaChooser
 from lockstep.reverse_ci.matrix import Cell
 from lockstep.session.session import Session
 
@@ -49,13 +48,12 @@ class JobBuilder:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._ignored = GitIgnoreSpec.from_lines(session.manifest.ignore)
+        self._julias = JuliaChooser(session.manifest)
         self._fingerprints: dict[str, str] = {}
         self._linked: dict[Source, Repository] = {}
 
     def julia(self, cell: Cell) -> Version:
-        if self._session.manifest.runner(cell.suite.runner).is_local:
-            return toolchain.find_julia(cell.julia).version
-        return assumed_version(cell.julia if toolchain.is_number(cell.julia) else toolchain.DEFAULT)
+        return self._julias.choose(cell).version
 
     def set_up(
         self,
@@ -76,16 +74,17 @@ class JobBuilder:
         fixed = {uuid: home.project.as_release() for uuid, home in homes.items()} | pinned
         forced = [fixed[cell.uuid], *(fixed[bump.uuid] for bump in install_set.bumps)]
         wanted = [*install_set.needed, *map(exactly, forced)]
-        julia = self.julia(cell)
-        resolver = Resolver(self._session.registries, julia, list(fixed.values()))
+        julia = self._julias.choose(cell)
+        resolver = Resolver(self._session.registries, julia.version, list(fixed.values()))
         answer = resolver.solve(wanted)
         if not isinstance(answer, Solution):
-            return Blocked(reasons_against(resolver, wanted))
+            return Blocked(tuple(map(julia.named_in, reasons_against(resolver, wanted))))
 
         homes = {uuid: home for uuid, home in sorted(homes.items()) if uuid in answer.releases}
         repos = {home.repo.name: home.repo for home in homes.values()}
         environment = Environment(
-            julia=cell.julia,
+            julia=julia.name,
+            oldest_julia=julia.floor(answer.releases.values()),
             registries=self._session.registries.locations,
             checkouts={name: self._checkout(repo) for name, repo in repos.items()},
             subject=_developed(subject),
@@ -106,7 +105,7 @@ class JobBuilder:
             "resolved": sorted(
                 (u, str(r.version), r.tree or "") for u, r in answer.releases.items()
             ),
-            "julia": str(julia),
+            "julia": julia.identity,
             "asked": environment.model_dump(mode="json", include={"needed", "watched"}),
             "subject": cell.uuid,
         }

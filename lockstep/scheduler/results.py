@@ -7,6 +7,7 @@ from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 from lockstep.journal.jobs import Recorded, Withdrawal
+from lockstep.scheduler.freshness import is_outdated
 from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
 
@@ -23,9 +24,14 @@ class Spending:
 
 
 class ResultStore:
-    def __init__(self, session: Session, *, journaled: bool, retry: bool = False) -> None:
+    def __init__(
+        self, session: Session, *, journaled: bool, retry: bool = False, began: float = 0
+    ) -> None:
         """Unless `journaled`, only remote runs use the journal. `retry` sets aside every
-        earlier result that was not clean. What else is not `finished` is never cached."""
+        earlier result that was not clean. What else is not `finished` is never cached.
+        On a moving Julia no remote result counts from before the work `began`, which for
+        work that is not journaled is now."""
+        self._began = began if journaled else session.clock()
         self._session, self._journaled, self._retry = session, journaled, retry
         self._results: dict[str, Result] = {}
         self._retried: set[str] = set()
@@ -41,7 +47,10 @@ class ResultStore:
         attempt = lost = 0
         while True:
             job = wanted.job.model_copy(update={"attempt": attempt})
-            if shared and self._session.journal.has(Withdrawal, job.id):
+            if shared and (
+                self._session.journal.has(Withdrawal, job.id)
+                or self._is_outdated(wanted._replace(job=job))
+            ):
                 attempt += 1
             elif (result := self.find(job.id, shared)) is None:
                 yield [wanted._replace(job=job)]
@@ -95,6 +104,9 @@ class ResultStore:
         journal = self._session.journal
         if not journal.has(Recorded, result.job):
             journal.add(Recorded(time=self._session.clock(), job=result.job, result=result))
+
+    def _is_outdated(self, wanted: JobRequest) -> bool:
+        return wanted.job.id not in self.fresh and is_outdated(self._session, wanted, self._began)
 
     def _is_shared(self, wanted: JobRequest) -> bool:
         return self._journaled or not self._session.manifest.runner(wanted.runner).is_local

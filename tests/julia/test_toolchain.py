@@ -9,13 +9,12 @@ from lockstep import Version
 from lockstep.errors import BadInput, Unavailable
 from lockstep.host import paths
 from lockstep.julia.toolchain import find_julia, installed_julia
-from tests.support.julia_server import julia_server  # noqa: F401
 
 RELEASES = "1.10.9", "1.10.10", "1.11.7", "1.11.10", "1.13.0-rc1", "1.13.0", "1.14.0-beta1"
 
 
 @pytest.fixture
-def server(julia_server):  # noqa: F811
+def server(julia_server):
     julia_server.release(*RELEASES)
     julia_server.nightly("1.15.0-DEV.1")
     julia_server.nightly("1.13.1-DEV.5", "1.13")

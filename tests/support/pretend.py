@@ -47,7 +47,9 @@ def pretend_result(job):
     for each in environment.pinned:
         fixed[each.uuid] = registries.package(each.uuid).release(Version.parse(each.version))
     wanted = [Requirement(each.name, each.uuid) for each in environment.needed]
-    resolver = Resolver(registries, assumed_version(environment.julia), list(fixed.values()))
+    julia = assumed_version(environment.julia if "." in environment.julia else toolchain.DEFAULT)
+    julia = max(julia, Version.parse(environment.oldest_julia or "0"))
+    resolver = Resolver(registries, julia, list(fixed.values()))
     releases = resolver.solve([*wanted, *map(exactly, fixed.values())]).releases
     for uuid, release in releases.items():
         if uuid not in trees and not store.has(release.tree):
