@@ -82,6 +82,15 @@ class Task(Document):
     benchmarks: bool = False  # makes `script` a benchmark suite
 
 
+class AdapterCall(Document):
+    """One run of the manifest's adapter command, on a tree in this machine's cache."""
+
+    command: str
+    tree: str = Field(pattern=_HASH)
+    env: dict[str, str] = {}
+    files: dict[str, str] = {}  # each text is written to a file, whose path the variable holds
+
+
 class Job(Document):
     format: Literal[1] = Field(1, alias="schema")
     lockstep: str = __version__
@@ -92,6 +101,7 @@ class Job(Document):
     environment: Environment | None = None  # None where the job only launches kernels
     baseline: Environment | None = None  # benchmarks time both sides in one job
     kernels: tuple[Kernel, ...] = ()  # to launch, where there is no environment
+    adapter: AdapterCall | None = None  # to run, in place of any suite
 
     @property
     def id(self) -> str:
@@ -210,6 +220,7 @@ class Result(Document):
     kernels: tuple[Kernel, ...] = ()  # compiled and checked, which is not to say run
     launches: tuple[Launch, ...] = ()
     timings: tuple[Timing, ...] = ()
+    patch: bytes = b""  # what an adapter command changed
 
     @property
     def is_clean(self) -> bool:

@@ -33,6 +33,10 @@ def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None)
 
 
 def _attempt(job: Job, log: Log) -> Result:
+    if job.adapter:
+        from lockstep.job import adapter
+
+        return adapter.run(job, log)
     # A machine that only launches kernels need not have what a Julia suite imports.
     if job.environment is None:
         from lockstep.job.kernels import launch

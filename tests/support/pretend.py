@@ -18,6 +18,7 @@ from lockstep.cli.main import main
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
 from lockstep.host import paths
+from lockstep.job import worker
 from lockstep.job.document import Device, Failure, Loaded, Result
 from lockstep.julia import toolchain
 from lockstep.julia.project import parse_project
@@ -120,7 +121,10 @@ class Pretend:
         return job.id
 
     def result(self, handle, job_id):
-        return self.answer(next(job for job in reversed(self.jobs) if job.id == job_id))
+        job = next(job for job in reversed(self.jobs) if job.id == job_id)
+        if job.adapter:  # a shell command, which needs no Julia
+            return worker.run(job, worker.job_folder(job_id) / "log.txt")
+        return self.answer(job)
 
     def close(self):
         pass
@@ -153,6 +157,7 @@ def pretending(monkeypatch, capsys=None):
     )
     for module in (local_edit, adaptations, run):
         monkeypatch.setattr(module, "uses_of_changes", lambda *_: {})
+    monkeypatch.setattr(adaptations, "by_mining", lambda *_: None, raising=False)
     for name in _PURE:
         monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))
     return runner
