@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from lockstep.ecosystem import jll_builds
 from lockstep.ecosystem.ecosystem import Ecosystem
+from lockstep.ecosystem.jll_builds import Build
 from lockstep.ecosystem.repository import Repository, shipped_files
 from lockstep.ecosystem.unreleased import (
     Candidate,
@@ -28,7 +30,7 @@ from lockstep.julia.version import Version
 
 _SPEC = re.compile(r"([\w.+-]+?)(?:\.jl)?\s*([@=])\s*(.+)")
 _NUMBERS = re.compile(r"v?\d+(\.\d+){0,2}")
-_FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV or a pull request's URL."
+_FORMS = "A bump is Name@1.2.3, Name=PATH, Name=URL#REV, Name_jll=TARBALL or a pull request's URL."
 _HISTORY_SEARCHED = 50
 
 
@@ -129,21 +131,28 @@ class BumpReader:
     def read(self, specs: Sequence[str]) -> tuple[Bump, ...]:
         bumps: list[Bump] = []
         proposals: list[Proposal] = []
+        builds: list[Build] = []
         for spec in specs:
             _refuse_version_as_path(spec)
         for spec in dict.fromkeys(map(absolute_spec, specs)):
-            if (match := _SPEC.fullmatch(spec)) and match[2] == "@":
+            match = _SPEC.fullmatch(spec)
+            if match and match[2] == "@":
                 bumps.append(self._versioned(match[1], match[3]))
+            elif match and (binaries := jll_builds.named_builds(spec, match[1], match[3])):
+                builds += binaries
             else:
                 proposals.append(self.proposal(spec))
+                builds += jll_builds.override_in(spec, match[1], match[3]) if match else []
         bumps += [
             self._proposed(candidate, project)
-            for candidate in stack(self.store, self.ecosystem, proposals)
+            for candidate in self._candidates(proposals, builds)
             for project in candidate.moved
         ]
         for bump in bumps:
             if sum(other.uuid == bump.uuid for other in bumps) > 1:
                 raise BadInput(f"{bump.name} is bumped twice.", "Give one version of it.")
+            if bump.name.endswith("_jll"):
+                jll_builds.warn_of_overrides(bump.name, bump.uuid)
         return tuple(bumps)
 
     def existing(self, specs: Sequence[str]) -> tuple[Bump, ...]:
@@ -168,6 +177,21 @@ class BumpReader:
 
     def released(self, release: Release) -> Bump:
         return replace(Bump.of_release(release), previous=self._release_before(release))
+
+    def _candidates(
+        self, proposals: Sequence[Proposal], builds: Sequence[Build]
+    ) -> list[Candidate]:
+        candidates = list(stack(self.store, self.ecosystem, proposals))
+        with_code = {project.name for each in candidates for project in each.moved}
+        for name in sorted({each.package for each in builds if each.package not in with_code}):
+            if not (package := self.registries.package(self._uuid(name))):
+                raise BadInput(
+                    f"{name} is in no registry, so its binaries need a wrapper.",
+                    f"Give that too, as {name}=FOLDER.",
+                )
+            own = [each for each in builds if each.package == name]
+            candidates.append(jll_builds.released_wrapper(self.store, self.ecosystem, package, own))
+        return [jll_builds.with_builds(self.store, each, builds) for each in candidates]
 
     def _versioned(self, name: str, text: str) -> Bump:
         try:
