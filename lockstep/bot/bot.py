@@ -69,7 +69,7 @@ class Bot:
         urls = [each.url for each in session.manifest.repos.values()]
         urls += [each.repo for each in session.journal.all(Joined)]
         urls += [address.repo for address in self._answered()]
-        for url in filter(session.github.hosts, {url.casefold(): url for url in urls}.values()):
+        for url in {url.casefold(): url for url in urls if session.forge(url).has_pulls}.values():
             try:
                 yield from self._at_repository(url)
             except Unavailable as error:
@@ -119,7 +119,9 @@ class Bot:
 
     def _can_write(self, repo: str, login: str) -> bool:
         if (repo, login) not in self._writers:
-            self._writers[repo, login] = self.session.github.can_write(repo, login)
+            if (may := self.session.github.can_write(repo, login)) is None:
+                log.warning("%s: %s is not obeyed: no token may ask who can write.", repo, login)
+            self._writers[repo, login] = bool(may)
         return self._writers[repo, login]
 
     def _guarded(

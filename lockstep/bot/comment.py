@@ -78,7 +78,7 @@ def _state(answer: Answer) -> StatusState:
         return "pending" if answer.left_out else "success"
     if answer.is_unfinished:
         return "error" if answer.requests.cancelled else "pending"
-    doubts = unproven(report.findings)
+    doubts = unproven(report.findings, accepting=True)
     return "pending" if doubts and all(each.held_back == "unasked" for each in doubts) else "error"
 
 

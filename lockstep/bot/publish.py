@@ -1,15 +1,19 @@
 """The one comment and the one commit status, written only when they change."""
 
+import logging
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from lockstep.bot import comment
 from lockstep.bot.reply import Answer
 from lockstep.forge.pulls import Comment, Pull, Status
+from lockstep.forge.web import Refused
 from lockstep.journal.bot import Answered, Stage, key_of
 from lockstep.journal.rollouts import digest
-from lockstep.rollout.apply import take_turn
+from lockstep.rollout.apply import take_lease
 from lockstep.session.session import Session
+
+log = logging.getLogger(__name__)
 
 STATUS_CONTEXT = "lockstep"
 
@@ -37,8 +41,9 @@ class Speaker:
             if not (written := self._write(body)):
                 self.last = self.last.model_copy(update={"stage": "waiting"})
                 return
-            if has_verdict:
-                self._set_status(answer.pull.head_sha, replace(status, url=written.url))
+            linked = replace(status, url=written.url)
+            if has_verdict and not self._set_status(answer.pull.head_sha, linked):
+                shown, stage = "", "open" if stage == "final" else stage  # left to a better token
             own = written.id
         self._note(comment=own, shown=shown, question=question, stage=stage)
 
@@ -47,17 +52,25 @@ class Speaker:
             self.session.github.edit_comment(self.pull.repo, own.id, body)
         self._note(shown="", stage="open")
 
-    def _set_status(self, commit: str, status: Status) -> None:
+    def _set_status(self, commit: str, status: Status) -> bool:
+        """False where no token may, as only one that can push does. The comment stands alone."""
         github, place = self.session.github, (self.pull.repo, commit, STATUS_CONTEXT)
-        if github.status(*place) != status:
-            github.set_status(*place, status.state, status.description, status.url)
+        try:
+            if github.status(*place) != status:
+                github.set_status(*place, status.state, status.description, status.url)
+        except Refused as error:
+            if error.status not in (403, 404):
+                raise
+            log.warning("%s has no status: no token may write one there.", self.pull.url)
+            return False
+        return True
 
     def _write(self, body: str) -> Comment | None:
         """None where another sync is about to."""
         github, repo = self.session.github, self.pull.repo
         if own := self._own():
             return own if own.body == body else github.edit_comment(repo, own.id, body)
-        if take_turn(self.session, f"answer {self.pull.url} after {self.last.comment}"):
+        if take_lease(self.session, f"answer {self.pull.url} after {self.last.comment}"):
             return github.comment(repo, self.pull.number, body)
         return None
 
@@ -67,7 +80,7 @@ class Speaker:
         comments = github.comments(repo, self.pull.number)
         known = (each for each in comments if each.id == self.last.comment)
         marked = (each for each in comments if comment.is_marked(each.body))
-        return next(chain(known, (e for e in marked if e.author == github.login(repo))), None)
+        return next(chain(known, (e for e in marked if github.is_own(repo, e.author))), None)
 
     def _note(self, **facts: object) -> None:
         if self.last.model_copy(update=facts) == self.last:

@@ -68,6 +68,13 @@ class Review:
         message = store.log("-1", pull.head_sha)[0].message
         return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
 
+    def _result_store(self, *, retry: bool = False) -> ResultStore:
+        """The work began, for every replay alike, when the tested commit was made."""
+        session, pull = self.session, self.tested
+        session.store.fetch(pull.repo, pull.head_sha)
+        began = min(session.store.log("-1", pull.head_sha)[0].time, session.clock())
+        return ResultStore(session, journaled=True, retry=retry, began=began)
+
     @property
     def question(self) -> str:
         """A digest of all that calls for a new answer when it changes."""
@@ -95,7 +102,7 @@ class Review:
         return Answer(self.pull, self.tested.head_sha, self.requests, self.commands)
 
     def set_aside_failures(self) -> None:
-        result_store = ResultStore(self.session, journaled=True, retry=True)
+        result_store = self._result_store(retry=True)
         next(gather(each.run() for each in self._runs(result_store)), None)
 
     def stop_jobs(self) -> None:
@@ -113,7 +120,7 @@ class Review:
         if not session.trusts(self.tested):
             return known
 
-        result_store, reports = ResultStore(session, journaled=True), list[Report]()
+        result_store, reports = self._result_store(), list[Report]()
         if started := self.rollout:
             known = replace(known, rollout=Sync(session).advance(started))
             reports = self._reports_of_rollout(known)

@@ -11,7 +11,8 @@ from lockstep.forge.web import Refused
 
 def comments_since(api: Api, repo: str, since: float) -> Iterator[tuple[int, Comment]]:
     """On all its issues and pull requests, oldest first, each with their number."""
-    start = datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    # From the start of that hour, so that the address stays the same and a repeated read is free.
+    start = datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:00:00Z")
     for each in api.pages(repo, "/issues/comments", since=start):
         yield int(each["issue_url"].rpartition("/")[2]), as_comment(each)
 

@@ -70,10 +70,11 @@ class Store:
         self,
         path: Path | None = None,
         credentials: Callable[[str], Mapping[str, str]] = lambda url: {},
+        push_credentials: Callable[[str], Mapping[str, str]] | None = None,
     ) -> None:
         """`credentials` gives the environment variables with which git may reach a URL."""
         self.path = path or paths.cache() / "git"
-        self._credentials = credentials
+        self._credentials, self._push_credentials = credentials, push_credentials or credentials
         # What is asked about hashes has one answer for ever, and a sync asks much of it twice.
         self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)
         self.path.mkdir(parents=True, exist_ok=True)
@@ -197,16 +198,24 @@ class Store:
         if Path(url).is_absolute():
             _outwait_lock(Path(url), branch)
         try:
-            self.git("push", "--quiet", lease, "--", url, refspec, env=self._credentials(url))
+            self.git("push", "--quiet", lease, "--", url, refspec, env=self._push_credentials(url))
         except GitFailed as error:
-            if re.search(r"checked out branch|the current branch", error.problem):
-                problem = f"{branch} is checked out in {url}, so lockstep leaves it alone."
-                raise Unavailable(
-                    problem, "Switch to another branch there, and run again."
-                ) from error
-            if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
-                raise PushRejected(f"{branch} moved in {url}.", "Run again.") from error
-            raise
+            raise self._why_not_pushed(url, branch, error) from error
+
+    def _why_not_pushed(self, url: str, branch: str, error: GitFailed) -> Unavailable:
+        if re.search(r"checked out branch|the current branch", error.problem):
+            problem = f"{branch} is checked out in {url}, so lockstep leaves it alone."
+            return Unavailable(problem, "Switch to another branch there, and run again.")
+        if re.search(r"refusing to .* workflow", error.problem):
+            problem = f"The token may not push {branch} to {url}, since it changes a workflow."
+            return Unavailable(problem, "Give it the `workflow` scope, or the App `workflows`.")
+        is_refused = "rejected]" in error.problem and "stale info" not in error.problem
+        branches = _under("refs/heads/", self.refs(url)[0]) if is_refused else {}
+        if clash := name_clash(url, branch, branches):
+            return clash
+        if re.search(r"stale info|cannot lock ref|failed to update ref|exists", error.problem):
+            return PushRejected(f"{branch} moved in {url}.", "Run again.")
+        return GitFailed(error.problem, f"Check that the token may push to {branch} in {url}.")
 
     # Reading
 
@@ -341,6 +350,15 @@ class Store:
             env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(self.path)}
             self.git("read-tree", *[_NO_MORE_OPTIONS, treeish] if treeish else ["--empty"], env=env)
             yield env
+
+
+def name_clash(url: str, branch: str, branches: Iterable[str]) -> Unavailable | None:
+    """Git keeps branches as files, so `lockstep` leaves no room for `lockstep/name`."""
+    for other in branches:
+        if branch.startswith(f"{other}/") or other.startswith(f"{branch}/"):
+            problem = f"{url} has a branch named {other}, so git cannot make {branch} there."
+            return Unavailable(problem, f"Rename the branch {other}.")
+    return None
 
 
 def _outwait_lock(repository: Path, branch: str) -> None:

@@ -1,9 +1,10 @@
 """GitHub, in lockstep's terms. A repository is named by its URL; every failure is `Unavailable`."""
 
 import os
-import re
 import time
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
@@ -11,15 +12,12 @@ from urllib.parse import quote, urlsplit
 from lockstep.errors import Unavailable
 from lockstep.forge.address import is_url, locate, same_repository, slug
 from lockstep.forge.api import Api, moment
-from lockstep.forge.pulls import Checks, Comment, Issue, MergeMethod, Pull, Status, StatusState
+from lockstep.forge.checks import CheckRun, WorkflowRun
+from lockstep.forge.pulls import Comment, Issue, MergeMethod, Pull, Status, StatusState
 from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply
 
 FORK_SECONDS = 60
-
-# GitHub shows a job of a called workflow as "caller / job".
-_OUR_CHECK = re.compile(r"(.* / )?lockstep", re.IGNORECASE)
-_UNDECIDED = {None, "pending", "action_required"}
-_SILENT = {"skipped", "neutral"}
+WORKFLOW_LOGIN = "github-actions[bot]"  # that of a workflow's own GITHUB_TOKEN
 
 
 class GitHub:
@@ -27,6 +25,7 @@ class GitHub:
         self.api = api
         self._logins: dict[str, str] = {}  # by token
         self._push_targets: dict[str, str] = {}
+        self._pushers: set[tuple[str, str]] = set()  # repositories, each with a token that may
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -51,7 +50,16 @@ class GitHub:
 
     def git_environment(self, url: str) -> dict[str, str]:
         """Variables that make git send the token as a header, to this server alone."""
-        if not self.hosts(url) or not (token := self.api.token(url)):
+        return self._git_environment(self.api.token(url) if self.hosts(url) else "")
+
+    def push_environment(self, url: str) -> dict[str, str]:
+        """The same, with a token that may push where there is a choice."""
+        tokens = list(self.api.tokens(url)) if self.hosts(url) else []
+        pusher = next(self.pushers(url), "") if len(tokens) > 1 else ""
+        return self._git_environment(pusher) or self.git_environment(url)
+
+    def _git_environment(self, token: str) -> dict[str, str]:
+        if not token:
             return {}
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         variables = {"GIT_CONFIG_COUNT": str(first + 2)}
@@ -106,6 +114,8 @@ class GitHub:
         toggle = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
         call = f"{toggle}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }}"
         self.api.graphql(pull.repo, f"mutation($id: ID!) {{ {call} }}", id=pull.node_id)
+        # GitHub's times are whole seconds, and a push that follows must be seen to come later.
+        time.sleep(self.api.service.pause(1))
 
     def merge(self, pull: Pull, method: MergeMethod) -> str:
         """Merges only if the head is still `pull.head_sha`. Gives the commit on the base branch."""
@@ -115,23 +125,31 @@ class GitHub:
 
     # Checks and statuses
 
-    def checks(self, repo: str, sha: str) -> Checks:
-        runs = self.api.pages(repo, f"/commits/{sha}/check-runs", "check_runs")
-        reported = [(each["context"], each["state"]) for each in self._statuses(repo, sha)]
-        reported += [(each["name"], each["conclusion"]) for each in runs]
-        own = [
-            (n, state) for n, state in reported if state not in _SILENT and not _OUR_CHECK.match(n)
+    def check_runs(self, repo: str, sha: str) -> list[CheckRun]:
+        """With the commit's statuses. A name may have several runs."""
+        found = [
+            CheckRun(each["id"], each["context"], each["state"], moment(each["created_at"]))
+            for each in self._statuses(repo, sha)
         ]
-        if failing := {name for name, state in own if state not in {"success", *_UNDECIDED}}:
-            return Checks("failed", tuple(sorted(failing)))
-        if any(state in _UNDECIDED for _, state in own):
-            return Checks("pending")
-        return Checks("passed" if own else "none")
+        for each in self.api.pages(repo, f"/commits/{sha}/check-runs", "check_runs"):
+            started = moment(each["started_at"]) if each["started_at"] else None
+            app, suite = (each[key] and each[key]["id"] for key in ("app", "check_suite"))
+            found.append(
+                CheckRun(each["id"], each["name"], each["conclusion"], started, app, suite)
+            )
+        return found
 
-    def awaits_approval(self, repo: str, sha: str) -> bool:
-        """A workflow that a writer must first approve has no check run for `checks` to see."""
-        waiting = self.api.get(repo, "/actions/runs", head_sha=sha, status="action_required")
-        return bool(waiting["total_count"])
+    def workflow_runs(self, repo: str, sha: str) -> list[WorkflowRun]:
+        return [
+            WorkflowRun(
+                each["check_suite_id"],
+                each["workflow_id"],
+                each["name"] or each["path"],
+                each["event"],
+                each["conclusion"],
+            )
+            for each in self.api.pages(repo, "/actions/runs", "workflow_runs", head_sha=sha)
+        ]
 
     def status(self, repo: str, sha: str, context: str) -> Status | None:
         for each in self._statuses(repo, sha):
@@ -163,8 +181,11 @@ class GitHub:
     def commit_comments(self, repo: str, sha: str) -> list[Comment]:
         return [as_comment(each) for each in self.api.pages(repo, f"/commits/{sha}/comments")]
 
-    def comment_on_commit(self, repo: str, sha: str, body: str) -> Comment:
-        return as_comment(self.api.write("POST", repo, f"/commits/{sha}/comments", body=body))
+    def comment_on_commit(self, repo: str, sha: str, body: str, token: str = "") -> Comment:
+        path = f"/commits/{sha}/comments"
+        return as_comment(
+            self.api.request("POST", repo, path, body={"body": body}, token=token).json
+        )
 
     def issue(self, repo: str, number: int) -> Issue:
         return _issue(repo, self.api.get(repo, f"/issues/{number}"))
@@ -183,20 +204,59 @@ class GitHub:
 
     # Rights
 
-    def login(self, repo: str) -> str:
-        """The author of whatever lockstep writes in `repo`."""
-        token = self.api.token(repo)
-        if token not in self._logins:
-            # REST tells this only to a user's token.
-            viewer = self.api.graphql(repo, "query { viewer { login } }")["viewer"]
-            self._logins[token] = viewer["login"]
-        return self._logins[token]
+    def logins(self, repo: str) -> Iterator[tuple[str, str]]:
+        """Each token with its login: the authors of whatever lockstep writes in `repo`."""
+        for index, token in enumerate(self.api.tokens(repo)):
+            # A spare token that has expired is no reason to stop.
+            with suppress(*[Refused] * bool(index)):
+                if token not in self._logins:
+                    # REST tells this only to a user's token.
+                    found = self.api.graphql(repo, "query { viewer { login } }", token)
+                    self._logins[token] = found["viewer"]["login"]
+                yield token, self._logins[token]
 
-    def can_write(self, repo: str, login: str) -> bool:
-        found = self._if_there(repo, f"/collaborators/{quote(login, safe='')}/permission")
+    def is_own(self, repo: str, login: str) -> bool:
+        return any(login == own for _, own in self.logins(repo))
+
+    def user(self, repo: str) -> str | None:
+        """The login of the first token that is a person's or a machine user's."""
+        return next((login for _, login in self.logins(repo) if not _is_bot(login)), None)
+
+    def can_write(self, repo: str, login: str) -> bool | None:
+        """None where no token may ask, which takes one that can push."""
+        try:
+            found = self._if_there(repo, f"/collaborators/{quote(login, safe='')}/permission")
+        except Refused as error:
+            if error.status in (401, 403):
+                return None
+            raise
         return bool(found) and found["permission"] in ("admin", "write")
 
+    def registrant(self, repo: str) -> str:
+        """A token whose comment Registrator obeys, or "". It does not obey an App."""
+        logins, pushers = dict(self.logins(repo)), list(self.pushers(repo))
+        users = [token for token, login in logins.items() if not _is_bot(login)]
+        workflows = [token for token in pushers if logins.get(token) == WORKFLOW_LOGIN]
+        # A user who cannot push may still be a public member of the organization.
+        return next(iter([e for e in users if e in pushers] or workflows or users), "")
+
     def can_push(self, repo: str) -> bool:
+        return any(self.pushers(repo))
+
+    def pushers(self, repo: str) -> Iterator[str]:
+        """The tokens that may push."""
+        for index, token in enumerate(self.api.tokens(repo)):
+            try:
+                if (repo, token) not in self._pushers:
+                    self._offer_push(repo, token)
+            except Refused as error:
+                if not (error.status in (403, 404) or (index and error.status == 401)):
+                    raise
+            else:
+                self._pushers.add((repo, token))
+                yield token
+
+    def _offer_push(self, repo: str, token: str) -> None:
         """Asks as git does: the API's `permissions` are those of a user, not of the token."""
         import requests
 
@@ -206,26 +266,25 @@ class GitHub:
             with requests.get(url, auth=login, stream=True, timeout=REQUEST_SECONDS) as response:
                 return Reply(response.status_code, response.headers, "")
 
-        if not (token := self.api.token(repo)):
-            return False
-        try:
-            self.api.service.ask(f"git at {repo}", send, token=token, repeatable=True)
-        except Refused as error:
-            if error.status in (403, 404):
-                return False
-            raise
-        return True
+        self.api.service.ask(f"git at {repo}", send, token=token, repeatable=True)
 
     def push_target(self, repo: str) -> str:
         """Where lockstep's branches go: `repo` itself, or a fork, which is made if need be."""
         if repo not in self._push_targets:
-            target = repo if self.can_push(repo) else self.fork_of(repo) or self._fork(repo)
+            target = repo if not self.needs_fork(repo) else self.fork_of(repo) or self._fork(repo)
             self._push_targets[repo] = target
         return self._push_targets[repo]
 
+    def needs_fork(self, repo: str) -> bool:
+        pusher = next(self.pushers(repo), None)
+        if pusher in (None, self.api.token(repo)):
+            return not pusher
+        # A push with a workflow's own token starts no CI, so a user's fork is the better place.
+        return dict(self.logins(repo)).get(pusher) == WORKFLOW_LOGIN and bool(self.user(repo))
+
     def fork_of(self, repo: str) -> str | None:
         """The fork of the same name that the token's user has. Makes none."""
-        if not self.api.token(repo) or (login := self.login(repo)).endswith("[bot]"):
+        if not (login := self.user(repo)):
             return None
         fork = self._if_there(f"{self.api.server}/{login}/{repo.rpartition('/')[2]}")
         if fork and "parent" in fork and same_repository(fork["parent"]["html_url"], repo):
@@ -258,6 +317,10 @@ class GitHub:
             if error.status == 404:
                 return None
             raise
+
+
+def _is_bot(login: str) -> bool:
+    return login.endswith("[bot]")
 
 
 def _basic(token: str) -> str:

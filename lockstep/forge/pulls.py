@@ -29,11 +29,15 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Checks:
-    """What a repository's own CI says of a commit."""
+class Mergeability:
+    """What GitHub knows of an open pull request, beside its checks."""
 
-    state: Literal["none", "pending", "passed", "failed"]
-    failing: tuple[str, ...] = ()
+    # Whether its head arrived while it was a draft. None where GitHub does not say.
+    was_pushed_as_draft: bool | None = False
+    needs_review: bool = False
+    has_queue: bool = False
+    is_queued: bool = False
+    was_dequeued: bool = False  # since its head arrived
 
 
 @dataclass(frozen=True)

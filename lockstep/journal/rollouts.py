@@ -37,6 +37,7 @@ class Row(Document):
     reason: str
     next: str = ""  # the next move, where it is a person's
     pull: str | None = None  # a URL
+    links: tuple[str, ...] = ()  # other addresses in its text, such as the registry's pull request
 
 
 BRANCH_PREFIX = "lockstep/"
@@ -70,10 +71,16 @@ class Started(_OfRollout):
     only: tuple[str, ...] | None = None  # repositories
     # Makes it a retreat: the bump is the last good release, and bounds are capped below this one.
     cap_below: str | None = None
+    dependents: tuple[str, ...] = ()  # the repositories that it had to move when it began
 
     @property
     def branch(self) -> str:
         return BRANCH_PREFIX + self.rollout
+
+    @property
+    def version_branch(self) -> str:
+        """Sets a version where the default branch is protected. `--name` cannot give this name."""
+        return f"{self.branch}--version"
 
     @property
     def cap_title(self) -> str | None:
@@ -217,6 +224,11 @@ class Registered(Releasing):
 
     folder = "registered"
     commit: str
+    edition: int = 0  # a rollout may have to ask for a later version too
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return *super().key, *[str(self.edition)] * bool(self.edition)
 
 
 class Confirmed(_OfRepo):

@@ -13,6 +13,7 @@ from lockstep.document import Document
 from lockstep.ecosystem.bump import absolute_spec
 from lockstep.errors import BadInput
 from lockstep.forge.address import PullAddress, locate
+from lockstep.forge.forge import Forge
 from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
 from lockstep.host import files
@@ -41,6 +42,30 @@ class FrozenStore(Store):
         return self.known[url]
 
 
+class RecordedForge:
+    """Asks another forge only what `answers` lacks."""
+
+    def __init__(self, live: Forge, url: str, answers: Answers) -> None:
+        self._live, self._url, self._answers = live, url, answers
+        self.has_pulls = live.has_pulls
+
+    def pulls(self) -> list[Pull]:
+        if self._url not in self._answers.pulls:
+            self._answers.pulls[self._url] = self._live.pulls()
+        return self._answers.pulls[self._url]
+
+    def pull(self, number: int) -> Pull:
+        if (address := str(PullAddress(self._url, number))) not in self._answers.pull:
+            self._answers.pull[address] = self._live.pull(number)
+        return self._answers.pull[address]
+
+    def needs_fork(self) -> bool:
+        return self._live.needs_fork()
+
+    def push_target(self) -> str:
+        return self._live.push_target()
+
+
 @dataclass
 class ReplayedSession(Session):
     """Asks each question once, and adds the answer to `answers`."""
@@ -49,19 +74,12 @@ class ReplayedSession(Session):
 
     @cached_property
     def store(self) -> Store:
-        store = FrozenStore(credentials=self.github.git_environment)
+        store = FrozenStore(None, self.github.git_environment, self.github.push_environment)
         store.known = self.answers.refs
         return store
 
-    def pull(self, address: PullAddress) -> Pull:
-        if str(address) not in self.answers.pull:
-            self.answers.pull[str(address)] = super().pull(address)
-        return self.answers.pull[str(address)]
-
-    def pulls(self, repo: str) -> list[Pull]:
-        if repo not in self.answers.pulls:
-            self.answers.pulls[repo] = super().pulls(repo)
-        return self.answers.pulls[repo]
+    def _open_forge(self, url: str) -> Forge:
+        return RecordedForge(super()._open_forge(url), url, self.answers)
 
     def published(self, spec: str) -> str:
         """A bump that names a checkout, as other machines can fetch it: from its `origin`."""

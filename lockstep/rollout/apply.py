@@ -4,16 +4,19 @@ import uuid
 from collections.abc import Callable
 from typing import assert_never
 
+from lockstep.forge import protection
 from lockstep.forge.git import PushRejected
 from lockstep.forge.pulls import Comment
+from lockstep.forge.registrator import requested_folder
 from lockstep.forge.web import Refused
 from lockstep.journal.rollouts import Closed, Lease, Opened, Registered, Started, digest
-from lockstep.rollout import steps
+from lockstep.rollout import gate, steps
+from lockstep.rollout.observe.facts import read_facts
 from lockstep.rollout.views import markdown
 from lockstep.session.session import Session
 
 # How long another sync's write may still be on its way.
-TURN_PATIENCE = 300.0
+LEASE_SECONDS = 300.0
 
 
 def apply(session: Session, started: Started, step: steps.Step) -> bool:
@@ -27,7 +30,7 @@ def apply(session: Session, started: Started, step: steps.Step) -> bool:
         case steps.Note():
             journal.add(step.entry)
         case steps.Reserve():
-            target = github.push_target(url) if github.hosts(url) else url
+            target = session.forge(url).push_target()
             journal.add(Opened(**stamp, head_repo=target, changed=step.changed))
         case steps.Push():
             ref = f"refs/heads/{step.branch}"
@@ -35,16 +38,19 @@ def apply(session: Session, started: Started, step: steps.Step) -> bool:
                 return False
             session.store.push(head_repo, step.branch, step.commit, expected=step.expected)
         case steps.Advance():
-            session.store.push(url, step.branch, step.commit, expected=step.expected)
+            _require_open_gate(session, step)
+            session.store.push(url, step.intent.branch, step.commit, expected=step.intent.base)
         case steps.OpenPull():
             title, body = step.text.title, step.text.body
-            github.open_pull(url, head_repo, started.branch, step.base, title, body, step.draft)
+            github.open_pull(url, head_repo, step.branch, step.base, title, body, step.draft)
         case steps.EditPull():
             github.edit_pull(step.pull, step.text.title, step.text.body)
         case steps.SetDraft():
             github.set_draft(step.pull, step.draft)
         case steps.MergePull():
             _merge(session, step)
+        case steps.Dequeue():
+            protection.dequeue(github.api, step.pull)
         case steps.ClosePull():
             if not _say_why(session, step):
                 return False
@@ -54,15 +60,31 @@ def apply(session: Session, started: Started, step: steps.Step) -> bool:
             if not _ask_registrator(session, started, url, step):
                 return False
             name, version = step.release.name, str(step.release.version)
-            journal.add(Registered(**stamp, package=name, version=version, commit=step.commit))
+            earlier = journal.all(Registered, started.rollout, step.repo)
+            edition, commit = sum(each.package == name for each in earlier), step.intent.head
+            journal.add(
+                Registered(**stamp, package=name, version=version, commit=commit, edition=edition)
+            )
         case _:
             assert_never(step)
     return True
 
 
+def _require_open_gate(
+    session: Session, step: steps.MergePull | steps.Advance | steps.Register
+) -> None:
+    """Something has changed if it refuses now, so the sync observes again, as after a lost push."""
+    if refusal := gate.refusal(read_facts(session, step.repo, step.intent)):
+        raise PushRejected(refusal.reason, refusal.next or "Run again.")
+
+
 def _merge(session: Session, step: steps.MergePull) -> None:
+    _require_open_gate(session, step)
     try:
-        session.github.merge(step.pull, step.method)
+        if step.method:
+            session.github.merge(step.pull, step.method)
+        else:
+            protection.enqueue(session.github.api, step.pull)
     except Refused as refusal:
         now = session.github.pull(step.pull.repo, step.pull.number)
         if (now.state, now.head_sha) != ("open", step.pull.head_sha):
@@ -81,21 +103,25 @@ def _say_why(session: Session, step: steps.ClosePull) -> bool:
 
 
 def _ask_registrator(session: Session, started: Started, url: str, step: steps.Register) -> bool:
-    github, body = session.github, markdown.registration(step.release, started.title)
-    return comment_once(
-        session,
-        f"register {url} {step.release.name} {step.release.version}",
-        lambda: any(
-            each.body.strip() == body and is_insider(session, url, each.author)
-            for each in github.commit_comments(url, step.commit)
-        ),
-        lambda: github.comment_on_commit(url, step.commit, body),
-    )
+    github, commit, release = session.github, step.intent.head, step.release
+
+    def is_asked() -> bool:
+        comments = github.commit_comments(url, commit)
+        requests = (each for each in comments if requested_folder(each) == release.folder)
+        return any(is_insider(session, url, each.author) for each in requests)
+
+    def ask() -> Comment:
+        _require_open_gate(session, step)
+        body = markdown.registration(release, started.title)
+        return github.comment_on_commit(url, commit, body, github.registrant(url))
+
+    # A lease for each commit: one that the gate refused must not hold up the next.
+    return comment_once(session, f"register {url} {release.name} {commit}", is_asked, ask)
 
 
 def is_insider(session: Session, repo: str, author: str) -> bool:
     """Anyone can write what lockstep would. It counts from lockstep, or with write access."""
-    return author == session.github.login(repo) or session.github.can_write(repo, author)
+    return session.github.is_own(repo, author) or bool(session.github.can_write(repo, author))
 
 
 def comment_once(
@@ -103,16 +129,16 @@ def comment_once(
 ) -> bool:
     if is_there():
         return True
-    if not take_turn(session, what):
+    if not take_lease(session, what):
         return False
     post()
     return True
 
 
-def take_turn(session: Session, what: str) -> bool:
-    """Whether this sync may make a write that it has looked for and not found. A turn that
-    another sync took, and that led to nothing, lapses."""
+def take_lease(session: Session, what: str) -> bool:
+    """A lock in the journal, so that two syncs cannot both make a write that neither has found.
+    It lapses, since the sync that holds it may have died."""
     earlier, now = session.journal.all(Lease, digest(what)), session.clock()
-    if earlier and now - earlier[-1].time < TURN_PATIENCE:
+    if earlier and now - earlier[-1].time < LEASE_SECONDS:
         return False
     return session.journal.add(Lease(time=now, what=what, turn=len(earlier), by=uuid.uuid4().hex))

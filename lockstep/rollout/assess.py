@@ -6,10 +6,15 @@ States come from the facts as they are, never from the state before: maintainers
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lockstep.forge.checks import Checks
 from lockstep.journal.rollouts import Row, State
 from lockstep.judge.finding import unproven
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
+from lockstep.rollout import gate
+from lockstep.rollout.snapshot import Owed, RepoSnapshot, Snapshot, Upstream
+
+# Registrator answers within seconds, and AutoMerge merges within about a quarter of an hour.
+REPLY_SECONDS, REGISTRY_SECONDS = 1800.0, 3 * 3600.0
 
 
 class _Said(NamedTuple):
@@ -22,11 +27,6 @@ def assess(snapshot: Snapshot) -> list[Row]:
     return [_row(snapshot, repo) for repo in snapshot.repos]
 
 
-def is_green(repo: RepoSnapshot) -> bool:
-    """lockstep's jobs passed, and so did the repository's own checks."""
-    return bool(repo.outcome and repo.outcome.passes and not _not_green(repo, repo.outcome))
-
-
 def _row(snapshot: Snapshot, repo: RepoSnapshot) -> Row:
     if repo.confirmed:
         return repo.confirmed.row
@@ -36,7 +36,17 @@ def _row(snapshot: Snapshot, repo: RepoSnapshot) -> Row:
         next_move = "Run `lockstep sync` again."
     pull = repo.proposals.adopted or repo.proposals.pull
     url = pull.url if pull else None
-    return Row(repo=repo.name, wave=repo.wave, state=state, reason=reason, next=next_move, pull=url)
+    links = [each.registration.url for each in repo.owed if each.registration]
+    links += [repo.version_pull.pull.url] if repo.version_pull and repo.version_pull.pull else []
+    return Row(
+        repo=repo.name,
+        wave=repo.wave,
+        state=state,
+        reason=reason,
+        next=next_move,
+        pull=url,
+        links=tuple(filter(None, links)),
+    )
 
 
 def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
@@ -54,6 +64,8 @@ def _state(snapshot: Snapshot, repo: RepoSnapshot) -> _Said:
         reason = f"Nobody has approved the head of {repo.unapproved}, which is from a fork."
         move = "Review it, then comment `/lockstep test` there, or name it to `lockstep start`."
         return _Said(State.UNKNOWN, reason, move)
+    if proposals.retargeted:
+        return _refused(proposals.retargeted)
     if proposals.conflict:
         return _conflicting(proposals.conflict)
     if outcome and outcome.change.is_empty and not (outcome.breaks and proposals.open_pull):
@@ -100,11 +112,15 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
         return _Said(State.NEEDS_ADAPTATION, reason, f"Remove that from `[sources]` in {place}.")
     if repo.clashes:
         return _conflicting(f"The default branch conflicts with it in {', '.join(repo.clashes)}.")
+    if repo.merge and repo.merge.mergeability.is_queued:
+        return _Said(State.READY, "It is in the merge queue.")
     if not repo.proposes_what_was_tested:
         return _Said(State.TESTING, f"{place} does not hold all of the change yet.")
     if not outcome.findings:
         reason = "It changes only projects that no suite runs."
         return _Said(State.READY, reason, f"Review and merge {place}.")
+    if repo.merge and (refusal := gate.refusal(repo.merge)):
+        return _refused(refusal)
     if problem := _not_green(repo, outcome):
         return problem
     after = f" after {', '.join(repo.behind)}" if repo.behind else ""
@@ -135,12 +151,10 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     stated = {(each.name, each.version) for each in outcome.change.main.packages}
     is_numbered = all((e.release.name, e.release.version) in stated for e in owed or repo.owed)
     register = f"{'Register' if is_numbered else 'Set the version, and register'} {releases}"
-    if refusal := next((each.refusal for each in owed if each.refusal), None):
-        return _Said(State.MERGED, f"Registrator refused: {refusal}", f"{register}.")
-    if any(each.asked for each in owed):
-        return _Said(State.MERGED, f"{releases} is on its way to the registry.")
     if owed:
-        return _Said(State.MERGED, "The default branch is green.", f"{register}.")
+        return _releasing(snapshot, repo, owed, register)._replace(state=State.MERGED)
+    if repo.main_pins:
+        register = f"Remove {', '.join(repo.main_pins)} from `[sources]`. {register}"
     if waiting := _waiting(repo.peers):
         return waiting._replace(state=progress or waiting.state)
     reason = f"{outcome.change.main.commit[:7]} is green with {_names(snapshot.upstreams)}."
@@ -149,26 +163,67 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
     return _Said(State.CONFIRMED, reason, f"{register} for its users." if releases else "")
 
 
+def _releasing(snapshot: Snapshot, repo: RepoSnapshot, owed: list[Owed], register: str) -> _Said:
+    """The default branch is green. What needs a person is said before what is under way."""
+    asked = [_registered(each, snapshot.time) for each in owed if each.registration]
+    if stuck := [each for each in asked if each.next]:
+        reasons, moves = " ".join(e.reason for e in stuck), " ".join(e.next for e in stuck)
+        return _Said(State.MERGED, reasons, moves)
+    refusal = gate.refusal(repo.release) if repo.release else gate.pinned(repo.main_pins)
+    if refusal and len(asked) < len(owed):
+        return _refused(refusal)
+    if repo.version_commit and repo.version_pull and (pull := repo.version_pull.pull):
+        if not (facts := repo.version_pull.merge):
+            ending = "closed" if pull.state == "closed" else f"merged into {pull.base_branch}"
+            reason = f"{pull.url}, which sets the version, was {ending}."
+            return _Said(State.MERGED, reason, f"{register}.")
+        waits = f"{pull.url} sets the version."
+        if facts.mergeability.is_queued:
+            return _Said(State.MERGED, f"{waits} It is in the merge queue.")
+        refusal = gate.refusal(facts) or gate.Refusal("", f"Merge {pull.url}.")
+        return _Said(State.MERGED, f"{waits} {refusal.reason}".strip(), refusal.next)
+    if asked:
+        return _Said(State.MERGED, " ".join(each.reason for each in asked))
+    return _Said(State.MERGED, "The default branch is green.", f"{register}.")
+
+
+def _registered(owed: Owed, now: float) -> _Said:
+    assert owed.registration
+    stage, since, said, url = owed.registration
+    name = f"{owed.release.name} {owed.release.version}"
+    again = f"ask Registrator for {name} again"
+    match stage:
+        case "asked" if now - since > REPLY_SECONDS:
+            reason = f"Registrator has not answered for {name}."
+            move = f"Check that its App is installed there, and {again}."
+        case "asked":
+            reason, move = f"Registrator has been asked for {name}.", ""
+        case "refused":
+            reason, move = f"Registrator refused {name}: {said}", f"Once that is fixed, {again}."
+        case "held":
+            reason, move = f"AutoMerge holds {name} at {url}: {said}", f"Fix that, and {again}."
+        case "closed":
+            reason, move = f"The registry closed {url}, for {name}.", f"See why, and {again}."
+        case "merged":
+            reason = f"The registry has merged {url}, and lockstep's copy lacks {name}."
+            move = "Update that copy of the registry." if now - since > REGISTRY_SECONDS else ""
+        case "proposed":
+            reason = f"{name} is on its way to the registry, as {url}."
+            move = f"See what holds up {url}." if now - since > REGISTRY_SECONDS else ""
+    return _Said(State.MERGED, reason, move)
+
+
+def _refused(refusal: gate.Refusal) -> _Said:
+    return _Said(refusal.state, refusal.reason, refusal.next)
+
+
 def _not_green(repo: RepoSnapshot, outcome: Outcome) -> _Said | None:
     if not outcome.done or (outcome.findings and not outcome.passes):
         return _unproven(outcome)
     if not (repo.is_hosted and repo.settings.checks):
         return None
-    match repo.checks.state if repo.checks else "pending":
-        case "passed":
-            return None
-        case "failed":
-            failing = ", ".join(repo.checks.failing if repo.checks else ())
-            return _Said(
-                State.NEEDS_ADAPTATION, f"Its own checks fail: {failing}.", "Fix or rerun them."
-            )
-        case "none":
-            reason = "No check of its own has run on it, so it is unverified."
-            return _Said(
-                State.UNKNOWN, reason, "Start its CI, or set `checks: false` if it has none."
-            )
-        case _:
-            return _Said(State.TESTING, "Its own checks are running.")
+    refusal = gate.unpassed(repo.checks or Checks("pending"))
+    return _refused(refusal) if refusal else None
 
 
 def _unproven(outcome: Outcome) -> _Said:

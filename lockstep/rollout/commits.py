@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from lockstep.adapt.adaptation import Adaptation
@@ -18,6 +18,8 @@ from lockstep.reverse_ci.change import Change, EditedBound
 from lockstep.rollout.snapshot import Branch
 
 PIN, UNPIN = "Pin unreleased upstreams (temporary)", "Drop the temporary pins"
+RERUN = "Run CI now that this is no draft"
+_RELEASE, _SEARCHED_COMMITS = "Release ", 500
 _ORIGIN = re.compile(r"^Adapted-from: (.+)$", re.MULTILINE)
 _AUTHOR = re.compile(r"^Co-authored-by: (.+)$", re.MULTILINE)
 
@@ -60,8 +62,30 @@ def extended_branch(store: Store, change: Change, branch: Branch, pins: Sequence
 
 def repinned_branch(store: Store, main: Repository, branch: Branch, pins: Sequence[Pin]) -> str:
     """lockstep's own branch with its code as it is, and only its pins moved."""
-    code = next((each.sha for each in branch.commits if each.subject != PIN), main.commit)
+    code = next(
+        (each.sha for each in branch.commits if each.subject not in (PIN, RERUN)), main.commit
+    )
     return _pinned(store, main, code, pins)
+
+
+def rerun(store: Store, tip: str) -> str:
+    """A commit that changes nothing: a push is the one thing that starts every kind of CI."""
+    return store.commit(store.tree(tip), RERUN, tip)
+
+
+def with_reruns(branch: Branch | None, desired: str) -> str:
+    """The branch's tip, where that is `desired` with only such commits on top."""
+    below = (each.sha for each in (branch.commits if branch else ()) if each.subject != RERUN)
+    return branch.tip if branch and next(below, None) == desired else desired
+
+
+def origins(branch: Branch) -> list[str]:
+    """Of the adapted code that lockstep put on it, even if a person has squashed that since."""
+    return [origin for each in branch.commits for origin in _ORIGIN.findall(each.message)]
+
+
+def is_generated(origins: Iterable[str]) -> bool:
+    return any("the adapter command" in each for each in origins)
 
 
 def pin_commit(branch: Branch) -> Commit | None:
@@ -112,8 +136,15 @@ def announce(
         for path, data in files.items()
     }
     tree = store.with_files(edited.tree, changes)
-    subject = "Release " + ", ".join(f"{name} {version}" for name, version in versions.items())
+    subject = _RELEASE + ", ".join(f"{name} {version}" for name, version in versions.items())
     return versions, None if tree == main.tree else store.commit(tree, subject, main.commit)
+
+
+def was_announced(store: Store, main: Repository, name: str, version: Version) -> bool:
+    """Whether a commit of `announce` has lately been on the default branch, squashed or not."""
+    subjects = (each.subject for each in store.log(f"-{_SEARCHED_COMMITS}", main.commit))
+    releases = (each.removeprefix(_RELEASE) for each in subjects if each.startswith(_RELEASE))
+    return any(f"{name} {version}" in re.split(r", | \(#", each) for each in releases)
 
 
 def _with(store: Store, repo: Repository, entries: Sequence[EditedBound]) -> Repository:

@@ -5,12 +5,15 @@ from typing import Literal, NamedTuple
 
 from lockstep.ecosystem.manifest import Repo
 from lockstep.errors import LockstepError
+from lockstep.forge.checks import Checks
 from lockstep.forge.git import Commit
-from lockstep.forge.pulls import Checks, Pull
-from lockstep.journal.rollouts import Confirmed, Opened, Readied, Registered, Started
+from lockstep.forge.pulls import Pull
+from lockstep.forge.registrator import Registration
+from lockstep.journal.rollouts import Confirmed, Opened, Readied, Started
 from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease
 from lockstep.reverse_ci.outcome import Outcome
+from lockstep.rollout.gate import Facts, Refusal
 
 Stage = Literal["proposed", "merged", "released", "abandoned"]
 
@@ -51,6 +54,7 @@ class Proposals:
     has_peoples_code: bool = False  # that the default branch lacks; then only that is tested
     conflict: str = ""  # why a person's commits do not go onto the default branch
     declined: str = ""  # how a person said no
+    retargeted: Refusal | None = None  # its own pull request goes into another branch now
     is_push_noted: bool = True
     readied: Readied | None = None  # the latest, of its own open pull request
     was_reopened: bool = False  # its own pull request, after lockstep had closed it
@@ -70,8 +74,16 @@ class Owed(NamedTuple):
     release: NextRelease
     is_awaited: bool  # by another repository of the rollout
     is_announced: bool  # the default branch has that version, and its siblings are released
-    asked: Registered | None = None
-    refusal: str = ""  # Registrator's
+    withdrawn: str = ""  # how a person took that version back
+    registration: Registration | None = None  # None until Registrator is asked
+
+
+class VersionPull(NamedTuple):
+    """The pull request that sets the version, where the default branch is protected."""
+
+    branch: Branch | None
+    pull: Pull | None  # open, or ended by a person in a way that says no
+    merge: Facts | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +101,7 @@ class RepoSnapshot:
     desired: str | None = None  # the commit that lockstep's branch should be at
     changed: dict[str, str] = field(default_factory=dict)  # see Opened.changed
     keeps_code: bool = False  # `desired` holds the branch's code, which is not what was tested
+    reruns_ci: bool = False  # `desired` only adds a commit for that
     pins: tuple[Pin, ...] = ()
     pinned_branches: tuple[Pin, ...] = ()  # those of them that point at lockstep's branches
     waits: tuple[Upstream, ...] = ()  # before it can be merged
@@ -102,6 +115,11 @@ class RepoSnapshot:
     version_commit: str | None = None  # announces `to_release` on the default branch
     to_release: tuple[NextRelease, ...] = ()
     has_released: bool = False
+    main_pins: tuple[str, ...] = ()  # all that would go into a release, whoever made them
+    version_pull: VersionPull | None = None
+    # For the gate. Each is None where the repository has not opted in, or it is too early to ask.
+    merge: Facts | None = None
+    release: Facts | None = None
 
     @property
     def has_unmerged_change(self) -> bool:

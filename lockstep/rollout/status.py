@@ -34,6 +34,6 @@ class RolloutStatus:
     @property
     def links(self) -> list[str]:
         """The addresses that came from the forge, and not from someone's text."""
-        places = [row.pull for row in self.rows]
+        places = [url for row in self.rows for url in (row.pull, *row.links)]
         places += [url for each in self.upstreams for url in each.where.split(", ")]
         return [url for url in places if url and url.startswith(("https://", "http://"))]

@@ -6,6 +6,7 @@ from lockstep.forge.pulls import MergeMethod, Pull
 from lockstep.journal.journal import Entry
 from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease
+from lockstep.rollout.gate import Intent
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Push:
 @dataclass(frozen=True)
 class OpenPull:
     repo: str
+    branch: str
     base: str
     text: Text
     draft: bool
@@ -98,10 +100,20 @@ class ClosePull:
 class MergePull:
     repo: str
     pull: Pull
-    method: MergeMethod
+    method: MergeMethod | None  # None leaves it to the merge queue
+    intent: Intent
 
     def __str__(self) -> str:
-        return f"merge {self.pull.url} at {self.pull.head_sha[:7]}"
+        return f"{'merge' if self.method else 'queue'} {self.pull.url} at {self.intent.head[:7]}"
+
+
+@dataclass(frozen=True)
+class Dequeue:
+    repo: str
+    pull: Pull
+
+    def __str__(self) -> str:
+        return f"take {self.pull.url} out of the merge queue"
 
 
 @dataclass(frozen=True)
@@ -109,25 +121,23 @@ class Advance:
     """Moves the default branch forward, where the repository opted in."""
 
     repo: str
-    branch: str
     commit: str
-    expected: str
     why: str
+    intent: Intent
 
     def __str__(self) -> str:
-        return f"move {self.branch} to {self.commit[:7]}: {self.why}"
+        return f"move {self.intent.branch} to {self.commit[:7]}: {self.why}"
 
 
 @dataclass(frozen=True)
 class Register:
     repo: str
     release: NextRelease
-    commit: str
+    intent: Intent
 
     def __str__(self) -> str:
-        return (
-            f"ask Registrator for {self.release.name} {self.release.version} at {self.commit[:7]}"
-        )
+        name, version = self.release.name, self.release.version
+        return f"ask Registrator for {name} {version} at {self.intent.head[:7]}"
 
 
 Step = (
@@ -139,6 +149,7 @@ Step = (
     | SetDraft
     | ClosePull
     | MergePull
+    | Dequeue
     | Advance
     | Register
 )

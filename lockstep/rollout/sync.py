@@ -13,13 +13,14 @@ from lockstep.forge.address import pull_address
 from lockstep.forge.git import PushRejected
 from lockstep.host import files
 from lockstep.journal.journal import Entry
-from lockstep.journal.rollouts import Approval, Ended, Paired, Started, Tracking
-from lockstep.plan.plan import title_of
+from lockstep.journal.rollouts import Approval, Ended, Paired, Row, Started, Tracking
+from lockstep.plan.plan import make_plan, title_of
 from lockstep.reverse_ci.adaptations import AdaptationSources
 from lockstep.rollout import tracking_issue
 from lockstep.rollout.apply import apply
 from lockstep.rollout.assess import assess
 from lockstep.rollout.decide import cancellation, decide
+from lockstep.rollout.observe.members import dependents_of
 from lockstep.rollout.observe.observe import Observation, SyncOptions, observe
 from lockstep.rollout.observe.pulls import leftovers
 from lockstep.rollout.observe.upstreams import track
@@ -62,12 +63,14 @@ def propose_rollout(
         raise BadInput(f"There is a rollout {name} already.", "Choose another --name.")
     if not name:
         name = unused_name(session, "-".join(f"{b.name}-{b.version.short}" for b in bumps[:3]))
+    dependents = dependents_of(make_plan(session.ecosystem, session.registries, bumps))
     return Started(
         time=session.clock(),
         rollout=name,
         title=title_of(bumps),
         upstreams=upstreams,
         only=repos or None,
+        dependents=tuple(each for each in dependents if not repos or each in repos),
     )
 
 
@@ -149,12 +152,11 @@ class Sync:
         session = self.session
         if ended := session.journal.get(Ended, started.rollout):
             return RolloutStatus(started, ended.rows, ended.how)
-        made = leftovers(session, started)
-        for repo in (
-            name for name, each in made.items() if each.branch and not each.branch.is_ours
-        ):
-            log.info("%s: %s holds a person's commits, and stays.", repo, started.branch)
-        steps = list(cancellation(started, made))
+        made = list(leftovers(session, started))
+        for repo, name, each in made:
+            if each.branch and not each.branch.is_ours:
+                log.info("%s: %s holds a person's commits, and stays.", repo, name)
+        steps = list(cancellation(made))
         if self.dry_run:
             return RolloutStatus(started, steps=tuple(steps))
         result_store = ResultStore(session, journaled=True)
@@ -199,6 +201,7 @@ class Sync:
             if is_quiet and failed.keys() <= errors.keys():
                 break
             self.session, options = self.session.again(), replace(options, retry=False)
+        rows = [_with_failure(row, errors.get(row.repo)) for row in rows]
         errors = _errors(observation) | errors
         is_over = done == steps and not errors and all(row.state.is_final for row in rows)
         return RolloutStatus(
@@ -254,6 +257,11 @@ class Sync:
 
 
 Pass = Sync
+
+
+def _with_failure(row: Row, error: LockstepError | None) -> Row:
+    """A step that failed is why the repository is stuck, whatever the facts alone suggest."""
+    return row.model_copy(update={"reason": error.problem, "next": error.remedy}) if error else row
 
 
 def _errors(observation: Observation) -> dict[str, LockstepError]:

@@ -2,7 +2,7 @@
 
 from lockstep.forge.pulls import Issue
 from lockstep.journal.rollouts import Shown, Tracking, digest
-from lockstep.rollout.apply import is_insider, take_turn
+from lockstep.rollout.apply import is_insider, take_lease
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.views import markdown
 from lockstep.session.session import Session
@@ -23,7 +23,7 @@ def show(session: Session, status: RolloutStatus) -> bool:
         issue = found
     elif not any(row.pull or not row.state.is_final for row in status.rows):
         return True  # it is over, and nobody had anything to do
-    elif take_turn(session, f"track {name}"):
+    elif take_lease(session, f"track {name}"):
         issue = github.open_issue(control.url, markdown.tracking_title(status), body)
     else:
         return False

@@ -51,6 +51,8 @@ class Scheduler:
                 away = [each for each in wanted if not self._is_local(each)]
                 moved = self._local.advance(local)
                 if away and (time.monotonic() >= next_poll or not (wait or local)):
+                    if next_poll and (wait or local):
+                        self._session.polled.clear()
                     arrived = self.remote.advance(away)
                     interval = 0.5 if arrived else min(interval * 1.5, _LONGEST_POLL)
                     next_poll, moved = time.monotonic() + interval, moved or arrived
@@ -148,7 +150,7 @@ class RemoteJobs:
         keep, now, freed = {each.job.id for each in wanted}, self._session.clock(), False
         for claim in self._open_claims():
             is_ours = claim.owner and claim.owner == self._owner and claim.time <= self._began
-            if not is_ours or claim.job in keep:
+            if not is_ours or claim.job in keep or not self._is_remote(claim.runner):
                 continue
             if handle := self._handle(claim):
                 self._runner(claim.runner).cancel(handle)
@@ -158,7 +160,12 @@ class RemoteJobs:
 
     def _serve(self, name: str, wanted: dict[str, JobRequest]) -> None:
         journal = self._session.journal
-        claims = [each for each in self._open_claims() if each.runner == name]
+        # A job's key holds its runner's hardware and not its name, so it outlives a renaming.
+        claims = [
+            each.model_copy(update={"runner": name})
+            for each in self._open_claims()
+            if each.runner == name or (each.job in wanted and not self._is_remote(each.runner))
+        ]
         busy = sum(self._follow(claim, wanted.get(claim.job)) for claim in claims)
         for each in wanted.values():
             has_room = busy < (self._session.manifest.runner(name).max_jobs or REMOTE_JOBS)
@@ -168,8 +175,11 @@ class RemoteJobs:
 
     def _follow(self, claim: Claim, wanted: JobRequest | None) -> bool:
         """Whether it still occupies the runner."""
+        if claim.job in self._session.polled:
+            return True  # the pull requests of one round all share the runner's claims
         if handle := self._handle(claim):
-            result = self._result(claim, handle)
+            if not (result := self._result(claim, handle)):
+                self._session.polled.add(claim.job)
         elif self._session.clock() - claim.time <= CLAIM_PATIENCE:
             return True
         elif claim.turn >= INFRA_ATTEMPTS:
@@ -233,10 +243,11 @@ class RemoteJobs:
         return [
             claim
             for job, claim in latest.items()
-            if not journal.has(Recorded, job)
-            and not journal.has(Withdrawal, job)
-            and not self._session.manifest.runner(claim.runner).is_local
+            if not (journal.has(Recorded, job) or journal.has(Withdrawal, job))
         ]
+
+    def _is_remote(self, name: str) -> bool:
+        return not self._session.manifest.runner(name).is_local
 
     def _runner(self, name: str) -> Runner:
         if name not in self._runners:

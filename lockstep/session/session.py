@@ -13,6 +13,7 @@ from lockstep.ecosystem.ecosystem import Ecosystem, observe_ecosystem
 from lockstep.ecosystem.manifest import Control, Manifest
 from lockstep.errors import BadInput
 from lockstep.forge.address import PullAddress, locate, same_repository
+from lockstep.forge.forge import Forge, GitHubRepository, PlainGit
 from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
 from lockstep.forge.pulls import Pull
@@ -33,13 +34,13 @@ class Session:
     registries: Registries
     home: str  # the manifest's file or folder, which tells local journals apart
     github: GitHub = field(default_factory=GitHub.from_environment)
-    _pulls: dict[str, list[Pull]] = field(default_factory=dict, init=False)
-    _pull: dict[PullAddress, Pull] = field(default_factory=dict, init=False)
+    polled: set[str] = field(default_factory=set, init=False)  # jobs that were found still running
+    _forges: dict[str, Forge] = field(default_factory=dict, init=False)
     _histories: set[str] = field(default_factory=set, init=False)
 
     @cached_property
     def store(self) -> Store:
-        return Store(credentials=self.github.git_environment)
+        return Store(None, self.github.git_environment, self.github.push_environment)
 
     @cached_property
     def ecosystem(self) -> Ecosystem:
@@ -54,21 +55,21 @@ class Session:
     def clock(self) -> float:
         return time.time()
 
+    def forge(self, url: str) -> Forge:
+        """The one place that decides between GitHub and plain git."""
+        if url not in self._forges:
+            self._forges[url] = self._open_forge(url)
+        return self._forges[url]
+
+    def _open_forge(self, url: str) -> Forge:
+        return GitHubRepository(self.github, url) if self.github.hosts(url) else PlainGit(url)
+
     def pulls(self, repo: str) -> list[Pull]:
         """The open ones."""
-        if repo not in self._pulls:
-            self._pulls[repo] = self.github.pulls(repo)
-        return self._pulls[repo]
+        return self.forge(repo).pulls()
 
     def pull(self, address: PullAddress) -> Pull:
-        if address not in self._pull:
-            if not self.github.hosts(address.repo):
-                raise BadInput(
-                    f"{address} is not on the GitHub server in use.",
-                    "Set GITHUB_API_URL and GITHUB_SERVER_URL.",
-                )
-            self._pull[address] = self.github.pull(*address)
-        return self._pull[address]
+        return self.forge(address.repo).pull(address.number)
 
     def fetch_history(self, url: str) -> None:
         """Tried once. Without it there are no hints on an upstream's source, and no more."""

@@ -133,11 +133,7 @@ def _local_julias(manifest: Manifest) -> list[str]:
 
 
 def _julia(wanted: str) -> Iterator[Check]:
-    if toolchain.is_number(wanted):
-        found = toolchain.installed_julia(wanted.removeprefix("v"))
-    else:
-        found = toolchain.find_julia(wanted)  # installs neither a channel nor a path
-    if found:
+    if found := toolchain.installed_julia(wanted):
         yield Check("ok", f"Julia {wanted} is {found.version}, at {found.executable}.")
     else:
         remedy = f"The first local job installs it; or run `juliaup add {wanted}`."
@@ -168,7 +164,7 @@ def _token(session: Session) -> Iterator[Check]:
         if settings.merge or settings.registers:
             finding = f"It cannot push to {name}, which is to be merged or registered."
             yield Check("problem", finding, f"{grant}, or drop `merge` and `register`.")
-        elif not github.api.token(urls[name]) or github.login(urls[name]).endswith("[bot]"):
+        elif not github.user(urls[name]):
             finding = f"It can neither push to {name} nor fork it."
             yield Check("problem", finding, f"{grant}, or set LOCKSTEP_TOKEN to a user's token.")
         else:
@@ -190,7 +186,7 @@ def _runner(session: Session, manifest: Manifest, name: str) -> Iterator[Check]:
         control = manifest.control.url if manifest.control else ""
         url = hosted_url(settings.repo or control, session.github)
         yield from _actions_runner(session, name, settings, url)
-    else:
+    elif settings.kind == "buildkite":
         runner.find("doctor")  # a read, which needs the token and the pipeline
         pipeline = f"{settings.organization}/{settings.pipeline}"
         yield Check("ok", f"{name}: the token reads {pipeline}. Its agents were not checked.")

@@ -119,4 +119,7 @@ def _versions(started: Started, status: RolloutStatus | None) -> dict[str, Versi
 def _is_touched(session: Session, started: Started) -> bool:
     if any(session.journal.all(kind, started.rollout) for kind in (Paired, Adopted)):
         return True
-    return any(p.branch and not p.branch.is_ours for p in leftovers(session, started).values())
+    return any(
+        p.branch and not p.branch.is_ours
+        for p in (found for _, _, found in leftovers(session, started))
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lockstep.forge.pulls import Issue
 from lockstep.journal.rollouts import digest
 from lockstep.journal.watch import Notified, heartbeat
-from lockstep.rollout.apply import comment_once, is_insider, take_turn
+from lockstep.rollout.apply import comment_once, is_insider, take_lease
 from lockstep.session.session import Session
 from lockstep.watch import messages as wording
 from lockstep.watch.summary import News
@@ -54,6 +54,6 @@ def _issue(session: Session, repo: str) -> Issue | None:
     for issue in github.issues(repo):
         if wording.ISSUE_MARKER in issue.body and is_insider(session, repo, issue.author):
             return issue
-    if take_turn(session, "open the schedule's issue"):
+    if take_lease(session, "open the schedule's issue"):
         return github.open_issue(repo, wording.ISSUE_TITLE, wording.ISSUE_BODY)
     return None

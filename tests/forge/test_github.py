@@ -8,7 +8,7 @@ import pytest
 from lockstep.errors import Unavailable
 from lockstep.forge.git import PushRejected, Store
 from lockstep.forge.github import GitHub
-from lockstep.forge.pulls import Checks, Status
+from lockstep.forge.pulls import Status
 from tests.support.github.model import BOT
 
 
@@ -92,7 +92,7 @@ def test_comments_are_paged_edited_and_limited(github, forge, repo):
     for number in range(101):
         repo.issues[0].comment(f"{number}\r\n")
     ours = forge.comment(repo.url, issue.number, "é")
-    assert (ours.edited, ours.author) == (False, forge.login(repo.url))
+    assert (ours.edited, ours.author) == (False, BOT)
     forge.edit_comment(repo.url, ours.id, "new")
     github.log.clear()
     comments = forge.comments(repo.url, issue.number)
@@ -114,45 +114,6 @@ def test_issues_leave_out_pull_requests(forge, repo):
     done = forge.edit_issue(issue, "Done", False)
     assert (done.open, done.body, forge.issues(repo.url)) == (False, "Done", [])
     assert forge.issue(repo.url, issue.number) == done
-
-
-@pytest.mark.parametrize(
-    ("runs", "statuses", "expected"),
-    [
-        ({}, {}, Checks("none")),
-        ({"test": "skipped", "docs": "neutral"}, {}, Checks("none")),
-        (
-            {"lockstep job": "success", "CI / lockstep": None},
-            {"Lockstep": "failure"},
-            Checks("none"),
-        ),
-        ({"test": "success", "docs": "skipped"}, {}, Checks("passed")),
-        ({"test": "success"}, {"gpu": "pending"}, Checks("pending")),
-        ({"test": "action_required"}, {"gpu": "success"}, Checks("pending")),
-        ({"test": None}, {}, Checks("pending")),
-        ({"test": "cancelled", "docs": None}, {"gpu": "error"}, Checks("failed", ("gpu", "test"))),
-    ],
-)
-def test_checks(github, forge, runs, statuses, expected):
-    repo = github.create("Mid.jl")
-    for name, conclusion in runs.items():
-        repo.set_check(repo.head, conclusion, name)
-    for context, state in statuses.items():
-        repo.set_status(repo.head, state, context)
-    assert forge.checks(repo.url, repo.head) == expected
-    assert len(github.requests) == 2
-
-
-def test_a_failure_on_the_second_page_of_checks_is_seen(forge, repo):
-    for number in range(101):
-        repo.set_check(repo.head, "failure" if number == 100 else "success", f"job {number}")
-    assert forge.checks(repo.url, repo.head) == Checks("failed", ("job 100",))
-
-
-def test_a_workflow_that_awaits_approval_is_found(forge, repo):
-    assert not forge.awaits_approval(repo.url, repo.head)
-    repo.unapproved.add(repo.head)
-    assert forge.awaits_approval(repo.url, repo.head)
 
 
 def test_a_long_status_reads_back_as_the_one_wanted(forge, repo):
@@ -227,7 +188,8 @@ def test_the_owners_token_beats_the_apps_which_beats_the_general_one(github, mon
         monkeypatch.setenv(name, value)
     forge = GitHub.from_environment()
     authors = [forge.open_issue(repo.url, "Hello", "").author for repo in repos]
-    assert authors == ["other", "lockstep-app[bot]", BOT] == [forge.login(r.url) for r in repos]
+    assert authors == ["other", "lockstep-app[bot]", BOT]
+    assert all(forge.is_own(repo.url, author) for repo, author in zip(repos, authors, strict=True))
     assert push(forge, repos[1], repos[1].url, {"a": b"1"}) == repos[1].branches["lockstep/new"]
 
 
@@ -258,7 +220,7 @@ def test_a_workflows_token_stays_in_its_repository(github, repo, monkeypatch):
     assert forge.can_push(repo.url)
     with pytest.raises(Unavailable, match=r"neither push to .* nor fork"):
         forge.push_target(other.url)
-    with pytest.raises(Unavailable, match="workflows permission"):
+    with pytest.raises(Unavailable, match="`workflow` scope"):
         push(forge, repo, repo.url, {".github/workflows/ci.yml": b""})
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from lockstep.cli.options import Scope
 from lockstep.host import paths
-from lockstep.rollout.apply import TURN_PATIENCE
+from lockstep.rollout.apply import LEASE_SECONDS
 from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.rollout.sync import Sync, open_rollouts, propose_rollout
 from lockstep.scheduler.scheduler import CLAIM_PATIENCE
@@ -59,7 +59,7 @@ def at_every_write(hosted, *command):
             if not struck:
                 assert visible(github) == expected
                 return set(hit)
-            pretend.later += max(TURN_PATIENCE, CLAIM_PATIENCE) + 1
+            pretend.later += max(LEASE_SECONDS, CLAIM_PATIENCE) + 1
         hit.append(struck.operation)
         # A turn or claim that has lapsed is taken again, so the write that it guards comes second.
         control = github["control"]
@@ -141,7 +141,7 @@ def test_syncs_under_server_errors_and_rate_limits(scene):
     for attempt in count():
         faults.flaky(seed=attempt, rate=0.03)
         faults.rate_limit(2, after=attempt % 3, status=(403, 429)[attempt % 2])
-        scene.pretend.later += TURN_PATIENCE + 1
+        scene.pretend.later += LEASE_SECONDS + 1
         if scene.pretend.run(scene.world, "start", bump).code == 0:
             break
         assert attempt < 40

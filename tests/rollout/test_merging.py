@@ -36,10 +36,10 @@ def test_waves_are_merged_and_registered_in_order_and_only_when_green(hosted):
     middle.set_status(first.head_sha, "failure")
     assert hosted.is_quiet() and "buildkite" in hosted.row(middle)["reason"]
     middle.set_status(first.head_sha, "success")
-    middle.unapproved.add(first.head_sha)
-    assert hosted.is_quiet()
+    middle.set_check(first.head_sha, "action_required", None, workflow="Docs")
+    assert hosted.is_quiet() and hosted.row(middle)["next"] == "Approve the run."
 
-    middle.unapproved.clear()
+    middle.set_check(first.head_sha, "success", "docs", workflow="Docs")
     assert hosted.run() == {"Mid": "merged", "App": "awaiting-release"}
     (merge,) = (each for each in hosted.github.writes if each.operation == "pulls/merge")
     assert merge.json == {"sha": first.head_sha, "merge_method": "squash"}
@@ -57,7 +57,9 @@ def test_waves_are_merged_and_registered_in_order_and_only_when_green(hosted):
 
     middle.comment_on_commit(middle.head, "Error while trying to register: No.", "JuliaRegistrator")
     middle.comment_on_commit(middle.head, "Why not?")
-    assert hosted.is_quiet() and hosted.row(middle)["reason"] == "Registrator refused: No."
+    assert (
+        hosted.is_quiet() and hosted.row(middle)["reason"] == "Registrator refused Mid 1.0.1: No."
+    )
     middle.register()
     hosted.run()
     hosted.green(app)

@@ -48,6 +48,7 @@ class Response:
 
 class Refusal(Exception):
     def __init__(self, status, message, *details):
+        self.message = message
         errors = {"errors": [{"code": "custom", "message": each} for each in details]}
         self.response = Response.of(status, {"message": message} | (errors if details else {}))
 
@@ -131,6 +132,11 @@ class StandIn:
     def requests(self):
         """The log without git's traffic."""
         return [each for each in self.log if not each.operation.startswith("git/")]
+
+    @property
+    def counted(self):
+        """The requests that a rate limit counts."""
+        return [each for each in self.requests if each.status != 304 and each.operation]
 
     @property
     def writes(self):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.repository import Repository
 from lockstep.forge.pulls import Pull
+from lockstep.journal.rollouts import BRANCH_PREFIX
 from lockstep.plan.plan import Bound, RepoPlan
 from lockstep.reverse_ci.adaptations import depends_on
-from lockstep.rollout.commits import PIN
+from lockstep.rollout.commits import PIN, RERUN
 from lockstep.rollout.snapshot import Branch
 from lockstep.session.session import Session
 
@@ -20,6 +21,14 @@ class Adoption:
     plan: RepoPlan
     bumps: Sequence[Bump]
     pair: str | None  # what a person named with --pair
+
+    def is_locksteps(self, pull: Pull) -> bool:
+        """Another rollout's, with nobody else's work in it. That one may close or rewrite it."""
+        if not pull.head_branch.startswith(BRANCH_PREFIX):
+            return False
+        store = self.session.store
+        store.fetch(self.main.url, pull.head_sha)
+        return all(each.is_ours for each in store.log(f"{self.main.commit}..{pull.head_sha}"))
 
     def making_the_bump(self, pulls: Sequence[Pull]) -> Pull | None:
         """The oldest that lifts a bound in the way or, where none is, is paired with the upstream.
@@ -34,7 +43,7 @@ class Adoption:
         """The oldest that holds all of lockstep's change, as commits or as content. A stranger's
         fork does not count, or anyone could close lockstep's pull requests."""
         store = self.session.store
-        change = [each.sha for each in branch.commits if each.subject != PIN]
+        change = [each.sha for each in branch.commits if each.subject not in (PIN, RERUN)]
         trusted = [p for p in pulls if self.session.trusts(p) and p.head_sha != branch.tip]
         store.fetch(self.main.url, *(each.head_sha for each in trusted))
         for pull in sorted(trusted, key=lambda each: each.number) if change else ():

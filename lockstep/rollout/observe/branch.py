@@ -5,7 +5,7 @@ from dataclasses import replace
 from lockstep.adapt.manual import by_branch
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import BadInput, LockstepError
-from lockstep.forge.git import PatchDoesNotApply
+from lockstep.forge.git import PatchDoesNotApply, name_clash
 from lockstep.journal.rollouts import Started
 from lockstep.judge.verdict import Verdict
 from lockstep.reverse_ci.adaptations import Chain
@@ -109,10 +109,14 @@ def with_desired_commit(
         desired = commits.repinned_branch(store, change.main, branch, repo.pins)
     else:
         desired = commits.fresh_branch(store, change, title, repo.pins, started.cap_title)
+    assert change.main.remote
+    clash = name_clash(change.main.url, started.branch, change.main.remote.branches)
+    if clash and not branch and not session.forge(change.main.url).needs_fork():
+        raise clash
     released = last_releases(session, change.main)
     names = (str(package.name) for package in change.touched(store))
     changed = {name: str(released[name]) for name in names if name in released}
-    return replace(repo, desired=desired, changed=changed)
+    return replace(repo, desired=commits.with_reruns(branch, desired), changed=changed)
 
 
 def _is_spent(proposals: Proposals) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lockstep.errors import LockstepError, Unavailable
-from lockstep.forge.address import pull_address, same_repository
-from lockstep.forge.pulls import Checks
+from lockstep.ecosystem.manifest import Repo
+from lockstep.errors import LockstepError
+from lockstep.forge.address import pull_address
+from lockstep.forge.checks import Checks
 from lockstep.host import files, paths
 from lockstep.journal.rollouts import Confirmed, Paired, Started, digest
 from lockstep.julia.bounds import cap, is_below_floor, widen
@@ -19,6 +20,9 @@ from lockstep.reverse_ci.outcome import Report
 from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.rollout.commits import kept_adaptations
 from lockstep.rollout.observe.branch import clashes, code_of_people, with_desired_commit
+from lockstep.rollout.observe.facts import read_checks
+from lockstep.rollout.observe.intents import with_merge, with_release
+from lockstep.rollout.observe.members import dependents_of, require_whole_plan, unlisted
 from lockstep.rollout.observe.pulls import observe_proposals
 from lockstep.rollout.observe.releases import with_releases
 from lockstep.rollout.observe.upstreams import Upstreams, observe_upstreams
@@ -56,7 +60,7 @@ class _Found(NamedTuple):
 
 
 def observe(session: Session, started: Started, options: SyncOptions, may_open: int) -> Observation:
-    result_store = ResultStore(session, journaled=True, retry=options.retry)
+    result_store = ResultStore(session, journaled=True, retry=options.retry, began=started.time)
     scheduler = Scheduler(session, result_store, owner=started.rollout)
     upstreams = observe_upstreams(session, started)
     plan = make_plan(session.ecosystem, session.registries, upstreams.bumps, _strategy(started))
@@ -97,10 +101,11 @@ def _strategy(started: Started) -> Strategy:
 def _dependents(
     session: Session, started: Started, plan: Plan, upstreams: Upstreams
 ) -> Iterator[_Found]:
-    sources = {bump.source.name for bump in plan.bumps if bump.source}
+    moved, missing = dependents_of(plan), unlisted(session, started)
     unreleased = tuple(each for each in upstreams.stages if each.stage != "released")
     problems = {each.repo: each.error for each in reversed(plan.problems)}
-    for name, settings in session.manifest.repos.items():
+    problems |= missing
+    for name, settings in (session.manifest.repos | dict.fromkeys(missing, Repo(url=""))).items():
         if not started.moves(name):
             continue
         repo, own = RepoSnapshot(name, plan.waves.get(name, 0), settings), plan.repo(name)
@@ -108,10 +113,11 @@ def _dependents(
             yield _Found(replace(repo, wave=confirmed.row.wave, confirmed=confirmed))
         elif name in problems:
             yield _Found(replace(repo, error=problems[name]))
-        elif own and (own.subjects or own.edits) and name not in sources:
-            repo = replace(repo, is_hosted=session.github.hosts(settings.url), waits=unreleased)
+        elif own and name in moved:
+            repo = replace(repo, is_hosted=session.forge(settings.url).has_pulls, waits=unreleased)
             repo = replace(repo, unapproved=upstreams.unapproved)
             try:
+                require_whole_plan(session, started, plan, own, missing)
                 yield _dependent(session, started, plan, own, repo)
             except LockstepError as error:
                 yield _Found(replace(repo, error=error))
@@ -120,7 +126,6 @@ def _dependents(
 def _dependent(
     session: Session, started: Started, plan: Plan, own: RepoPlan, repo: RepoSnapshot
 ) -> _Found:
-    _require_whole_plan(session, plan, own)
     main, is_past = plan.ecosystem.repos[repo.name], _is_past(own) and not repo.waits
     proposals = observe_proposals(session, started, main, own, plan.bumps, is_past=is_past)
     proposals, given = code_of_people(session, main, proposals)
@@ -128,7 +133,7 @@ def _dependent(
     repo = replace(repo, proposals=proposals, is_past=is_past, unapproved=unapproved)
     # With no bound in the way, only a test can tell whether a declined change was made by hand.
     is_declined = proposals.declined and own.edits
-    if is_past or is_declined or proposals.conflict or unapproved:
+    if is_past or is_declined or proposals.conflict or proposals.retargeted or unapproved:
         return _Found(repo)
     branch = proposals.branch
     kept = kept_adaptations(session.store, main, branch) if branch and branch.is_ours else ()
@@ -142,27 +147,6 @@ def _unapproved(session: Session, started: Started, repo: str, proposals: Propos
         address = pull_address(pairs[-1].code)
         pull = session.pull(address) if address else None
     return pull.url if pull and pull.state == "open" and not session.trusts(pull) else ""
-
-
-def _require_whole_plan(session: Session, plan: Plan, own: RepoPlan) -> None:
-    """Without a repository that it needs, its edits, pins and wave would all come out wrong."""
-    released = {bump.uuid for bump in plan.bumps if not bump.source}
-    needed = {
-        (name, uuid)
-        for each in own.subjects
-        for name, uuid in [
-            *each.subject.project.deps.items(),
-            *((release.name, uuid) for uuid, release in each.releases.items()),
-        ]
-        if uuid not in released
-    }
-    for unread in (e.repo for e in plan.ecosystem.unreadable if isinstance(e.error, Unavailable)):
-        url = session.manifest.repos[unread].url
-        for name, uuid in needed:
-            package = session.registries.package(uuid)
-            is_there = package and package.repo and same_repository(package.repo, url)
-            if is_there or name == unread.removesuffix(".jl"):
-                raise Unavailable(f"It needs {unread}, which could not be read.", "Run again.")
 
 
 def _is_past(plan: RepoPlan) -> bool:
@@ -221,9 +205,12 @@ def _complete(
             repo = waits.of(repo, own, outcome)
             if outcome.change.is_empty:
                 repo = with_releases(session, started, repo, own, awaited)
+                repo = with_release(session, started, repo)
             elif waits.are_known(own):
                 repo = with_desired_commit(session, started, repo, outcome, report.plan.title)
                 repo = replace(repo, clashes=clashes(session, outcome.change.main, repo))
+                repo = waits.less_dropped_pins(repo, own, outcome.change.main)
+                repo = with_merge(session, started, repo)
             repo = replace(repo, checks=_checks(session, repo))
         except LockstepError as error:
             repo = replace(repo, error=error, desired=None)
@@ -231,18 +218,16 @@ def _complete(
 
 
 def _checks(session: Session, repo: RepoSnapshot) -> Checks | None:
-    """Asked for only where the answer matters, since each costs two requests."""
-    outcome, pull, url = repo.outcome, repo.proposals.open_pull, repo.settings.url
+    """Asked for only where the answer matters, since each costs several requests."""
+    outcome, pull = repo.outcome, repo.proposals.open_pull
     is_wanted = repo.is_hosted and repo.settings.checks and not repo.waits
     if not (is_wanted and outcome and outcome.done) or outcome.breaks:
         return None
-    if outcome.change.is_empty:
-        return session.github.checks(url, outcome.change.main.commit)
-    if not (pull and repo.desired in (None, pull.head_sha)):
+    if facts := repo.merge or repo.release:
+        return facts.checks
+    main, is_head = outcome.change.main, outcome.change.is_empty
+    assert main.remote
+    if not (is_head or (pull and repo.desired in (None, pull.head_sha))):
         return None
-    checks = session.github.checks(url, pull.head_sha)
-    # A workflow that waits for approval has no check run, so the others may all be green.
-    would_merge = repo.settings.merge and repo.desired and not (repo.behind or pull.draft)
-    if would_merge and checks.state == "passed":
-        return Checks("pending") if session.github.awaits_approval(url, pull.head_sha) else checks
-    return checks
+    commit = pull.head_sha if pull and not is_head else main.commit
+    return read_checks(session, repo.settings, commit, main.remote.default_branch, is_head=is_head)

@@ -1,6 +1,7 @@
 """Observing what stands in a dependent: lockstep's branch, its pull request, or someone else's."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lockstep.ecosystem.bump import Bump
@@ -9,12 +10,24 @@ from lockstep.errors import BadInput
 from lockstep.forge.address import same_repository
 from lockstep.forge.git import PushRejected
 from lockstep.forge.pulls import Pull
-from lockstep.journal.rollouts import Adopted, Closed, Opened, Paired, Pushed, Readied, Started
+from lockstep.journal.rollouts import (
+    Adopted,
+    Closed,
+    Opened,
+    Paired,
+    Pushed,
+    Readied,
+    Releasing,
+    Started,
+)
 from lockstep.plan.plan import RepoPlan
+from lockstep.rollout import gate
 from lockstep.rollout.observe.adoption import Adoption
 from lockstep.rollout.observe.branch import base_if_once_merged, is_merged, read_branch
 from lockstep.rollout.snapshot import Proposals
 from lockstep.session.session import Session
+
+log = logging.getLogger(__name__)
 
 
 def observe_proposals(
@@ -34,25 +47,30 @@ def observe_proposals(
     found = Proposals(opened, branch)
     pairs = session.journal.all(Paired, started.rollout, main.name)
     adoption = Adoption(session, main, plan, bumps, pairs[-1].code if pairs else None)
-    if not session.github.hosts(main.url):
+    if not session.forge(main.url).has_pulls:
         return _without_pulls(session, started, adoption, found)
     if is_past and not (branch and branch.is_ours):
         return found  # nothing is left to do there, so GitHub is not asked
     return _with_pulls(session, started, adoption, found)
 
 
-def leftovers(session: Session, started: Started) -> dict[str, Proposals]:
-    """The branches and open pull requests that a rollout has made, by repository."""
-    found, unreadable = {}, {each.repo: each.error for each in session.ecosystem.unreadable}
-    for opened in session.journal.all(Opened, started.rollout):
-        if opened.repo in unreadable:
-            raise unreadable[opened.repo]
-        if main := session.ecosystem.repos.get(opened.repo):
-            pulls = session.pulls(main.url) if session.github.hosts(main.url) else []
-            branch = read_branch(session, main, opened.head_repo, started.branch)
-            own = _own(pulls, opened.head_repo, started.branch)
-            found[opened.repo] = Proposals(opened, branch, own)
-    return found
+def leftovers(session: Session, started: Started) -> Iterator[tuple[str, str, Proposals]]:
+    """What a rollout has made, each with its repository and the name of its branch."""
+    journal, unreadable = session.journal, {e.repo: e.error for e in session.ecosystem.unreadable}
+    entries = [*journal.all(Opened, started.rollout), *journal.all(Releasing, started.rollout)]
+    for repo in dict.fromkeys(each.repo for each in entries):
+        if repo in unreadable:
+            raise unreadable[repo]
+        if not ((main := session.ecosystem.repos.get(repo)) and main.remote):
+            log.info("%s is not in the manifest, so %s stays there.", repo, started.branch)
+            continue
+        opened = journal.get(Opened, started.rollout, repo)
+        head_repo = opened.head_repo if opened else main.url
+        for name in (started.branch, started.version_branch):
+            own = _own(session.pulls(main.url), head_repo, name)
+            retargeted = gate.retargeted(own, main.remote.default_branch) if own else None
+            branch = read_branch(session, main, head_repo, name)
+            yield repo, name, Proposals(opened, branch, own, retargeted=retargeted)
 
 
 def _without_pulls(
@@ -95,15 +113,18 @@ def _with_pulls(
     was_closed = bool(own and journal.has(Closed, *key, str(own.number)))
     readied = journal.all(Readied, *key, str(own.number)) if own else []
     is_ours_to_reopen = was_closed and not adopted
+    assert main.remote
+    is_open = own and own.state == "open"
     return replace(
         found,
+        retargeted=gate.retargeted(own, main.remote.default_branch) if own and is_open else None,
         pull=own,
         adopted=adopted,
         is_adoption_noted=bool(adopted and adopted.number in noted),
         is_trusted=not (adopted and adopted.state == "open") or session.trusts(adopted),
         declined=_answer(adoption, latest) if latest and not is_ours_to_reopen else "",
         readied=max(readied, key=lambda each: each.edition, default=None),
-        was_reopened=was_closed and bool(own and own.state == "open"),
+        was_reopened=was_closed and bool(is_open),
     )
 
 
@@ -122,6 +143,7 @@ def _adopted(
         each
         for each in session.pulls(main.url)
         if each.head_branch != started.branch and each.base_branch == main.remote.default_branch
+        if not adoption.is_locksteps(each)
     ]
     if known := next((each for each in others if each.number in noted), None):
         if not (adoption.plan.edits or found.opened or adoption.is_paired(known)):
@@ -137,8 +159,10 @@ def _adopted(
     if new or known or not noted:
         return new
     ended = session.github.pull(main.url, noted[-1])
-    # Closing a stranger's pull request says nothing about the bump.
-    is_dismissed = ended.state == "closed" and (found.pull or not session.trusts(ended))
+    # Closing a stranger's pull request, or another rollout's, says nothing about the bump.
+    is_dismissed = ended.state == "closed" and (
+        found.pull or not session.trusts(ended) or adoption.is_locksteps(ended)
+    )
     return None if is_dismissed or ended.state == "open" else ended
 
 
@@ -155,6 +179,10 @@ def _answer(adoption: Adoption, pull: Pull) -> str:
     if pull.state == "closed":
         return f"{pull.url} was closed."
     store, merge = adoption.session.store, pull.merge_sha
+    assert adoption.main.remote
+    is_elsewhere = pull.base_branch != adoption.main.remote.default_branch
+    if merge and is_elsewhere and not store.is_ancestor(merge, adoption.main.commit):
+        return f"{pull.url} was merged into {pull.base_branch}."
     if not (merge and store.has(merge)):
         return ""
     store.fetch(pull.repo, pull.head_sha)

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from lockstep.ecosystem.repository import Repository
+from lockstep.forge.registrator import Registration, in_the_registry, registrations
 from lockstep.journal.rollouts import Registered, Releasing, Started
 from lockstep.julia.version import Version
 from lockstep.plan.plan import NextRelease, RepoPlan, next_version
-from lockstep.rollout.commits import announce
+from lockstep.rollout.commits import announce, was_announced
+from lockstep.rollout.observe.facts import temporary_pins
 from lockstep.rollout.snapshot import Owed, RepoSnapshot
 from lockstep.session.session import Session
-
-_REGISTRATOR, _REFUSAL = "JuliaRegistrator", "Error while trying to register:"
 
 
 def last_releases(session: Session, main: Repository) -> dict[str, Version]:
@@ -49,9 +49,12 @@ def with_releases(
         is_announced = (
             project.version == release.version and not versions.keys() & project.deps.keys()
         )
-        asked = journal.get(Registered, *key, name)
-        refusal = _refusal(session, main, asked) if asked else ""
-        return Owed(release, project.uuid in awaited, is_announced, asked, refusal)
+        found = Owed(release, project.uuid in awaited, is_announced)
+        if not (repo.settings.registers and repo.is_hosted):
+            return found
+        if withdrawn := _withdrawn(session, main, release, project.version):
+            return found._replace(withdrawn=withdrawn)
+        return found._replace(registration=_registration(session, main, release))
 
     all_owed = tuple(map(owed, versions))
     return replace(
@@ -59,12 +62,29 @@ def with_releases(
         owed=all_owed,
         version_commit=commit,
         to_release=tuple(each.release for each in all_owed if each.release.name not in noted),
+        main_pins=temporary_pins(session, main),
         has_released=bool(changed) and not versions,
     )
 
 
-def _refusal(session: Session, main: Repository, asked: Registered) -> str:
-    comments = session.github.commit_comments(main.url, asked.commit)
-    replies = [each for each in comments if each.author.removesuffix("[bot]") == _REGISTRATOR]
-    last = replies[-1].body.strip() if replies else ""
-    return last.removeprefix(_REFUSAL).strip()[:300] if last.startswith(_REFUSAL) else ""
+def _withdrawn(session: Session, main: Repository, release: NextRelease, stated: Version) -> str:
+    name, version = release.name, release.version
+    package = session.registries.package(release.uuid)
+    if package and any(each.version.plain == version for each in package.releases):
+        return f"{name} {version} was yanked"
+    if stated != version and was_announced(session.store, main, name, version):
+        return f"The commit that set {name} {version} was reverted"
+    return ""
+
+
+def _registration(session: Session, main: Repository, release: NextRelease) -> Registration | None:
+    """Whichever rollout asked. A person who asks again does so on the head, as a rule."""
+    wanted = main.name, release.name, str(release.version)
+    asked = [e for e in session.journal.all(Registered) if (e.repo, e.package, e.version) == wanted]
+    if not asked:
+        return None
+    latest = Registration("asked", asked[-1].time)
+    for commit in dict.fromkeys([asked[-1].commit, main.commit]):
+        found = registrations(session.github.commit_comments(main.url, commit)).get(release.folder)
+        latest = found if found and (found.url or not latest.url) else latest
+    return in_the_registry(session.github, latest)

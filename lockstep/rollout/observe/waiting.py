@@ -50,8 +50,7 @@ class Waits:
 
         pins = pins if repo.is_hosted else []
         desired = {each.desired for each in self.repos.values()}
-        moving = {bump.uuid for bump in self.plan.bumps}
-        moving |= {uuid for each in own.subjects for uuid in each.carriers}
+        moving = self._moving(own)
         return replace(
             repo,
             waits=tuple(waits),
@@ -62,6 +61,23 @@ class Waits:
             leaks=tuple(_pinned(outcome.change.main, moving)),
             stray_pins=tuple(_pinned(outcome.change.final, moving)),
         )
+
+    def less_dropped_pins(
+        self, repo: RepoSnapshot, own: RepoPlan, main: Repository
+    ) -> RepoSnapshot:
+        """A person's branch is tested with lockstep's pins, which the next push takes out."""
+        branch, store, moving = repo.proposals.branch, self.session.store, self._moving(own)
+        if not (repo.stray_pins and branch and repo.desired and not branch.is_ours):
+            return repo
+        before, after = (
+            _pinned(main.at_commit(store, e), moving) for e in (branch.tip, repo.desired)
+        )
+        dropped = set(before) - set(after) - set(repo.leaks)
+        return replace(repo, stray_pins=tuple(e for e in repo.stray_pins if e not in dropped))
+
+    def _moving(self, own: RepoPlan) -> set[str]:
+        between = {uuid for each in own.subjects for uuid in each.carriers}
+        return between | {bump.uuid for bump in self.plan.bumps}
 
     def _earlier(self, own: RepoPlan) -> list[RepoSnapshot]:
         names = (name for name in own.after if self.plan.waves[name] < own.wave)

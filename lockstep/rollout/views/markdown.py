@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from lockstep.english import count, listed
 from lockstep.forge.pulls import TITLE_CHARACTERS
-from lockstep.journal.rollouts import Row, State
+from lockstep.journal.rollouts import Row, Started, State
 from lockstep.julia.literal import julia_string
 from lockstep.julia.pins import Pin
 from lockstep.plan.plan import NextRelease, Plan
@@ -126,6 +126,16 @@ def progress(status: RolloutStatus) -> str:
 
 def closing_comment(why: str) -> str:
     return f"{CLOSING}\n{why}"
+
+
+def version_text(releases: Sequence[NextRelease], started: Started) -> Text:
+    names = ", ".join(f"{each.name} {each.version}" for each in releases)
+    body = (
+        f"This sets the version for a release that works with {plain(started.title)}. "
+        "Once it is merged and green, lockstep asks Registrator for that release.\n\n"
+        f"<sub>lockstep's rollout {code(started.rollout)}. To decline, close this.</sub>"
+    )
+    return Text(_title(f"Release {names}"), body)
 
 
 def registration(release: NextRelease, title: str) -> str:

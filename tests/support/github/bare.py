@@ -18,9 +18,11 @@ hideRefs = refs/pull
 [uploadpack]
 allowAnySHA1InWant = true
 """
-WORKFLOW_GUARD = """\
+GUARD = """\
 #!/bin/sh
 while read -r old new ref; do
+    case " $PROTECTED " in *" $ref "*) echo "GH006: Protected branch update failed"; exit 1 ;; esac
+    [ -z "$MAY_CHANGE_WORKFLOWS" ] || continue
     case $new in *[!0]*) ;; *) continue ;; esac
     case $old in *[!0]*) ;; *) old=HEAD ;; esac
     # A branch with a history of its own, such as the journal, takes no workflow away.
@@ -38,7 +40,7 @@ class Bare:
         (path / "refs/heads").mkdir(parents=True)
         (path / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n")
         (path / "config").write_text(CONFIG)
-        files.write(path / "guard/pre-receive", WORKFLOW_GUARD)
+        files.write(path / "guard/pre-receive", GUARD)
         (path / "guard/pre-receive").chmod(0o755)
         if parent:
             (path / "objects").symlink_to(parent.path / "objects")
@@ -57,6 +59,10 @@ class Bare:
             files.write(self.path / name, f"{sha}\n")
         else:
             (self.path / name).unlink()
+
+    def unremembering(self):
+        """A store keeps its answers, which holds for hashes and not for the names of branches."""
+        return Store(self.path)
 
     def git(self, *args, **options):
         return self.store.git(*args, **options).decode().strip()
@@ -89,7 +95,7 @@ class Bare:
                 base = self.commit(tree, each.message, [base], author=author, committer=committer)
         return base
 
-    def serve(self, request, path, *, may_change_workflows):
+    def serve(self, request, path, *, may_change_workflows=False, protected=()):
         """Smart HTTP, for a request that is already authorised."""
         env = {
             "PATH": os.environ["PATH"],
@@ -103,8 +109,11 @@ class Bare:
             "REMOTE_USER": "authorised",
             "CONTENT_TYPE": request.headers.get("content-type", ""),
             "HTTP_CONTENT_ENCODING": request.headers.get("content-encoding", ""),
+            "MAY_CHANGE_WORKFLOWS": "yes" * may_change_workflows,
+            "PROTECTED": " ".join(f"refs/heads/{each}" for each in protected),
         }
-        guard = [] if may_change_workflows else ["-c", f"core.hooksPath={self.path / 'guard'}"]
+        is_guarded = protected or not may_change_workflows
+        guard = ["-c", f"core.hooksPath={self.path / 'guard'}"] if is_guarded else []
         done = subprocess.run(
             ["git", *guard, "http-backend"], input=request.data, env=env, capture_output=True
         )

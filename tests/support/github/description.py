@@ -87,12 +87,21 @@ _ABSENT = object()
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 
 
+def _fitting(options, value):
+    """The first, unless one is for the value's `type`, as each kind of rule is."""
+    for option in options if isinstance(value, dict) and "type" in value else ():
+        kind = option.get("allOf", [option])[0].get("properties", {}).get("type", {})
+        if kind.get("enum") == [value["type"]]:
+            return option
+    return options[0]
+
+
 def _completed(schema, value=_ABSENT):
     """Fills in what is required with blanks, and refuses a field that is not described."""
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
         if value is _ABSENT and {"type": "null"} in options:
             return None
-        return _completed(options[0], value)
+        return _completed(_fitting(options, value), value)
     if value is _ABSENT:
         value = schema["enum"][0] if "enum" in schema else _BLANKS[schema.get("type", "object")]
     if isinstance(value, list):

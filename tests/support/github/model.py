@@ -2,20 +2,24 @@
 
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
 
-from lockstep.forge.git import Store
 from lockstep.host import paths
-from tests.support.github.bare import Bare
 from tests.support.standin import Refusal, Run
 from tests.support.world import git
 
 MAINTAINER, BOT = "maintainer", "lockstep-user"
+WORKFLOW_LOGIN, ACTIONS_APP = "github-actions[bot]", 15368
 _ids = count(1000)
 
 
 def _identity(login):
     return login, f"{login}@example.invalid"
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def within(limit, name, text):
@@ -30,6 +34,31 @@ def within(limit, name, text):
 class Record:
     id: int = field(default_factory=lambda: next(_ids))
     created: int = field(default_factory=lambda: int(time.time()))
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What guards a default branch: branch protection or, with `ruleset`, a ruleset."""
+
+    checks: tuple = ()  # each a name, or a name and the one app that may report it
+    reviews: bool = False
+    queue: bool = False
+    ruleset: bool = False
+
+    @property
+    def required(self):
+        return [(each, None) if isinstance(each, str) else each for each in self.checks]
+
+
+@dataclass(eq=False)
+class CheckRun(Record):
+    """Each is in a check suite of its own, which has its id, as a rerun workflow's would be."""
+
+    name: str | None  # None for a workflow run that has no job yet
+    conclusion: str | None
+    app: int
+    workflow: str
+    event: str
 
 
 @dataclass(eq=False)
@@ -91,9 +120,67 @@ class Pull(Issue):
     head_sha: str
     base: str
     base_sha: str
-    draft: bool
+    is_draft: bool
+    review: str | None = None  # "APPROVED" or "CHANGES_REQUESTED"
+    is_queued: bool = False
+    events: list = field(default_factory=list)  # of its timeline: GraphQL's name, and the time
     merge_sha: str | None = None
     pushed: int = field(default_factory=lambda: int(time.time()))  # when its head became the head
+
+    def __post_init__(self):
+        super().__post_init__()
+        self.was_pushed_as_draft = self.is_draft  # which is what CI goes by
+
+    @property
+    def draft(self):
+        return self.is_draft
+
+    @draft.setter
+    def draft(self, draft):
+        if draft != self.is_draft:
+            self.dequeue()
+            self.is_draft = draft
+            self._note("ConvertToDraftEvent" if draft else "ReadyForReviewEvent")
+
+    def _note(self, event):
+        self.events.append((event, self._later()))
+
+    def _later(self):
+        return max(int(time.time()), self.pushed + 1, *(at + 1 for _, at in self.events))
+
+    @property
+    def rules(self):
+        return (self.base == self.repo.default_branch and self.repo.rules) or Rules()
+
+    def retarget(self, base):
+        self.dequeue()
+        self.base = base
+        self.follow()
+
+    def close(self):
+        self.dequeue()
+        super().close()
+
+    def require_rules_met(self):
+        """People's merges in tests bypass this, as an administrator's may."""
+        if self.rules.reviews and self.review != "APPROVED":
+            raise Refusal(405, "At least 1 approving review is required.")
+        for name, app in self.rules.required:
+            if self.repo.conclusion(self.head_sha, name, app) not in ("success", "skipped"):
+                raise Refusal(405, f'Required status check "{name}" is expected.')
+
+    def enqueue(self, sha=None):
+        if not self.rules.queue or self.draft or self.is_queued or self.state != "open":
+            raise Refusal(422, "Pull request cannot be added to a merge queue")
+        if sha not in (None, self.head_sha):
+            raise Refusal(422, "Expected head oid does not match")
+        self.require_rules_met()
+        self.is_queued = True
+
+    def dequeue(self):
+        if self.is_queued:
+            self.is_queued = False
+            self._note("RemovedFromMergeQueueEvent")
 
     def comment(self, body, by=MAINTAINER):
         # Tests are quicker than GitHub's clock, by which a fork's pushes and comments are ordered.
@@ -125,7 +212,7 @@ class Pull(Issue):
             self.merge_sha = self.repo.bare.merged(
                 self.base_sha, self.head_sha, method, message, author
             )
-            self.state = "merged"
+            self.state, self.is_queued = "merged", False
             self.repo.set_branch(self.base, self.merge_sha)
             return self.merge_sha
 
@@ -138,7 +225,10 @@ class Pull(Issue):
                 by_hand = head == self.head_sha
                 self.state, self.merge_sha = ("merged", base) if by_hand else ("closed", None)
             if head != self.head_sha:
-                self.pushed = max([int(time.time()), *(each.created for each in self.comments)])
+                self.dequeue()
+                times = [int(time.time()), *(each.created for each in self.comments)]
+                self.pushed = max([*times, *(at + 1 for _, at in self.events)])
+                self.was_pushed_as_draft = self.draft
             self.head_sha, self.base_sha = head, base
             self.repo.bare.set_ref(f"refs/pull/{self.number}/head", head)
 
@@ -155,21 +245,23 @@ class WorkflowRun(Run):
 
 
 class Repository:
-    RECORDS = ("rights", "numbered", "statuses", "check_runs", "unapproved", "commit_comments")
+    RECORDS = ("rights", "numbered", "statuses", "check_runs", "commit_comments", "rules")
 
     def __init__(self, github, owner, name, *, default_branch="main", private=False, parent=None):
         self.github, self.owner, self.name, self.parent = github, owner, name, parent
         self.default_branch, self.private = default_branch, private
         self.id, self.url = next(_ids), f"{github.url}/{owner}/{name}"
-        self.bare = Bare(github.folder / str(self.id), default_branch, parent and parent.bare)
+        self.bare = github.bare_repository(
+            github.folder / str(self.id), default_branch, parent and parent.bare
+        )
         self.world = None
         self.merge_methods = {"merge", "squash", "rebase"}
         self.runners = []  # the labels of each self-hosted runner
         self.rights = {owner: "admin"}  # by login: admin, maintain, write, triage or read
         self.numbered = []  # issues and pull requests
         self.statuses = {}  # by commit: every status set, oldest first
-        self.check_runs = {}  # by commit and name: the conclusion
-        self.unapproved = set()  # commits whose workflows wait for approval, with no check run
+        self.check_runs = {}  # by commit: every run, oldest first
+        self.rules = None
         self.commit_comments = {}  # by commit
 
     def __repr__(self):
@@ -190,15 +282,20 @@ class Repository:
 
     def show(self, path, rev="HEAD"):
         """A file's text, or None."""
-        data = self._unremembering().read(rev, [path]).get(path)
+        data = self.bare.unremembering().read(rev, [path]).get(path)
         return data and data.decode()
 
     def log(self, *revisions):
-        return self._unremembering().log(*revisions or ["HEAD"])
+        return self.bare.unremembering().log(*revisions or ["HEAD"])
 
-    def _unremembering(self):
-        """A store keeps its answers, which holds for hashes and not for the names of branches."""
-        return Store(self.bare.store.path)
+    def protect(self, **rules):
+        self.rules = Rules(**rules)
+
+    @property
+    def protected_branches(self):
+        """Those to which GitHub refuses a push."""
+        queued = [each.branch for each in self.open_pulls if each.is_queued]
+        return queued + [self.default_branch] * bool(self.rules)
 
     def commit(self, files, *, branch=None, message="Change", by=MAINTAINER):
         """Pushes a commit to a branch, made from the default one if it is new. None deletes."""
@@ -307,7 +404,7 @@ class Repository:
             head_sha=head_sha,
             base=base,
             base_sha=base_sha,
-            draft=draft,
+            is_draft=draft,
         )
         self.numbered.append(pull)
         self.bare.set_ref(f"refs/pull/{pull.number}/head", head_sha)
@@ -320,9 +417,24 @@ class Repository:
 
     # The repository's own CI
 
-    def set_check(self, sha, conclusion="success", name="test"):
-        """A check run, such as an Actions job. A conclusion of None is still running."""
-        self.check_runs.setdefault(sha, {})[name] = conclusion
+    def set_check(
+        self,
+        sha,
+        conclusion="success",
+        name="test",
+        *,
+        app=ACTIONS_APP,
+        workflow="CI",
+        event="push",
+    ):
+        """One more check run, such as an Actions job. A conclusion of None is still running."""
+        self.check_runs.setdefault(sha, []).append(CheckRun(name, conclusion, app, workflow, event))
+
+    def conclusion(self, sha, name, app=None):
+        """Of the newest check run of that name, or else the state of that status."""
+        runs = [e for e in self.check_runs.get(sha, []) if e.name == name and app in (None, e.app)]
+        status = self.latest_statuses(sha).get(name.lower(), {})
+        return runs[-1].conclusion if runs else status.get("state")
 
     def set_status(
         self, sha, state="success", context="buildkite", description=None, target_url=None
@@ -333,6 +445,8 @@ class Repository:
         within(140, "description", description)
         history.append(
             {
+                "id": next(_ids),
+                "created_at": moment(time.time()),
                 "context": context,
                 "state": state,
                 "description": description,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import yaml
 
 from tests.support.github import shapes
-from tests.support.github.model import Issue, Pull, WorkflowRun
+from tests.support.github.model import ACTIONS_APP, Issue, Pull, WorkflowRun
 from tests.support.standin import Refusal, Request, Response
 
 HANDLERS = {}
@@ -98,6 +98,18 @@ def get_repository(call):
     return shapes.full_repository(call.repo)
 
 
+@serves("repos/get-branch")
+def get_branch(call):
+    name = _one(each for each in call.repo.branches if each == call.path["branch"])
+    return shapes.branch(name, call.repo.rules if name == call.repo.default_branch else None)
+
+
+@serves("repos/get-branch-rules")
+def get_branch_rules(call):
+    is_default = call.path["branch"] == call.repo.default_branch
+    return call.page(shapes.ruleset(call.repo.rules) if is_default else [])
+
+
 @serves("repos/list-activities")
 def list_pushes(call):
     """Only the latest push, and only to a branch that has an open pull request."""
@@ -135,8 +147,12 @@ def get_installation(call):
 @serves("apps/create-installation-access-token", 201)
 def create_token(call):
     owner = call.github.installations(call.request)[int(call.path["installation_id"]) - 1]
-    token = call.github.token("lockstep-app[bot]", owner=owner)
-    return {"token": token, "expires_at": shapes.moment(time.time() + call.github.token_seconds)}
+    permissions = call.github.app_permissions
+    token = call.github.token(
+        "lockstep-app[bot]", owner=owner, workflows="workflows" in permissions
+    )
+    ends = shapes.moment(time.time() + call.github.token_seconds)
+    return {"token": token, "expires_at": ends, "permissions": permissions}
 
 
 # Pull requests
@@ -179,26 +195,12 @@ def update_pull(call):
 @serves("pulls/merge")
 def merge_pull(call):
     call.writable()
-    sha = call.numbered(Pull).merge(call.body.get("merge_method", "merge"), call.body.get("sha"))
+    pull = call.numbered(Pull)
+    if pull.rules.queue:
+        raise Refusal(405, "Changes must be made through the merge queue")
+    pull.require_rules_met()
+    sha = pull.merge(call.body.get("merge_method", "merge"), call.body.get("sha"))
     return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
-
-
-def graphql(call):
-    query, variables = call.body["query"], call.body["variables"]
-    if re.fullmatch(r"query\s*{\s*viewer\s*{\s*login\s*}\s*}", query):
-        return {"data": {"viewer": {"login": call.actor.login}}}
-    toggle = re.fullmatch(
-        r"mutation\(\$id: ID!\) { (convertPullRequestToDraft|markPullRequestReadyForReview)"
-        r"\(input: {pullRequestId: \$id}\) { pullRequest { isDraft } } }",
-        query,
-    )[1]
-    pulls = (pull for repo in call.github.repos for pull in repo.open_pulls)
-    pull = next((each for each in pulls if f"node-{each.id}" == variables["id"]), None)
-    # GraphQL refuses with a 200.
-    if not pull or not (pull.author == call.actor.login or call.actor.may_push(pull.repo)):
-        return {"data": {toggle: None}, "errors": [{"message": f"{toggle} is not permitted"}]}
-    pull.draft = toggle == "convertPullRequestToDraft"
-    return {"data": {toggle: {"pullRequest": {"isDraft": pull.draft}}}}
 
 
 # Issues and comments
@@ -295,8 +297,8 @@ def create_status(call):
 @serves("checks/list-for-ref")
 def list_check_runs(call):
     sha = call.commit("ref")
-    runs = call.repo.check_runs.get(sha, {}).items()
-    return call.counted("check_runs", [shapes.check_run(sha, *each) for each in runs])
+    runs = [each for each in call.repo.check_runs.get(sha, []) if each.name]
+    return call.counted("check_runs", runs[::-1], lambda each: shapes.check_run(sha, each))
 
 
 # Actions
@@ -354,10 +356,10 @@ def list_runs(call):
 
 
 @serves("actions/list-workflow-runs-for-repo")
-def list_unapproved_runs(call):
-    assert call.query["status"] == "action_required"
-    run = {"head_sha": call.query["head_sha"], "conclusion": "action_required"}
-    return call.counted("workflow_runs", [run] if run["head_sha"] in call.repo.unapproved else [])
+def list_runs_of_commit(call):
+    sha = call.query["head_sha"]
+    runs = [each for each in call.repo.check_runs.get(sha, []) if each.app == ACTIONS_APP]
+    return call.counted("workflow_runs", runs[::-1], lambda e: shapes.workflow_run_of(sha, e))
 
 
 @serves("actions/get-workflow-run")

@@ -1,6 +1,7 @@
 """The stand-in itself: who is asking, and whether git, REST or GraphQL answers."""
 
 import copy
+import hashlib
 import io
 import re
 import secrets
@@ -15,7 +16,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.github import description, rest
-from tests.support.github.model import BOT, MAINTAINER, Repository
+from tests.support.github.bare import Bare
+from tests.support.github.model import BOT, MAINTAINER, WORKFLOW_LOGIN, Repository
 from tests.support.standin import Refusal, Response, StandIn
 
 API, GRAPHQL, APP_ID = "/api/v3", "/api/graphql", "4711"
@@ -28,6 +30,12 @@ class Actor:
     owner: str | None = None  # the one owner, or
     repo: Repository | None = None  # the one repository, that the token is good for
     workflows: bool = True
+
+    @property
+    def scopes(self):
+        """Only a classic token has them."""
+        is_classic = self.login and not (self.owner or self.repo or self.login.endswith("[bot]"))
+        return {"X-OAuth-Scopes": "repo" + ", workflow" * self.workflows} if is_classic else {}
 
     def reaches(self, repo):
         return self.owner in (None, repo.owner) and self.repo in (None, repo)
@@ -42,6 +50,8 @@ class Actor:
 
 
 class GitHubStandIn(StandIn):
+    bare_repository = Bare
+
     def __init__(self, folder, port=0):
         self._operations = description.operations(frozenset(rest.HANDLERS))
         super().__init__(port)
@@ -51,6 +61,8 @@ class GitHubStandIn(StandIn):
         self.token_seconds = 3600  # what the App's tokens are said to last
         self.listing_lag = 0  # how many listings miss a fresh workflow run
         self.gives_run_details = True
+        written = ("actions", "contents", "issues", "pull_requests", "statuses", "workflows")
+        self.app_permissions = dict.fromkeys(written, "write") | {"checks": "read"}
         self._installed = []
         self._commits = set()
         self.environment = {
@@ -96,7 +108,7 @@ class GitHubStandIn(StandIn):
 
     def actions_token(self, repo):
         """The GITHUB_TOKEN of a workflow in `repo`."""
-        return self.token("github-actions[bot]", repo=repo, workflows=False)
+        return self.token(WORKFLOW_LOGIN, repo=repo, workflows=False)
 
     def install_app(self, *owners):
         """Gives the variables with which lockstep signs in as the App."""
@@ -154,8 +166,10 @@ class GitHubStandIn(StandIn):
             if request.path.startswith("/storage/"):
                 return self._artifact(request)
             if request.path == GRAPHQL:
+                from tests.support.github import graphql  # slow to import
+
                 call = rest.Call(self, request, self._actor(request, required=True), {})
-                return Response.of(200, rest.graphql(call))
+                return Response.of(200, graphql.answer(call))
             if not request.operation:
                 assert not request.path.startswith(API), "the stand-in lacks this operation"
                 raise Refusal(404, "Not Found")
@@ -175,7 +189,12 @@ class GitHubStandIn(StandIn):
         if isinstance(value, Response):
             return value
         headers = call.headers | {"Content-Type": "application/json; charset=utf-8"}
-        return Response(status, operation.reply(status, value), headers)
+        data = operation.reply(status, value)
+        if request.method == "GET":
+            headers["ETag"] = f'W/"{hashlib.sha256(data).hexdigest()}"'
+            if request.headers.get("if-none-match") == headers["ETag"]:
+                return Response(304, headers={"ETag": headers["ETag"]})
+        return Response(status, data, headers | (call.actor.scopes if call.actor else {}))
 
     def _git(self, request, owner, name, path):
         pushes = "git-receive-pack" in (path[1:], request.query.get("service"))
@@ -183,11 +202,16 @@ class GitHubStandIn(StandIn):
         actor = self._actor(request, required=pushes or not repo or repo.private)
         repo = self.visible(actor, owner, name)
         if not pushes:
-            return repo.bare.serve(request, path, may_change_workflows=False)
+            return repo.bare.serve(request, path)
         if not actor.may_push(repo):
             raise Refusal(403, f"Permission to {owner}/{name}.git denied to {actor.login}.")
         with self.lock:
-            response = repo.bare.serve(request, path, may_change_workflows=actor.workflows)
+            response = repo.bare.serve(
+                request,
+                path,
+                may_change_workflows=actor.workflows,
+                protected=repo.protected_branches,
+            )
             if request.is_write:
                 repo.follow()
         return response

@@ -1,12 +1,8 @@
 """The stand-in's records as GitHub spells them. The description supplies the other fields."""
 
-from datetime import UTC, datetime
+import zlib
 
-from tests.support.github.model import Pull
-
-
-def moment(seconds):
-    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+from tests.support.github.model import Pull, moment
 
 
 def user(login):
@@ -79,9 +75,53 @@ def comment(item):
     }
 
 
-def check_run(sha, name, conclusion):
-    status = "completed" if conclusion else "in_progress"
-    return {"name": name, "head_sha": sha, "status": status, "conclusion": conclusion}
+def check_run(sha, run):
+    return _progress(sha, run) | {
+        "name": run.name,
+        "started_at": moment(run.created),
+        "app": {"id": run.app},
+        "check_suite": {"id": run.id},
+    }
+
+
+def workflow_run_of(sha, run):
+    return _progress(sha, run) | {
+        "name": run.workflow,
+        "workflow_id": zlib.crc32(run.workflow.encode()),
+        "check_suite_id": run.id,
+        "event": run.event,
+    }
+
+
+def _progress(sha, run):
+    status = "completed" if run.conclusion else "in_progress"
+    return {"id": run.id, "head_sha": sha, "status": status, "conclusion": run.conclusion}
+
+
+def branch(name, rules):
+    classic = rules if rules and not rules.ruleset else None
+    required = classic.required if classic else []
+    checks = {
+        "contexts": [context for context, _ in required],
+        "checks": [{"context": context, "app_id": app} for context, app in required],
+    }
+    protection = {"enabled": bool(classic), "required_status_checks": checks}
+    return {"name": name, "protected": bool(rules), "protection": protection}
+
+
+def ruleset(rules):
+    if not (rules and rules.ruleset):
+        return []
+    checks = [
+        {"context": name} | ({"integration_id": app} if app else {}) for name, app in rules.required
+    ]
+    required = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+    return [
+        {"type": "non_fast_forward"},
+        {"type": "pull_request"},
+        *[{"type": "required_status_checks", "parameters": required}] * bool(checks),
+        *[{"type": "merge_queue"}] * rules.queue,
+    ]
 
 
 def workflow_run(run):
