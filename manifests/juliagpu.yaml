@@ -25,40 +25,65 @@ repos:
     suites:
       test: {timeout: 3h}
 
-  # The back-ends. Each is loaded on a CPU first, without its test dependencies.
+  # The back-ends. Each is loaded on a CPU first, without its test dependencies. The GPU suites
+  # have the Julias, arguments and variables of the steps that its own pipeline requires, less
+  # --quickfail, which would hide a new failure behind an old one.
   CUDA.jl:
     url: https://github.com/JuliaGPU/CUDA.jl
     words: {module: CUDA, array: CuArray, device_array: CuDeviceArray, launch: "@cuda"}
     suites:
       load: {script: using CUDA, packages: CUDA, project: ., timeout: 30m}
-      gpu:
+      gpu: &cuda
         packages: CUDA
+        julia: "1.12"
+        args: --all  # cuBLAS and the other libraries too
         runner: cuda
         device: nvidia
         env: {LD_LIBRARY_PATH: null}  # or the host's CUDA libraries shadow the JLLs
-        timeout: 2h
+        timeout: 3h
+      other-julias: {<<: *cuda, julia: ["1.10", "1.11", "1.13"], args: [], timeout: 2h}
   AMDGPU.jl:
     url: https://github.com/JuliaGPU/AMDGPU.jl
     words: {module: AMDGPU, array: ROCArray, device_array: ROCDeviceArray, launch: "@roc"}
     suites:
       load: {script: using AMDGPU, project: ., timeout: 30m}
-      gpu: {runner: rocm, device: amd, timeout: 2h}
+      gpu:
+        julia: ["1.10", "1.11", "1.12"]
+        args: --jobs=4
+        runner: rocm
+        device: amd
+        env:
+          JULIA_NUM_THREADS: 4
+          JULIA_AMDGPU_CORE_MUST_LOAD: 1
+          JULIA_AMDGPU_HIP_MUST_LOAD: 1
+        timeout: 2h
   Metal.jl:
     url: https://github.com/JuliaGPU/Metal.jl
     words: {module: Metal, array: MtlArray, device_array: MtlDeviceArray, launch: "@metal"}
     suites:
       load: {script: using Metal, project: ., timeout: 30m}
-      gpu: {runner: metal, device: apple, timeout: 2h}
+      gpu:
+        julia: ["1.10", "1.11", "1.12", "1.13"]
+        args: --all  # the tests of GPUArrays too
+        runner: metal
+        device: apple
+        timeout: 2h
   oneAPI.jl:
     url: https://github.com/JuliaGPU/oneAPI.jl
     words: {module: oneAPI, array: oneArray, device_array: oneDeviceArray, launch: "@oneapi"}
     suites:
       load: {script: using oneAPI, project: ., timeout: 30m}
       gpu:
+        julia: ["1.10", "1.11", "1.12"]
         runner: oneapi
         device: intel
-        setup: include(joinpath(pwd(), "deps", "build_ci.jl"))  # builds its support library
-        timeout: 2h
+        # The script may build a support library, which then takes the place of the JLL's.
+        setup: |
+          if "oneAPI_Support_jll" ∉ split(ENV["LOCKSTEP_BUMPED"])
+              include(joinpath(pwd(), "deps", "build_ci.jl"))
+          end
+        env: {BUILDKITE: null}  # or that script calls buildkite-agent
+        timeout: 3h
   OpenCL.jl:
     url: https://github.com/JuliaGPU/OpenCL.jl
     words: {module: OpenCL, array: CLArray, device_array: CLDeviceArray, launch: "@opencl"}
@@ -66,6 +91,8 @@ repos:
       load: {script: using OpenCL, packages: OpenCL, project: ., timeout: 30m}
       gpu:
         packages: OpenCL
+        julia: "1.12"
+        args: --platform=cuda
         runner: cuda
         device: nvidia
         probe: opencl
@@ -75,13 +102,21 @@ repos:
     url: https://github.com/JuliaGPU/cuTile.jl
     suites:
       load: {script: using cuTile, project: ., timeout: 30m}
-      gpu: {runner: cuda, device: nvidia, timeout: 2h}
+      gpu: {julia: ["1.11", "1.12", "1.13"], runner: a100, device: nvidia, timeout: 2h}
 
 runners:
-  cuda: {kind: buildkite, organization: julialang, queue: cuda, max_jobs: 2}
-  rocm: {kind: buildkite, organization: julialang, queue: rocm, tags: {rocmgpu: "*"}, max_jobs: 2}
-  oneapi: {kind: buildkite, organization: julialang, queue: oneapi, max_jobs: 1}
-  metal: {kind: buildkite, organization: julialang, queue: metal, max_jobs: 2}
+  cuda: &agents
+    kind: buildkite
+    organization: julialang
+    queue: cuda
+    max_jobs: 2
+    # The agents have no Julia of their own. This plugin keeps the official ones between jobs.
+    plugins:
+      - JuliaCI/julia#v1: {version: "{{julia}}"}
+  a100: {<<: *agents, tags: {gpu: a100}}
+  rocm: {<<: *agents, queue: rocm, tags: {rocmgpu: "*"}}
+  oneapi: {<<: *agents, queue: oneapi, max_jobs: 1}
+  metal: {<<: *agents, queue: metal}
 
 watch:
   cool_down: 1h  # package servers trail the registry

@@ -115,7 +115,7 @@ class Round:
     def _session(self, manifest: Manifest, handover: Handover) -> ReplayedSession:
         runners = {name: manifest.runner(name) for name in ("local", *manifest.runners)}
         ordinary = {
-            name: RunnerSettings(kind=self.service.kind, deadline=runner.deadline)
+            name: self.service.settings(deadline=runner.deadline)
             for name, runner in runners.items()
             if runner.is_local
         }
@@ -151,7 +151,7 @@ class Round:
         return []
 
     def _step(self, wanted: JobRequest, runner: RunnerSettings) -> dict[str, Any]:
-        if runner.kind != self.service.kind:
+        if not isinstance(runner, self.service.settings):
             raise BadInput(
                 f"The runner {wanted.runner} ({runner.kind}) is out of this pipeline's reach.",
                 "Give the suite another runner, or make it optional.",

@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import ActionsSettings, BuildkiteSettings, RunnerSettings
 from lockstep.job.document import Job
 from lockstep.runners import buildkite, shipping
 from lockstep.runners.buildkite import RESULTS, STEP_CHARACTERS
@@ -29,25 +29,23 @@ set -eu
 rm -rf {STATE} {RESULTS}
 buildkite-agent artifact download '{STATE}/*/*' .
 buildkite-agent artifact download '{RESULTS}/*.json' . || true
-venv=$(mktemp -d)
-trap 'rm -rf "$venv"' EXIT
-python3 -m venv "$venv"
-"$venv/bin/pip" install --quiet -- "$LOCKSTEP_INSTALL"
+{{install}}
 status=0
-"$venv/bin/lockstep" {{arguments}} > "$venv/steps.json" || status=$?
-[ -s "$venv/steps.json" ] || exit "$status"
-buildkite-agent pipeline upload --no-interpolation < "$venv/steps.json"
+"$tools/bin/lockstep" {{arguments}} > "$tools/steps.json" || status=$?
+[ -s "$tools/steps.json" ] || exit "$status"
+buildkite-agent pipeline upload --no-interpolation < "$tools/steps.json"
 """
 
 
 @dataclass(frozen=True)
 class Buildkite:
-    kind: ClassVar[Literal["buildkite"]] = "buildkite"
+    settings: ClassVar = BuildkiteSettings
     source: str
     ordinary: RunnerSettings  # where steps that need no special hardware run
 
     def step(self, job: Job, runner: RunnerSettings) -> Step:
         """A lost job is run again, so only the verdict may fail the build."""
+        assert isinstance(runner, BuildkiteSettings)
         return buildkite.step(job, runner, self.source) | {"soft_fail": True}
 
     def room(self, steps: Sequence[Step], sent: int) -> int:
@@ -65,7 +63,9 @@ class Buildkite:
             "depends_on": [*uploader, *(each["key"] for each in steps)],
             "allow_dependency_failure": True,
             "env": {"LOCKSTEP_INSTALL": f"lockstep @ {self.source}"},
-            "command": _ROUND.format(arguments=shlex.join(arguments)),
+            "command": _ROUND.format(
+                install=buildkite.installing(), arguments=shlex.join(arguments)
+            ),
             "artifact_paths": [f"{STATE}/{number}/*"],
         }
         return {"steps": [*steps, self._on_ordinary_agent(following)]}
@@ -82,8 +82,8 @@ class Buildkite:
         return {"steps": [self._on_ordinary_agent(verdict)]}
 
     def _on_ordinary_agent(self, step: Step) -> Step:
-        queue = {"queue": self.ordinary.queue} if self.ordinary.queue else {}
-        agents = {"agents": queue | self.ordinary.tags} if queue or self.ordinary.tags else {}
+        wanted = self.ordinary.agents if isinstance(self.ordinary, BuildkiteSettings) else {}
+        agents = {"agents": wanted} if wanted else {}
         return step | agents | {"timeout_in_minutes": ROUND_MINUTES}
 
 
@@ -91,10 +91,11 @@ class Buildkite:
 class Actions:
     """workflows/lockstep-pipeline.yml spells out the rounds, and skips an empty matrix."""
 
-    kind: ClassVar[Literal["actions"]] = "actions"
+    settings: ClassVar = ActionsSettings
     source: str
 
     def step(self, job: Job, runner: RunnerSettings) -> Step:
+        assert isinstance(runner, ActionsSettings)
         packed = job.packed()
         shipping.check_size(job, len(packed), STEP_CHARACTERS, "GitHub Actions")
         return {

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from lockstep import limits
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import ActionsSettings
 from lockstep.errors import Unavailable
 from lockstep.forge.api import PAGE
 from lockstep.forge.github import GitHub
@@ -24,7 +24,7 @@ LISTING_SECONDS = 20
 
 class ActionsRunner:
     def __init__(
-        self, settings: RunnerSettings, install: str | None, repo: str, github: GitHub
+        self, settings: ActionsSettings, install: str | None, repo: str, github: GitHub
     ) -> None:
         self._settings, self._source = settings, shipping.source(install)
         self._repo, self._api = repo, github.api

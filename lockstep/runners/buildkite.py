@@ -7,11 +7,14 @@ from typing import Any
 import requests
 
 from lockstep import limits
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import BuildkiteSettings
 from lockstep.errors import Unavailable
 from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply, Service, token_in
+from lockstep.host import paths
 from lockstep.host.download import download
 from lockstep.job.document import Job, Result
+from lockstep.julia import channels, toolchain
+from lockstep.julia.version import dotted
 from lockstep.runners import shipping
 
 # The step travels in a variable, and Linux starts no program with one of 128 KiB.
@@ -26,28 +29,38 @@ _REMEDIES = {
     404: "Check the runner's `organization` and `pipeline`.",
 }
 # Without a checkout the agent does not clean its folder, so the step does. The job's code must not
-# get the agent's token, with which it could add steps on any queue.
+# get the agent's token, with which it could add steps on any queue. Packages that see
+# BUILDKITE call the agent, and without the token that error would hide their own.
 _COMMAND = f"""\
 set -eu
 rm -rf {RESULTS}
 mkdir {RESULTS}
-unset BUILDKITE_AGENT_ACCESS_TOKEN BUILDKITE_AGENT_JOB_API_TOKEN
-venv=$(mktemp -d)
-trap 'rm -rf "$venv"' EXIT
-python3 -m venv "$venv"
-"$venv/bin/pip" install --quiet -- "$LOCKSTEP_INSTALL"
-"$venv/bin/lockstep" job run --from-env LOCKSTEP_JOB \\
+unset BUILDKITE BUILDKITE_AGENT_ACCESS_TOKEN BUILDKITE_AGENT_JOB_API_TOKEN
+{{install}}
+"$tools/bin/lockstep" job run --from-env LOCKSTEP_JOB \\
   --result "{RESULTS}/$LOCKSTEP_ID.json" --log "{RESULTS}/$LOCKSTEP_ID.log"
 """
 
 
-def step(job: Job, settings: RunnerSettings, source: str) -> dict[str, Any]:
+def installing() -> str:
+    """Commands that install $LOCKSTEP_INSTALL as $tools/bin/lockstep, until the step ends."""
+    script = (paths.shipped("workflows") / "install.sh").read_text("utf-8")
+    return f"""\
+tools=$(mktemp -d "${{TMPDIR:-/tmp}}/lockstep.XXXXXX")
+trap 'rm -rf "$tools"' EXIT
+cat > "$tools/install.sh" <<'SCRIPT'
+{script}SCRIPT
+sh "$tools/install.sh" "$tools" "$LOCKSTEP_INSTALL"\
+"""
+
+
+def step(job: Job, settings: BuildkiteSettings, source: str) -> dict[str, Any]:
     """The step that runs `job`, to be uploaded with `--no-interpolation`."""
-    agents = ({"queue": settings.queue} if settings.queue else {}) | settings.tags
     described = {
         "label": job.label,
         "key": f"lockstep-{job.id}",
-        **({"agents": agents} if agents else {}),
+        **({"agents": settings.agents} if settings.agents else {}),
+        **({"plugins": _plugins(job, settings)} if settings.plugins else {}),
         "checkout": {"skip": True},
         "timeout_in_minutes": shipping.minutes(settings),
         "env": {
@@ -55,15 +68,24 @@ def step(job: Job, settings: RunnerSettings, source: str) -> dict[str, Any]:
             "LOCKSTEP_INSTALL": shipping.requirement(source, job),
             "LOCKSTEP_JOB": job.packed(),
         },
-        "command": _COMMAND,
+        "command": _COMMAND.format(install=installing()),
         "artifact_paths": [f"{RESULTS}/{job.id}.json", f"{RESULTS}/{job.id}.log"],
     }
     shipping.check_size(job, len(json.dumps(described)), STEP_CHARACTERS, "Buildkite")
     return described
 
 
+def _plugins(job: Job, settings: BuildkiteSettings) -> Any:
+    """With `{{julia}}` as the job's Julia, in the words of the plugin JuliaCI/julia."""
+    julia = job.environment.julia if job.environment else toolchain.DEFAULT
+    if channel := channels.channel(julia):
+        number = str(channel.exact or dotted(channel.numbers))
+        julia = f"{number}-nightly".lstrip("-") if channel.stage == "nightly" else number
+    return json.loads(json.dumps(settings.plugins).replace("{{julia}}", json.dumps(julia)[1:-1]))
+
+
 class BuildkiteRunner:
-    def __init__(self, settings: RunnerSettings, install: str | None) -> None:
+    def __init__(self, settings: BuildkiteSettings, install: str | None) -> None:
         self._settings, self._source = settings, shipping.source(install)
         url = os.environ.get("BUILDKITE_API_URL", "").rstrip("/") or "https://api.buildkite.com"
         self._service = Service("Buildkite", url, _rate_limit, _REMEDIES)

@@ -1,7 +1,7 @@
 """From a manifest's `actions` or `buildkite` runner to something that runs jobs."""
 
 from lockstep.ecosystem.manifest import Manifest
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import ActionsSettings, BuildkiteSettings, RunnerSettings
 from lockstep.errors import BadInput
 from lockstep.forge.github import GitHub
 from lockstep.runners.actions import ActionsRunner
@@ -10,8 +10,9 @@ from lockstep.runners.runner import Runner
 
 def remote_runner(settings: RunnerSettings, manifest: Manifest, github: GitHub) -> Runner:
     """Sends no request."""
-    if settings.kind == "actions":
+    if isinstance(settings, ActionsSettings):
         return ActionsRunner(settings, manifest.install, _repo(settings, manifest, github), github)
+    assert isinstance(settings, BuildkiteSettings)
     if not settings.organization:
         raise BadInput(
             "A `buildkite` runner has no `organization`.",
@@ -22,7 +23,7 @@ def remote_runner(settings: RunnerSettings, manifest: Manifest, github: GitHub) 
     return BuildkiteRunner(settings, manifest.install)
 
 
-def _repo(settings: RunnerSettings, manifest: Manifest, github: GitHub) -> str:
+def _repo(settings: ActionsSettings, manifest: Manifest, github: GitHub) -> str:
     if settings.repo:
         repo = github.url_of(settings.repo)
     else:

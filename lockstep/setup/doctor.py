@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from lockstep import yamlfile
 from lockstep.ecosystem.manifest import Manifest, Suite, without_local_code
 from lockstep.ecosystem.repository import read_repository
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import ActionsSettings
 from lockstep.english import count, first_few, listed
 from lockstep.errors import BadInput, LockstepError
 from lockstep.forge.git import Store
@@ -193,7 +193,7 @@ def _runner(session: Session, manifest: Manifest, name: str) -> Iterator[Check]:
 
 
 def _actions_runner(
-    session: Session, name: str, settings: RunnerSettings, url: str
+    session: Session, name: str, settings: ActionsSettings, url: str
 ) -> Iterator[Check]:
     github, path = session.github, f"{workflows.FOLDER}/{settings.workflow}"
     if (text := _file_in(session.store, url, path)) is None:

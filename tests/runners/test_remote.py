@@ -14,7 +14,7 @@ from lockstep.job.document import Job, Result, Task
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
 from tests.support import buildkite as stand_in
-from tests.support import jobs, workflows
+from tests.support import jobs, tools, workflows
 
 INSTALL = "https://git.test/toys/lockstep#v1"
 JOB = Job(key="a" * 16, label="Mid $(date) `id` ${{ x }}")
@@ -250,6 +250,20 @@ def test_the_queue_and_tags_route_the_step(builds):
     assert (step["agents"], step["timeout_in_minutes"]) == ({"queue": "cuda", "cap": "sm_90"}, 120)
 
 
+@pytest.mark.parametrize(
+    ("julia", "version"),
+    [("1.11", "1.11"), ("lts", "1.10"), ("nightly", "nightly"), ("1.13-nightly", "1.13-nightly")],
+)
+def test_plugins_go_with_the_step_and_learn_the_jobs_julia(builds, world, julia, version):
+    world.add("Mid")
+    plugins = ["cache#v1", {"JuliaCI/julia#v1": {"version": "{{julia}}", "isolated_depot": False}}]
+    builds.runner(plugins=plugins).submit(jobs.job_of(jobs.environment(world, "Mid", julia=julia)))
+    assert builds.service.runs[0].step["plugins"] == [
+        "cache#v1",
+        {"JuliaCI/julia#v1": {"version": version, "isolated_depot": False}},
+    ]
+
+
 def test_the_schema_refuses_a_misspelt_step():
     with pytest.raises(Exception, match="not valid under any"):
         stand_in.validated({"steps": [{"command": "true", "agent": {}}]})
@@ -288,7 +302,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture
 def real_job(world):
-    world.add("Mid", tests='@test !any(contains("TOKEN"), keys(ENV))\n@test 1 == 2')
+    world.add("Mid", tests='@test !any(contains(r"TOKEN|^BUILDKITE$"), keys(ENV))\n@test 1 == 2')
     return jobs.job_of(jobs.environment(world, "Mid"))
 
 
@@ -312,7 +326,9 @@ def test_the_job_workflow_yields_a_result_under_act(actions, real_job, wheel, tm
 def test_the_buildkite_pipelines_commands_yield_a_result(builds, real_job, wheel, tmp_path):
     runner = builds.runner(wheel, queue="cuda")
     handle = runner.submit(real_job)
-    builds.service.runs[0].run_pipeline(workflows.borrowing_dependencies(tmp_path / "packages"))
+    env = workflows.borrowing_dependencies(tmp_path / "packages")
+    env["PATH"] = tools.path_with_python(tmp_path / "bin", lacking=["-m venv"])
+    builds.service.runs[0].run_pipeline(env)
     assert_it_ran(runner, handle, real_job)
 
 

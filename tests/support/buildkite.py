@@ -47,7 +47,10 @@ def validated(pipeline):
 def run_step(step, folder, env):
     """As an agent does. Gives whether it passed, and its artifacts by path."""
     env = (
-        without_tokens() | {"BUILDKITE_AGENT_ACCESS_TOKEN": AGENT_TOKEN} | env | step.get("env", {})
+        without_tokens()
+        | {"BUILDKITE": "true", "BUILDKITE_AGENT_ACCESS_TOKEN": AGENT_TOKEN}
+        | env
+        | step.get("env", {})
     )
     done = subprocess.run(["bash", "-e", "-c", step["command"]], cwd=folder, env=env)
     found = (path for pattern in step.get("artifact_paths", []) for path in folder.glob(pattern))

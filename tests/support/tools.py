@@ -1,8 +1,11 @@
 """Programs and data that tests install for themselves, once for each machine."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -46,3 +49,24 @@ def _path_with_npm():
         return os.environ["PATH"]
     conda.install(["nodejs"], KEPT / "node")
     return f"{KEPT / 'node/bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def micromamba():
+    if not (found := shutil.which("micromamba")):
+        conda.install(["micromamba"], KEPT / "micromamba")
+    return Path(found or KEPT / "micromamba/bin/micromamba")
+
+
+def path_with_python(folder, *, lacking=(), present=True):
+    """A PATH with the system's programs, no micromamba, and a Python that refuses some commands."""
+    folder.mkdir()
+    for program in (each for place in ("/usr/bin", "/bin") for each in Path(place).iterdir()):
+        link = folder / program.name
+        if not (re.match("python|pip|micromamba", program.name) or link.is_symlink()):
+            link.symlink_to(program)
+    if present:
+        refusals = "".join(f'"{each}"*) exit 1 ;; ' for each in lacking)
+        real = shlex.quote(sys.executable)
+        files.write(folder / "python3", f'#!/bin/sh\ncase "$*" in {refusals}esac\nexec {real} "$@"')
+        (folder / "python3").chmod(0o755)
+    return str(folder)
