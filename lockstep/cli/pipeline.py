@@ -7,6 +7,7 @@ import click
 
 from lockstep.cli.options import (
     Scope,
+    accept_option,
     bumps_argument,
     echo_json,
     exit_code,
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 )
 @only_option
 @pair_option
+@accept_option
 @click.option(
     "--round",
     "number",
@@ -64,6 +66,7 @@ def pipeline(
     install: str | None,
     only: tuple[str, ...],
     pairs: tuple[str, ...],
+    accept: list[str],
     number: int,
     last_round: int,
     as_json: bool,
@@ -83,7 +86,7 @@ def pipeline(
     from lockstep.reverse_ci.views import terminal
     from lockstep.runners import shipping
 
-    manifest, asked = scope.manifest(), Asked(bumps=bumps, only=only, pairs=pairs)
+    manifest, asked = scope.manifest().accepting(accept), Asked(bumps=bumps, only=only, pairs=pairs)
     source = shipping.source(install or manifest.install)
     service = Actions(source) if form == "actions" else Buildkite(source, manifest.runner("local"))
     this = Round(service, number, is_last=number >= last_round)
@@ -101,6 +104,7 @@ def pipeline(
             "repos": [scope.repos],
             "only": only,
             "pair": pairs,
+            "accept": accept,
             "round": [number + 1],
             "last-round": [last_round],
         }
