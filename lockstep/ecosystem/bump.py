@@ -20,9 +20,10 @@ from lockstep.ecosystem.unreleased import (
     stack,
 )
 from lockstep.errors import BadInput, did_you_mean
-from lockstep.forge.address import PullAddress, locate, pull_address
+from lockstep.forge.address import PullAddress, is_url, locate, pull_address
 from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
+from lockstep.host import download
 from lockstep.julia.project import Project
 from lockstep.julia.registry import Package, Registries
 from lockstep.julia.release import Release
@@ -87,6 +88,8 @@ def absolute_spec(spec: str) -> str:
     match = _SPEC.fullmatch(spec.strip())
     if not match or match[2] == "@":
         return spec.strip()
+    if is_url(match[3]) and jll_builds.is_tarball(match[3]):
+        return f"{match[1]}={download.public(match[3])}"  # with its query
     location, mark, rev = _split_rev(match[3])
     return f"{match[1]}={locate(location, Path.cwd())}{mark}{rev}"
 

@@ -182,6 +182,8 @@ def _replaced(build: Build, old: Sequence[Binding]) -> list[Binding]:
     triplet = build.part("triplet") or ""
     if same := [each for each in old if triplet and triplet in _triplets(each)]:
         return same
+    if "+" in triplet:  # a tag, such as llvm_version+18, for which no other build will do
+        return []
     arch, vendor, *_ = *triplet.split("-"), ""
     platform = Platform(_SYSTEMS.get(vendor, vendor), arch) if vendor else platform_here()
     libc = "musl" if "musl" in triplet else "glibc"

@@ -14,7 +14,7 @@ from lockstep.errors import BadInput
 from lockstep.host import files, paths
 from lockstep.julia import toolchain
 from lockstep.julia.release import Release, Requirement
-from lockstep.julia.version import Version
+from lockstep.julia.version import Version, dotted
 
 _TABLES = Path(__file__).with_name("stdlib_tables")
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def stdlibs(julia: Version) -> Mapping[str, Release]:
     if borrowed:
         log.warning(
             "Julia %s is not installed, and is taken to have the standard libraries of %s.",
-            julia.short,
+            dotted(julia[:2]),
             nearest,
         )
 
@@ -71,8 +71,9 @@ def stdlibs(julia: Version) -> Mapping[str, Release]:
 
 def _ask_installed(julia: Version) -> Path | None:
     """The table of a series that has none on record, from a Julia that is here already."""
-    found = toolchain.installed_julia(f"{julia.major}.{julia.minor}")
-    if not found:
+    series = dotted(julia[:2])
+    here = map(toolchain.installed_julia, (series, f"{series}-nightly", "nightly"))
+    if not (found := next((each for each in here if each and each.version[:2] == julia[:2]), None)):
         return None
     table = paths.cache() / "stdlibs" / f"{found.version}.toml"
     if not table.exists():

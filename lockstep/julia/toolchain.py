@@ -71,7 +71,7 @@ def installed_julia(wanted: str) -> Julia | None:
         return _custom(wanted)
     if not channels.is_moving(wanted):
         return _first(_candidates(wanted, channel), channel, Version(0))
-    if (managed := _from_juliaup(wanted)) or channel.stage == "nightly":
+    if managed := _from_juliaup(wanted):
         return managed
     fitting = (each for each in _candidates(wanted, channel) if each and each.version in channel)
     return max(fitting, key=lambda each: each.version, default=None)
@@ -97,7 +97,8 @@ def _current(wanted: str, channel: Channel, floor: Version) -> Julia:
     try:
         build = _newest(wanted, channel, floor)
     except Unavailable as error:
-        if not (found := installed_julia(wanted)) or found.version.plain < floor:
+        found = None if channel.stage == "nightly" else installed_julia(wanted)
+        if not found or found.version.plain < floor:
             raise
         log.warning("%s Taking Julia %s to be %s.", error.problem, wanted, found.version)
         return found
@@ -114,9 +115,12 @@ def _first(candidates: Iterable[Julia | None], channel: Channel, floor: Version)
 
 
 def _candidates(wanted: str, channel: Channel) -> Iterator[Julia | None]:
-    yield _ask("julia")
-    yield _from_juliaup(wanted.removeprefix("v"))
-    for prefix in sorted(_toolchains().glob(f"julia-{dotted(channel.numbers[:2])}*")):
+    folders = "nightly-*"
+    if channel.stage != "nightly":
+        yield _ask("julia")
+        yield _from_juliaup(wanted.removeprefix("v"))
+        folders = f"julia-{dotted(channel.numbers[:2])}*"
+    for prefix in sorted(_toolchains().glob(folders)):
         if conda.is_installed(prefix):
             yield _ask(str(prefix / "bin/julia"))
 

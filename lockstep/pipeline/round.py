@@ -93,9 +93,9 @@ class Round:
         plan = make_plan(session.ecosystem, session.registries, session.reader.existing(specs))
         only = [session.ecosystem.repo_named(name) for name in asked.only] or None
         # The adapter command need not give the same code twice, so it cannot be replayed.
-        choices = RunOptions(read_pairs(session, asked.pairs), only=only, commands=False)
+        options = RunOptions(read_pairs(session, asked.pairs), only=only, commands=False)
         result_store = FileResultStore(session, {job: self._result(job) for job in handover.sent})
-        ci = ReverseCI(session, plan, result_store, choices)
+        ci = ReverseCI(session, plan, result_store, options)
         wanted = self._replay(ci.run(), result_store, session.manifest)
         steps = [step for _, step in wanted]
         sending = wanted[: 0 if self.is_last else self.service.room(steps, len(handover.sent))]

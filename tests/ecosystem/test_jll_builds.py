@@ -57,7 +57,7 @@ def test_binaries_alone_get_the_released_wrapper(world, new, place, version):
 def test_each_platform_has_its_own_tarball_and_a_url_is_bound_with_its_hash(world, new):
     write(world.root / "dev", jlls.wrapper("3.0.0+0", "2" * 40))
     write(world.root, {f"Tool.v3.0.0.{HERE}.tar.gz": new.tarball})
-    mac, path = Binaries(world.root / "mac", "mac"), f"/Tool.v3.0.0.{ELSEWHERE}.tar.gz"
+    mac, path = Binaries(world.root / "mac", "mac"), f"/Tool.v3.0.0.{ELSEWHERE}.tar.gz?raw=true"
     with serving({path: mac.tarball}) as address:
         bump, bound = read(world, address + path, "dev", f"Tool.v3.0.0.{HERE}.tar.gz")
         with pytest.raises(Unavailable, match=r"gone\.tar\.gz failed: it answered 404"):
@@ -87,6 +87,7 @@ def test_an_override_in_the_users_depot_is_pointed_out(world, new, caplog):
         ({"cut.tar.gz": tarball({"a": "b"})[:30]}, "cut.tar.gz cannot be unpacked"),
         ({"other.tar.gz": tarball({"lib/a": ""})}, "has no share/answer.txt.*--deploy=local"),
         ({"Tool.v1.0.0.riscv64-linux-gnu.tar.gz": ...}, "no wrapper for riscv64-linux-gnu"),
+        ({f"Tool.v1.0.0.{HERE}-cuda+13.tar.gz": ...}, r"no wrapper for .*cuda\+13"),
         ({f"Tool.v{v}.0.0.{HERE}.tar.gz": ... for v in "23"}, "are of 2.0.0 and 3.0.0"),
         ({"a.tgz": ..., "b.tgz": tarball({"share/answer.txt": ""})}, "platform is given twice"),
     ],

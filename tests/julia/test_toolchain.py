@@ -50,7 +50,7 @@ def test_each_name_installs_its_build_once(server, wanted, version):
     assert installed_julia(wanted) is None and not server.requests
     with ThreadPoolExecutor() as pool:
         (julia,) = set(pool.map(find_julia, [wanted] * 3))
-    assert julia == find_julia(wanted)
+    assert julia == find_julia(wanted) == installed_julia(wanted)
     assert (str(julia.version), len(server.tarballs_sent)) == (version, 1)
 
 
