@@ -19,7 +19,7 @@ REWRITE = """
 import sys
 from lockstep import Version
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.rules import by_rules
+from lockstep.adapt.rules.apply import by_rules
 from lockstep.forge.git import Store
 
 tree, old, new, expected = sys.argv[1:]

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Adaptation
-from lockstep.adapt.layout import Edit, splice
+from lockstep.adapt.syntax.layout import Edit, splice
 from lockstep.forge.git import Store
 from lockstep.julia.project import FILE_NAMES
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.changes import ApiChange, changes
-from lockstep.adapt.code import Code, FullName, julia_files
-from lockstep.adapt.names import Names
-from lockstep.adapt.rules import upstream_code
-from lockstep.adapt.syntax import Parser, word_of
+from lockstep.adapt.api.changes import ApiChange, changes
+from lockstep.adapt.rules.apply import upstream_code
+from lockstep.adapt.syntax.code import Code, FullName, julia_files
+from lockstep.adapt.syntax.names import Names
+from lockstep.adapt.syntax.tree import Parser, word_of
 from lockstep.forge.git import Store
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from lockstep.adapt.adaptation import Adaptation, Crossing
 from lockstep.adapt.command import by_command
 from lockstep.adapt.manual import by_branch, by_patch
 from lockstep.adapt.porting import by_porting
-from lockstep.adapt.rules import by_deprecations, by_rules
+from lockstep.adapt.rules.apply import by_deprecations, by_rules
 from lockstep.adapt.uses import Use, uses_of_changes
 from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.repository import Repository
@@ -70,6 +70,15 @@ class AdaptationSources:
                 commit = self.session.store.find(remote, name)
                 chains.append(self._extend((), self._from_commit, commit, f"the branch {name}"))
         return [chain for chain in chains if chain]
+
+    def by_people(self) -> list[Chain]:
+        return [*filter(None, [self.named()]), *self.paired()]
+
+    def written(self) -> Iterator[Chain]:
+        """What somebody wrote for this bump: code, rules, and rules on top of that code."""
+        yield from (people := self.by_people())
+        for start in [(), *people]:
+            yield from self.by_rules(start)
 
     def by_rules(self, start: Chain) -> Iterator[Chain]:
         """The upstream's migration rules; then its deprecations on top."""

@@ -112,19 +112,19 @@ def adapt_checkout(
         repo = replace(repo, name=_name_in(session, repo))
     # A branch is merged onto a commit, which has to hold what is not committed yet.
     repo = replace(repo, commit=store.commit(repo.tree, "The working tree", repo.commit))
-    offers = AdaptationSources(session, bumps, repo, pair, strict=True)
-    chain = offers.named() or next(iter(offers.paired()), ())
+    sources = AdaptationSources(session, bumps, repo, pair, strict=True)
+    chain = sources.named() or next(iter(sources.paired()), ())
     if not chain and port:
-        chain = offers.by_porting(_sibling(session, port))
+        chain = sources.by_porting(_sibling(session, port))
     if not chain:
-        *_, chain = (), *offers.by_rules(())
-        chain = offers.by_command("") or chain
+        *_, chain = (), *sources.by_rules(())
+        chain = sources.by_command("") or chain
     edits = bounds_in(repo, bumps, bounds.widen)
     change = Change.of(store, repo, edits, chain)
     if chain:
         # Nothing has earned the old range. This also keeps a second run from rewriting again.
         change = change.with_floors(store, edits)
-    uses = uses_of_changes(store, {repo.name: change.final.tree}, offers.crossings)
+    uses = uses_of_changes(store, {repo.name: change.final.tree}, sources.crossings)
     notes = tuple(shut_out(store, repo, change.final))
     return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())), notes=notes)
 

@@ -49,4 +49,6 @@ def each_julia(request, monkeypatch):
 
 @pytest.fixture
 def no_julia(monkeypatch):
-    monkeypatch.setattr("lockstep.adapt.syntax.find_julia", lambda _: pytest.fail("Julia started"))
+    monkeypatch.setattr(
+        "lockstep.adapt.syntax.tree.find_julia", lambda _: pytest.fail("Julia started")
+    )

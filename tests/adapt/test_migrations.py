@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from lockstep.adapt.migrations import crossed_migrations
-from lockstep.adapt.rules import by_deprecations, by_rules
+from lockstep.adapt.rules.apply import by_deprecations, by_rules
 from lockstep.errors import BadInput
 
 CODE = "export f\nf(a, b) = 1"

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from lockstep.adapt.rules import by_rules
-from lockstep.adapt.syntax import DoesNotParse, Parser
+from lockstep.adapt.rules.apply import by_rules
+from lockstep.adapt.syntax.tree import DoesNotParse, Parser
 from lockstep.julia.toolchain import find_julia
 
 pytestmark = [pytest.mark.julia, pytest.mark.usefixtures("each_julia")]

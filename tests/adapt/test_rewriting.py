@@ -2,7 +2,7 @@
 
 import pytest
 
-from lockstep.adapt.rules import by_rules
+from lockstep.adapt.rules.apply import by_rules
 
 pytestmark = [pytest.mark.julia, pytest.mark.usefixtures("each_julia")]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lockstep.adapt.scopes import definitions, macro_name
-from lockstep.adapt.syntax import DoesNotParse, Node, Parser, Source, word_of
+from lockstep.adapt.syntax.scopes import definitions, macro_name
+from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
 from lockstep.forge.git import Store
 
 # From a package down: ("Compiler", "Runtime", "link"). A script's module is named by its file.

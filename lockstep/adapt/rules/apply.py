@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lockstep.adapt.adaptation import Adaptation, Crossing
-from lockstep.adapt.code import Code, julia_files
-from lockstep.adapt.deprecations import adds_deprecations, new_deprecations
-from lockstep.adapt.layout import Edit, splice
+from lockstep.adapt.api.deprecations import adds_deprecations, new_deprecations
 from lockstep.adapt.migrations import crossed_migrations
-from lockstep.adapt.names import Names
-from lockstep.adapt.patterns import Rule, compile_rule, names_in
-from lockstep.adapt.rewrite import Rewrite
-from lockstep.adapt.syntax import DoesNotParse, Node, Parser, Source, word_of
+from lockstep.adapt.rules.patterns import Rule, compile_rule, names_in
+from lockstep.adapt.rules.rewrite import Rewrite
+from lockstep.adapt.syntax.code import Code, julia_files
+from lockstep.adapt.syntax.layout import Edit, splice
+from lockstep.adapt.syntax.names import Names
+from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 

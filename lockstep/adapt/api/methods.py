@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Self
 
-from lockstep.adapt.scopes import arguments, callee, keyword_name
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.syntax.scopes import arguments, callee, keyword_name
+from lockstep.adapt.syntax.tree import Node
 
 ANY = "Any"
 

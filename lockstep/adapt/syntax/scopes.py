@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lockstep.adapt.syntax import CALLS, Node
+from lockstep.adapt.syntax.tree import CALLS, Node
 
 _FUNCTIONS = ("function", "macro", "->", "do")
 _LOOPS = ("let", "for", "generator")

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
-from lockstep.adapt.code import FullName
 from lockstep.adapt.migrations import RuleEntry
-from lockstep.adapt.scopes import arguments, keyword_name, reference
-from lockstep.adapt.syntax import CALLS, DoesNotParse, Node, Parser
+from lockstep.adapt.syntax.code import FullName
+from lockstep.adapt.syntax.scopes import arguments, keyword_name, reference
+from lockstep.adapt.syntax.tree import CALLS, DoesNotParse, Node, Parser
 from lockstep.errors import BadInput
 
 DEPTH = 32  # of a rule's expressions, which are matched and written by recursion

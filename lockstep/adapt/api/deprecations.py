@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.code import Code, FullName, Module
-from lockstep.adapt.layout import Edit, splice
-from lockstep.adapt.methods import Method, parameters
+from lockstep.adapt.api.methods import Method, parameters
 from lockstep.adapt.migrations import RuleEntry
-from lockstep.adapt.scopes import callee, keyword_name, macro_name, reference, signature
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.syntax.code import Code, FullName, Module
+from lockstep.adapt.syntax.layout import Edit, splice
+from lockstep.adapt.syntax.scopes import callee, keyword_name, macro_name, reference, signature
+from lockstep.adapt.syntax.tree import Node
 from lockstep.forge.git import Store
 
 _MACROS = ("@deprecate", "@deprecate_binding")

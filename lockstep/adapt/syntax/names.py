@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from lockstep.adapt.code import Code, FullName, Import, Module
-from lockstep.adapt.scopes import TYPES, is_local, reference, signature
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.syntax.code import Code, FullName, Import, Module
+from lockstep.adapt.syntax.scopes import TYPES, is_local, reference, signature
+from lockstep.adapt.syntax.tree import Node
 
 
 class Meaning(NamedTuple):

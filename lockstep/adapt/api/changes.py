@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from lockstep.adapt.code import Code, FullName
-from lockstep.adapt.deprecations import is_deprecation, new_deprecations
-from lockstep.adapt.methods import ANY, Method, passed
-from lockstep.adapt.names import Meaning, Names
-from lockstep.adapt.scopes import callee, definition_of, keyword_name, macro_name, signature
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.api.deprecations import is_deprecation, new_deprecations
+from lockstep.adapt.api.methods import ANY, Method, passed
+from lockstep.adapt.syntax.code import Code, FullName
+from lockstep.adapt.syntax.names import Meaning, Names
+from lockstep.adapt.syntax.scopes import callee, definition_of, keyword_name, macro_name, signature
+from lockstep.adapt.syntax.tree import Node
 
 Definitions = dict[FullName, list[Node]]
 

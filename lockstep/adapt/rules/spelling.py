@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from lockstep.adapt.code import Code, FullName, Import
-from lockstep.adapt.layout import Edit, joined, refill, with_comments
-from lockstep.adapt.names import Meaning, Names
-from lockstep.adapt.scopes import is_local
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.syntax.code import Code, FullName, Import
+from lockstep.adapt.syntax.layout import Edit, joined, refill, with_comments
+from lockstep.adapt.syntax.names import Meaning, Names
+from lockstep.adapt.syntax.scopes import is_local
+from lockstep.adapt.syntax.tree import Node
 
 ALWAYS_IN_SCOPE = ("Base", "Core")
 

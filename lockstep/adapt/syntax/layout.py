@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from lockstep.adapt.scopes import macro_name, signature
-from lockstep.adapt.syntax import Node
+from lockstep.adapt.syntax.scopes import macro_name, signature
+from lockstep.adapt.syntax.tree import Node
 
 _COMMENT = rb"#=.*?=#|#[^\n]*"
 _SEPARATOR = re.compile(_COMMENT + rb"|([,;])", re.DOTALL)

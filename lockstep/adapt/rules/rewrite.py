@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 
-from lockstep.adapt import layout
-from lockstep.adapt.code import Code, FullName, Import
-from lockstep.adapt.layout import Edit
-from lockstep.adapt.names import Meaning, Names
-from lockstep.adapt.patterns import Match, Rule, names_in, variable
-from lockstep.adapt.scopes import arguments, callee, definition_of, is_local, signature
-from lockstep.adapt.spelling import Speller, Unfit
-from lockstep.adapt.syntax import Node
-from lockstep.adapt.template import Template
+from lockstep.adapt.rules.patterns import Match, Rule, names_in, variable
+from lockstep.adapt.rules.spelling import Speller, Unfit
+from lockstep.adapt.rules.template import Template
+from lockstep.adapt.syntax import layout
+from lockstep.adapt.syntax.code import Code, FullName, Import
+from lockstep.adapt.syntax.layout import Edit
+from lockstep.adapt.syntax.names import Meaning, Names
+from lockstep.adapt.syntax.scopes import arguments, callee, definition_of, is_local, signature
+from lockstep.adapt.syntax.tree import Node
 
 
 class Rewrite:

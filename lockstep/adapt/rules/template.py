@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from lockstep.adapt import layout
-from lockstep.adapt.layout import Edit
-from lockstep.adapt.patterns import Match, is_rest, keyword_value, names_in, variable
-from lockstep.adapt.scopes import arguments, definition_of, keyword_name
-from lockstep.adapt.spelling import Unfit
-from lockstep.adapt.syntax import CALLS, Node
+from lockstep.adapt.rules.patterns import Match, is_rest, keyword_value, names_in, variable
+from lockstep.adapt.rules.spelling import Unfit
+from lockstep.adapt.syntax import layout
+from lockstep.adapt.syntax.layout import Edit
+from lockstep.adapt.syntax.scopes import arguments, definition_of, keyword_name
+from lockstep.adapt.syntax.tree import CALLS, Node
 
 
 class Template:

@@ -1,0 +1,1 @@
+"""How an upstream's definitions differ between two versions."""

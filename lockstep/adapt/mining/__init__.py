@@ -1,0 +1,1 @@
+"""Learning rules from edits that somebody has made already."""

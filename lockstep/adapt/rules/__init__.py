@@ -1,0 +1,1 @@
+"""Rules that rewrite code: matching them, and writing what they say."""
