@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lockstep.julia.version import Version
+
+COMMAND_ORIGIN = "the adapter command"
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,36 @@ class Crossing:
     migrations: tuple[Path | dict[str, Any], ...] = ()
 
 
+class Example(NamedTuple):
+    """An edit that somebody made already, and that a rule was learned from."""
+
+    owner: str  # "Compiler 2.0", or a sibling's repository
+    place: str  # file:line, after the edit
+    before: str
+    after: str
+
+
+class Citation(NamedTuple):
+    """One edit in a dependent, and where it was learned."""
+
+    path: str
+    line: int  # in the adapted file
+    rule: str  # "f($a, $b) → f($b, $a)"
+    examples: tuple[Example, ...] = ()  # none for a rule that somebody wrote
+    fits_call_to: str = ""  # the function whose arguments it put right, if any
+
+
 @dataclass(frozen=True)
 class Adaptation:
     origin: str  # one plain phrase, such as "the migration rules of Compiler 2.0"
     tree: str
     authors: tuple[str, ...] = ()  # Name <email>
     left: tuple[str, ...] = ()  # what a person still has to look at
+    citations: tuple[Citation, ...] = ()
+    # The functions whose calls its rules covered. A second rule for one could undo the first.
+    covered: frozenset[str] = frozenset()
+
+    @property
+    def is_from_command(self) -> bool:
+        """By its origin, which is all that a pushed commit keeps."""
+        return self.origin == COMMAND_ORIGIN

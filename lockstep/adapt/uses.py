@@ -22,6 +22,7 @@ class Use(NamedTuple):
     package: str
     name: str  # within the package: `link`, `Runtime.link`. Empty for a file that does not parse.
     change: str  # follows the name: "was removed"
+    new_form: str = ""  # how it is written now: "`f(a)` became `g(a, 1)` at test/a.jl:3"
 
 
 def uses_of_changes(

@@ -55,6 +55,10 @@ class Change:
         return self.final.tree == self.main.tree
 
     @property
+    def has_command_code(self) -> bool:
+        return any(each.is_from_command for each in self.adaptations)
+
+    @property
     def entries(self) -> list[EditedBound]:
         """The `[compat]` entries that it changes."""
         return _differences(self.main, self.final)

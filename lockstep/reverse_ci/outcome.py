@@ -1,6 +1,7 @@
 """What reverse CI has found so far."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from lockstep.adapt.uses import Use
 from lockstep.errors import LockstepError
@@ -23,6 +24,9 @@ class Outcome:
     error: LockstepError | None = None
     notes: tuple[str, ...] = ()  # what else a reviewer of the change has to know
     alerts: tuple[str, ...] = ()  # what a reviewer has to read first, such as weakened tests
+    unconfirmed: tuple[str, ...] = ()  # file:line of each edit that no test was seen to run
+    # The rules that were mined from each upstream and mended it, as a migration file.
+    mined_rules: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, verdict: Verdict) -> bool:
         """In a suite that counts."""
@@ -50,6 +54,6 @@ class Report:
 
     @property
     def standing(self) -> Standing:
-        found = standing(self.findings)
+        found = standing(self.findings, accepting=True)
         is_whole = not self.errors and all(each.done for each in self.outcomes.values())
         return Standing.UNPROVEN if found is Standing.PASSED and not is_whole else found

@@ -8,7 +8,7 @@ from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import RepoPlan
 from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.compare import Arrangement
-from lockstep.reverse_ci.matrix import Cell, uncovered
+from lockstep.reverse_ci.matrix import Cell, untested
 from lockstep.reverse_ci.outcome import Outcome
 from lockstep.reverse_ci.stages.progress import Progress
 from lockstep.reverse_ci.stages.waiting import ahead_of_release
@@ -40,7 +40,7 @@ class Tester:
             findings |= {cell: _held_back(findings[cell], gate) for cell in costly}
         else:
             yield from gather(map(settle, costly))
-        return Outcome(change, (*findings.values(), *self._untested()))
+        return Outcome(change, (*findings.values(), *untested(self.repo, self.cells, manifest)))
 
     def arrangement(self, change: Change) -> Arrangement:
         progress, repo, store = self.progress, self.repo, self.progress.session.store
@@ -61,23 +61,6 @@ class Tester:
             spares_baseline=confirms,
             is_merged=confirms and repo.name in progress.options.proposed,
         )
-
-    def _untested(self) -> list[Finding]:
-        # Where the manifest chooses the suites, what they leave out is shown and does not count.
-        is_chosen = bool(self.cells and self.progress.session.manifest.repos[self.repo.name].suites)
-        return [
-            Finding(
-                self.repo.name,
-                str(each.subject.project.name),
-                "test",
-                "",
-                verdict=Verdict.NOT_EXERCISED,
-                optional=is_chosen,
-                reason="No suite covers it.",
-                skipped=True,
-            )
-            for each in uncovered(self.repo, list(self.cells))
-        ]
 
 
 def _stops_the_rest(finding: Finding) -> bool:
