@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from lockstep import Compat, Version, yamlfile
 from lockstep.adapt import migrations
-from lockstep.adapt.code import Code
-from lockstep.adapt.deprecations import new_deprecations
-from lockstep.adapt.layout import splice
-from lockstep.adapt.names import Names
-from lockstep.adapt.patterns import compile_rule
-from lockstep.adapt.rewrite import Rewrite
-from lockstep.adapt.syntax import Parser
+from lockstep.adapt.api.deprecations import new_deprecations
+from lockstep.adapt.rules.patterns import compile_rule
+from lockstep.adapt.rules.rewrite import Rewrite
+from lockstep.adapt.syntax.code import Code
+from lockstep.adapt.syntax.layout import splice
+from lockstep.adapt.syntax.names import Names
+from lockstep.adapt.syntax.tree import Parser
 from lockstep.bot import commands
 from lockstep.ecosystem import bump
 from lockstep.ecosystem.manifest import Manifest

@@ -21,7 +21,9 @@ def terminal_lines(outcome: Outcome) -> list[str]:
         lines += [f"{rule}  at {', '.join(places)}"]
         lines += [f"  as in {_source(each)}" for each in examples[:_EXAMPLES_SHOWN]]
     if outcome.unconfirmed:
-        lines.append(f"Unconfirmed, since no test was seen to run: {', '.join(outcome.unconfirmed)}")
+        lines.append(
+            f"Unconfirmed, since no test was seen to run: {', '.join(outcome.unconfirmed)}"
+        )
     return [*lines, *outcome.notes]
 
 
