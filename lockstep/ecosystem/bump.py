@@ -9,7 +9,7 @@ from typing import Self
 
 from lockstep.ecosystem import jll_builds
 from lockstep.ecosystem.ecosystem import Ecosystem
-from lockstep.ecosystem.jll_builds import Build
+from lockstep.ecosystem.jll_builds import JLLBuild
 from lockstep.ecosystem.repository import Repository, shipped_files
 from lockstep.ecosystem.unreleased import (
     Candidate,
@@ -134,7 +134,7 @@ class BumpReader:
     def read(self, specs: Sequence[str]) -> tuple[Bump, ...]:
         bumps: list[Bump] = []
         proposals: list[Proposal] = []
-        builds: list[Build] = []
+        builds: list[JLLBuild] = []
         for spec in specs:
             _refuse_version_as_path(spec)
         for spec in dict.fromkeys(map(absolute_spec, specs)):
@@ -182,7 +182,7 @@ class BumpReader:
         return replace(Bump.of_release(release), previous=self._release_before(release))
 
     def _candidates(
-        self, proposals: Sequence[Proposal], builds: Sequence[Build]
+        self, proposals: Sequence[Proposal], builds: Sequence[JLLBuild]
     ) -> list[Candidate]:
         candidates = list(stack(self.store, self.ecosystem, proposals))
         with_code = {project.name for each in candidates for project in each.moved}

@@ -42,7 +42,7 @@ _SYSTEMS = {"linux": "linux", "apple": "macos", "w64": "windows", "unknown": "fr
 _OWN_WRAPPER = "Make its wrapper with BinaryBuilder's --deploy=local, and give {0}=THAT_FOLDER."
 
 
-class Build(NamedTuple):
+class JLLBuild(NamedTuple):
     """The binaries for one platform."""
 
     spec: str
@@ -62,31 +62,31 @@ def _file_name(location: str) -> str:
     return posixpath.basename(unquote(urlsplit(location).path) if is_url(location) else location)
 
 
-def named_builds(spec: str, package: str, location: str) -> list[Build]:
+def named_builds(spec: str, package: str, location: str) -> list[JLLBuild]:
     """None where `location` is code, and not binaries."""
     folder = Path(location)
     if not package.endswith("_jll"):
         return []
     if is_tarball(location) and not folder.is_dir():
-        return [Build(spec, package, location)]
+        return [JLLBuild(spec, package, location)]
     if not folder.is_dir() or is_git(location):
         return []
     if any(f'"{package}"'.encode() in each.read_bytes() for each in folder.rglob("*Project.toml")):
         return []
-    tarballs = [Build(spec, package, str(each)) for each in sorted(folder.iterdir())]
+    tarballs = [JLLBuild(spec, package, str(each)) for each in sorted(folder.iterdir())]
     products = [each for each in tarballs if f"{each.part('name')}_jll" == package]
-    return products or [Build(spec, package, location)]
+    return products or [JLLBuild(spec, package, location)]
 
 
-def override_in(spec: str, package: str, location: str) -> list[Build]:
+def override_in(spec: str, package: str, location: str) -> list[JLLBuild]:
     """JLLWrappers prefers this folder to any artifact, and git is told to ignore it."""
     folder = Path(location, "override")
     is_used = package.endswith("_jll") and os.path.isdir(folder)  # noqa: PTH112 (long names)
-    return [Build(spec, package, str(folder))] if is_used else []
+    return [JLLBuild(spec, package, str(folder))] if is_used else []
 
 
 def released_wrapper(
-    store: Store, ecosystem: Ecosystem, package: Package, builds: Sequence[Build]
+    store: Store, ecosystem: Ecosystem, package: Package, builds: Sequence[JLLBuild]
 ) -> Candidate:
     """For binaries that come with no code: that of the nearest release, as the next build."""
     named = {Version.parse(text) for each in builds if (text := each.part("version"))}
@@ -117,7 +117,7 @@ def released_wrapper(
     return Candidate(code, (proposal,), None, (_project(code, package.name),))
 
 
-def with_builds(store: Store, candidate: Candidate, builds: Sequence[Build]) -> Candidate:
+def with_builds(store: Store, candidate: Candidate, builds: Sequence[JLLBuild]) -> Candidate:
     code = candidate.repo
     for project in candidate.moved:
         if own := [each for each in builds if each.package == project.name]:
@@ -150,7 +150,7 @@ def _project(code: Repository, name: str) -> Project:
     )
 
 
-def _rebound(store: Store, code: Repository, project: Project, builds: Sequence[Build]) -> str:
+def _rebound(store: Store, code: Repository, project: Project, builds: Sequence[JLLBuild]) -> str:
     """Other platforms are left with no artifact, since the old one would pass for the new."""
     package, name = str(project.name), str(project.name).removesuffix("_jll")
     found = store.read(code.tree, [posixpath.join(project.folder, n) for n in artifacts.FILE_NAMES])
@@ -177,7 +177,7 @@ def _rebound(store: Store, code: Repository, project: Project, builds: Sequence[
     return store.with_files(code.tree, {**dropped, path: tomlkit.dumps(table).encode()})
 
 
-def _replaced(build: Build, old: Sequence[Binding]) -> list[Binding]:
+def _replaced(build: JLLBuild, old: Sequence[Binding]) -> list[Binding]:
     """Those of its triplet, or else of its system and processor. A folder is this machine's."""
     triplet = build.part("triplet") or ""
     if same := [each for each in old if triplet and triplet in _triplets(each)]:
@@ -196,7 +196,7 @@ def _triplets(binding: Binding) -> Iterator[str]:
             yield match["triplet"]
 
 
-def _keep(build: Build) -> dict[str, Any]:
+def _keep(build: JLLBuild) -> dict[str, Any]:
     """Puts it where local jobs look, and gives the keys that bind it."""
     with tempfile.TemporaryDirectory(prefix="lockstep-") as scratch:
         folder = tarball = Path(build.location)
@@ -224,7 +224,7 @@ def _check_products(
     store: Store,
     code: Repository,
     project: Project,
-    build: Build,
+    build: JLLBuild,
     replaced: Sequence[Binding],
     tree: str,
 ) -> None:

@@ -23,7 +23,7 @@ _LISTING_BYTES = 64 * limits.MIB
 _TARBALL_BYTES = 2048 * limits.MIB
 
 
-class Build(NamedTuple):
+class JuliaBuild(NamedTuple):
     name: str  # for people
     url: str
     version: Version | None = None  # a nightly's is known only once it runs
@@ -48,7 +48,7 @@ def newest_version(channel: Channel) -> Version | None:
     return _newest(channel, list(_listing()))
 
 
-def newest_build(channel: Channel) -> Build | None:
+def newest_build(channel: Channel) -> JuliaBuild | None:
     """For this machine."""
     system, arch = machine.platform_here()
     if channel.stage == "nightly":
@@ -56,7 +56,7 @@ def newest_build(channel: Channel) -> Build | None:
         url = f"{_server(*_NIGHTLIES)}/{folder}/julia-latest-{system}-{arch}.tar.gz"
         name = f"Julia's nightly build ({download.public(url)})"
         etag = download.etag(url, name=f"The request for {name}", remedy=_remedy(_NIGHTLIES[0]))
-        return None if etag is None else Build(name, url, etag=etag)
+        return None if etag is None else JuliaBuild(name, url, etag=etag)
     tarballs = {
         version: file
         for version, release in _listing().items()
@@ -69,10 +69,10 @@ def newest_build(channel: Channel) -> Build | None:
         return None
     url = _server(*_RELEASES) + urlsplit(tarballs[version].url).path
     name = f"Julia {version} ({download.public(url)})"
-    return Build(name, url, version, tarballs[version].sha256)
+    return JuliaBuild(name, url, version, tarballs[version].sha256)
 
 
-def install(build: Build, prefix: Path) -> None:
+def install(build: JuliaBuild, prefix: Path) -> None:
     """Whole or not at all."""
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
@@ -88,7 +88,7 @@ def install(build: Build, prefix: Path) -> None:
         (prefix / ".complete").touch()
 
 
-def _unpack(build: Build, prefix: Path) -> None:
+def _unpack(build: JuliaBuild, prefix: Path) -> None:
     tarball, name = prefix / "download.tar.gz", f"The download of {build.name}"
     remedy = _remedy((_RELEASES if build.version else _NIGHTLIES)[0])
     digest = download.save(build.url, tarball, _TARBALL_BYTES, name=name, remedy=remedy)

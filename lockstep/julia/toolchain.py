@@ -21,7 +21,7 @@ from lockstep.julia.channels import Channel
 from lockstep.julia.version import Version, dotted
 
 if TYPE_CHECKING:
-    from lockstep.julia.official import Build
+    from lockstep.julia.official import JuliaBuild
 
 DEFAULT = "1.12"
 NIGHTLY_KEPT_SECONDS = 7 * 86400
@@ -151,7 +151,7 @@ def _narrows(floor: Version, channel: Channel) -> bool:
     return floor.triple > (*channel.numbers, 0, 0, 0)[:3]
 
 
-def _newest(wanted: str, channel: Channel, floor: Version) -> "Build":
+def _newest(wanted: str, channel: Channel, floor: Version) -> "JuliaBuild":
     from lockstep.julia import official  # pydantic is slow to import
 
     try:
@@ -170,7 +170,7 @@ def _newest(wanted: str, channel: Channel, floor: Version) -> "Build":
     return build
 
 
-def _official(build: "Build") -> Julia:
+def _official(build: "JuliaBuild") -> Julia:
     from lockstep.julia import official
 
     edition = hashlib.sha256(f"{build.url} {build.etag}".encode()).hexdigest()[:16]

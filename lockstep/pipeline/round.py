@@ -21,7 +21,7 @@ from lockstep.job.document import Job, Result
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
 from lockstep.pipeline.replay import Answers, ReplayedSession, copy_registries, open_registries
-from lockstep.pipeline.steps import STATE, Service
+from lockstep.pipeline.steps import STATE, CIService
 from lockstep.plan.plan import make_plan
 from lockstep.reverse_ci.adaptations import read_pairs
 from lockstep.reverse_ci.outcome import Report
@@ -68,7 +68,7 @@ class FileResultStore(ResultStore):
 
 @dataclass(frozen=True)
 class Round:
-    service: Service
+    service: CIService
     number: int
     is_last: bool  # it may send no job
 

@@ -123,4 +123,4 @@ class Actions:
         return {"include": []}
 
 
-Service = Buildkite | Actions
+CIService = Buildkite | Actions
