@@ -122,6 +122,7 @@ watch:
   cool_down: 1h  # package servers trail the registry
 
 # A probe's package must be a dependency of the package under test, or of its tests.
+# Each counts launches with a narrower method of the call that starts a kernel, which it then invokes.
 probes:
   nvidia: |
     import CUDA
@@ -130,6 +131,16 @@ probes:
         (; vendor="nvidia", name=CUDA.name(CUDA.device()), driver=CUDA.driver_version(), gpu=true)
     end
     kernel(x) = Array(2 .* CUDA.CuArray(x) .+ 1)
+
+    const Driver, LAUNCHES = parentmodule(CUDA.CuFunction), Threads.Atomic{Int}(0)
+    launches() = LAUNCHES[]
+    counted(result) = (Threads.atomic_add!(LAUNCHES, 1); result)
+    for (name, n) in (:cuLaunchKernel => 10, :cuLaunchCooperativeKernel => 9)
+        @eval @inline Driver.$name(f::CUDA.CuFunction, rest::Vararg{Any,$n}) =
+            counted(invoke(Driver.$name, NTuple{$n + 1,Any}, f, rest...))
+    end
+    @inline Driver.cuLaunchKernelEx(config, f::CUDA.CuFunction, parameters, extra) =
+        counted(invoke(Driver.cuLaunchKernelEx, NTuple{4,Any}, config, f, parameters, extra))
   amd: |
     import AMDGPU
     function device()
@@ -139,14 +150,31 @@ probes:
         (; vendor="amd", name, driver="HIP $(AMDGPU.HIP.runtime_version())", gpu=true)
     end
     kernel(x) = Array(2 .* AMDGPU.ROCArray(x) .+ 1)
+
+    const HIP, LAUNCHES = AMDGPU.HIP, Threads.Atomic{Int}(0)
+    launches() = LAUNCHES[]
+    counted(result) = (Threads.atomic_add!(LAUNCHES, 1); result)
+    for (name, n) in (:hipModuleLaunchKernel => 10, :hipModuleLaunchCooperativeKernel => 9)
+        @eval @inline HIP.$name(f::HIP.HIPFunction, rest::Vararg{Any,$n}) =
+            counted(invoke(HIP.$name, NTuple{$n + 1,Any}, f, rest...))
+    end
   apple: |
     import Metal
+    using Metal: MTL
     function device()
         Metal.functional() || return nothing
         name = String(Metal.device().name)
         (; vendor="apple", name, driver="macOS $(Metal.macos_version())", gpu=true)
     end
     kernel(x) = Array(2 .* Metal.MtlArray(x) .+ 1)
+
+    const Encoder, LAUNCHES = MTL.MTLComputeCommandEncoder, Threads.Atomic{Int}(0)
+    launches() = LAUNCHES[]
+    function MTL.dispatchThreadgroups!(encoder::Encoder, groups::MTL.MTLSize, threads::MTL.MTLSize)
+        invoke(MTL.dispatchThreadgroups!, Tuple{Encoder,Any,Any}, encoder, groups, threads)
+        Threads.atomic_add!(LAUNCHES, 1)
+        return
+    end
   intel: |
     import oneAPI
     using oneAPI: oneL0
@@ -158,6 +186,14 @@ probes:
         (; vendor, about.name, driver, gpu=about.type == oneL0.ZE_DEVICE_TYPE_GPU)
     end
     kernel(x) = Array(2 .* oneAPI.oneArray(x) .+ 1)
+
+    const LAUNCHES = Threads.Atomic{Int}(0)
+    launches() = LAUNCHES[]
+    function oneL0.zeCommandListAppendLaunchKernel(list, f::oneL0.ZeKernel, rest::Vararg{Any,4})
+        result = invoke(oneL0.zeCommandListAppendLaunchKernel, NTuple{6,Any}, list, f, rest...)
+        Threads.atomic_add!(LAUNCHES, 1)
+        return result
+    end
   # The default device, which is the one that a suite gets unless it chooses another.
   opencl: |
     using OpenCL: CLArray, cl
@@ -169,3 +205,11 @@ probes:
         (; vendor, found.name, driver=found.driver_version, gpu=found.device_type == :gpu)
     end
     kernel(x) = Array(2 .* CLArray(x) .+ 1)
+
+    const LAUNCHES = Threads.Atomic{Int}(0)
+    launches() = LAUNCHES[]
+    function cl.clEnqueueNDRangeKernel(queue::cl.CmdQueue, f::cl.Kernel, rest::Vararg{Any,7})
+        result = invoke(cl.clEnqueueNDRangeKernel, NTuple{9,Any}, queue, f, rest...)
+        queue.device.device_type == :gpu && Threads.atomic_add!(LAUNCHES, 1)  # not pocl's CPU
+        return result
+    end
