@@ -1,6 +1,8 @@
 """Reverse CI as rounds of an upstream's own pipeline."""
 
 import json
+import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -83,6 +85,22 @@ def test_gpus_wait_for_the_cheap_checks(pair, pretend, code, gpu_jobs, exit_code
     if exit_code:
         path = done.json["results"][0]["reproduce"].split()[-1]
         assert Job.read((pair.root / path).read_bytes(), path) in first
+
+
+@pytest.mark.parametrize(("how", "exit_code"), [("not", 3), ("by option", 0), ("by manifest", 0)])
+def test_the_last_step_passes_on_an_accepted_verdict(pair, pretend, how, exit_code):
+    pair.add("Red", deps={"Base1": "1"}, tests="@test false")
+    pair.manifest |= {"install": INSTALL, "accept": ["already-red"] if how == "by manifest" else []}
+    args = ["pipeline", propose(pair, "1.1.0", OLD), "--format=buildkite"]
+    args += ["--accept=already-red"] if how == "by option" else []
+    *sent, following = validated(pretend.run(pair, *args).json)
+    for job in (Job.unpack(each["env"]["LOCKSTEP_JOB"]) for each in sent):
+        write(pair.root, {f"lockstep-results/{job.id}.json": pretend_result(job).model_dump_json()})
+    command = re.search(r'bin/lockstep" (.*) >', following["command"])[1]
+    done = pretend.run(pair, *shlex.split(command))
+    (last,) = validated(done.json)
+    assert (done.code, run_step(last, pair.root, {})[0]) == (exit_code, not exit_code)
+    assert "already-red" in last["env"]["LOCKSTEP_REPORT"]
 
 
 def test_later_rounds_see_what_the_first_saw(pair, pretend):
