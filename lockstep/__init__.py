@@ -3,5 +3,5 @@
 from lockstep.julia.compat import Compat
 from lockstep.julia.version import Version
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Compat", "Version", "__version__"]

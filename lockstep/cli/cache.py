@@ -1,4 +1,3 @@
-import shutil
 import time
 import uuid
 from pathlib import Path
@@ -7,7 +6,7 @@ import click
 
 from lockstep import limits
 from lockstep.english import count
-from lockstep.host import paths
+from lockstep.host import files, paths
 from lockstep.render.terminal import table
 
 # The folders that gain an entry with every job. The others grow only with the ecosystem.
@@ -52,7 +51,7 @@ def prune(days: float, everything: bool) -> None:
     for path in doomed:
         if path.is_dir() and not path.is_symlink():
             # Under its own name, half of a git store or of a Julia would pass for a whole one.
-            shutil.rmtree(path.rename(path.with_name(f"pruned-{uuid.uuid4().hex}")))
+            files.remove_tree(path.rename(path.with_name(f"pruned-{uuid.uuid4().hex}")))
         else:
             path.unlink()
     click.echo(f"Removed {count(len(doomed), 'entry', 'entries')} from {paths.cache()}.")

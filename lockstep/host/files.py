@@ -1,5 +1,6 @@
 """Bounded reads, and writes that a kill or a full disk cannot leave half done."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -70,6 +71,18 @@ def write_all(contents: Mapping[Path, bytes | str]) -> None:
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    """Whatever permissions someone's tests left inside it. It need not exist."""
+    if not folder.exists():
+        return
+    folder.chmod(0o700)
+    for above, names, _ in os.walk(folder):
+        for inner in (Path(above, name) for name in names):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(folder)
 
 
 def _put(path: Path, data: bytes | str, shown_as: Path) -> None:

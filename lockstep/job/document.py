@@ -63,7 +63,8 @@ class Environment(Document):
     developed: tuple[Developed, ...] = ()
     pinned: tuple[Pinned, ...] = ()
     needed: tuple[Needed, ...] = ()
-    watched: tuple[str, ...] = ()  # UUIDs, each developed or pinned, whose loading is recorded
+    watched: tuple[str, ...] = ()  # UUIDs, each developed or pinned, that must be loaded
+    lifted_weak: tuple[str, ...] = ()  # UUIDs; the extensions that these trigger must be loaded
 
 
 class Task(Document):
@@ -176,7 +177,7 @@ class Failure(Document):
 
 
 class Loaded(Document):
-    """A watched package, as the test process itself reported it."""
+    """One of the job's packages, as the test process itself reported it."""
 
     name: str
     uuid: str
@@ -185,6 +186,24 @@ class Loaded(Document):
     path: str
     expected: bool  # it is the very tree that the job named
     artifacts: tuple[str, ...] = ()
+    diverted: str = ""  # why a JLL did not use the artifact that it names
+
+
+class Ran(Document):
+    """The tests that ran directly in a testset, or in several that differ only by numbers."""
+
+    testset: tuple[str, ...]
+    lines: dict[str, tuple[int, ...]] = {}  # by file; none where another process handed it back
+    passed: int = 0
+    skipped: int = 0  # or broken
+
+
+class Extension(Document):
+    """One that a lifted weak bound triggers, and that lockstep loaded since the suite did not."""
+
+    name: str
+    error: str = ""  # why it could not be loaded
+    undefined: tuple[str, ...] = ()  # names in its source, local ones among them
 
 
 class Device(Document):
@@ -210,7 +229,12 @@ class Result(Document):
     itemised: bool = True  # `failures` is all that went wrong
     error: str = ""  # the first error, or why the status is not "finished"
     unloadable: str | None = None  # the package that failed to load, if that ended the run
-    loaded: tuple[Loaded, ...] = ()
+    logged: tuple[Failure, ...] = ()  # trouble in other packages that Julia only logs
+    ran: tuple[Ran, ...] = ()
+    loaded: tuple[Loaded, ...] = ()  # the watched packages
+    also_loaded: tuple[Loaded, ...] = ()  # the job's other packages
+    extensions: tuple[Extension, ...] = ()
+    notes: tuple[str, ...] = ()  # what the job had to do without
     versions: dict[str, str] = {}  # every package of the environment but standard libraries
     julia: str = ""
     device: Device | None = None

@@ -24,7 +24,7 @@ class Events:
                     try:
                         kind, *fields = map(_text, line.split(" ")[:-1])
                     except ValueError:
-                        raise _damaged() from None
+                        raise damaged() from None
                     self._facts[kind].append(fields)
 
     def __getitem__(self, kind: str) -> list[list[str]]:
@@ -34,7 +34,7 @@ class Events:
         try:
             return max((int(number) for (number,) in self[kind]), default=0)
         except ValueError:
-            raise _damaged() from None
+            raise damaged() from None
 
     @property
     def role(self) -> str | None:
@@ -42,7 +42,7 @@ class Events:
         return next((" ".join(fields) for fields in self["observing"]), None)
 
 
-def _damaged() -> Unavailable:
+def damaged() -> Unavailable:
     return Unavailable("What a Julia process reported is damaged.", "Check that the disk has room.")
 
 

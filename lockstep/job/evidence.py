@@ -2,14 +2,16 @@
 
 import re
 import signal
-from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lockstep.job.document import Failure, Loaded, Result, Status
 from lockstep.job.events import Events
+from lockstep.job.failures import failures_of
 from lockstep.job.normalize import Normalizer
+from lockstep.job.testsets import what_ran
 from lockstep.job.workspace import Run, Workspace
+from lockstep.julia.registry import Registries
 
 MOST_FAILURES = 1_000
 
@@ -39,16 +41,24 @@ class Evidence:
         self._job_id = job_id
         self._workspace = workspace
         self._packages: dict[str, Package] = {}
-        julia = workspace.julia.executable.parents[1]
+        self._unwatched: set[str] = set()
+        self.modules: set[str] = set()  # the packages and extensions that any run has loaded
+        root, sources = workspace.subject.root, workspace.sources.values()
         self.normalizer = Normalizer(
-            {workspace.scratch: "", workspace.depot: "", julia: "julia"}
-            | {source.root: source.package.name for source in workspace.sources.values()}
-            | {workspace.subject.root: ""}
+            {workspace.scratch: "", workspace.julia.executable.parents[1]: "julia"}
+            | dict.fromkeys(workspace.depots.search_path, "")
+            | {source.root: source.package.name for source in sources}
+            | {source.folder: source.package.name for source in sources if source.root != root}
+            | {root: ""}
         )
 
     def result(self, status: Status, **facts: object) -> Result:
+        julia, sources = self._workspace.julia.version, self._workspace.sources.values()
         versions = {p.name: p.version for p in self._packages.values() if not p.is_standard}
-        known = {"julia": str(self._workspace.julia.version), "versions": versions}
+        notes = [*dict.fromkeys(note for source in sources for note in source.notes)]
+        if self._unwatched:
+            notes.append(f"lockstep does not know Julia {julia} in full, so details are missing.")
+        known = {"julia": str(julia), "versions": versions, "notes": notes}
         return Result.model_validate({"job": self._job_id, "status": status, **known, **facts})
 
     def stopped(self, status: Status, why: str, **facts: object) -> Result:
@@ -60,8 +70,6 @@ class Evidence:
             self._packages[uuid] = Package(name, version, tree, Path(folder), standard == "true")
         if run.exit_code is None:
             return self.of_suite(run)
-        for name, version in run["unregistered"]:
-            return self.stopped("infra", f"No registry of this job has {name} {version}.")
         for kind, message in run["stopped"]:
             if not _TESTS_RAN.match(message):
                 return self._of_pkg_error(run, kind, message)
@@ -77,6 +85,12 @@ class Evidence:
     def _of_pkg_error(self, run: Run, kind: str, message: str) -> Result:
         if _NO_ROOM.search(run.output):
             return self.stopped("infra", _OUT_OF_DISK)
+        registries = Registries.open(self._workspace.environment.registries)
+        for pin in self._workspace.environment.pinned:
+            package = registries.package(pin.uuid)
+            if not (package and pin.version in {str(each.version) for each in package.releases}):
+                why = f"No registry of this job has {pin.name} {pin.version}."
+                return self.stopped("infra", why)
         if kind == "PkgPrecompileError" or _PACKAGES_FAULT.search(message):
             unloadable, error = self._cause(run, kind, message)
             return self.stopped("finished", error, exit_code=1, unloadable=unloadable)
@@ -89,21 +103,28 @@ class Evidence:
         late = f"It was stopped at its limit of {self._workspace.task.timeout:g} s."
         if suite is None and run.exit_code is None:
             return self.stopped("timeout", f"{late} The tests had not begun.")
-        if suite is None or run["blind"]:
-            why = run["blind"][0][0] if run["blind"] else run.output[-1000:]
+        if suite is None:
             problem = f"lockstep cannot observe tests on Julia {self._workspace.julia.version}"
-            return self.stopped("infra", f"{problem}: {self.normalizer.text(why)}")
+            return self.stopped("infra", f"{problem}: {self.normalizer.text(run.output[-1000:])}")
 
         # Under Pkg.test, the process that the worker waited for is not the suite's own.
         code = run.exit_code
         if code and run["stopped"]:
             code = suite.number("exit") or code
-        failures = self._failures(run, suite) + self._broken_extensions(run)
+        own_trouble, logged = self._logged(run)
+        failures = failures_of(run, suite, self.normalizer) + own_trouble
         passes = sum(events.number("passes") for events in run.processes)
+        held = suite.number("passes held")
+        loaded, watched = self._loaded(run), self._workspace.environment.watched
+        self.modules |= {name for (name,) in run["module"]}
+        self._unwatched |= {what for what, _ in run["unwatched"]}
         facts = {
-            "tests": max(passes, suite.number("passes held")) + len(failures),
+            "tests": max(passes, held) + len(failures),
             "failures": failures[:MOST_FAILURES],
-            "loaded": self._loaded(run),
+            "logged": logged,
+            "ran": what_ran(run.processes, self.normalizer, with_handed_back=held > passes),
+            "loaded": [each for each in loaded if each.uuid in watched],
+            "also_loaded": [each for each in loaded if each.uuid not in watched],
             "exit_code": code,
         }
         if code is None:
@@ -117,26 +138,22 @@ class Evidence:
             return self.stopped("finished", doubt, **facts)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
 
-    def _failures(self, run: Run, suite: Events) -> list[Failure]:
-        def listed(processes: Iterable[Events], kind: str) -> list[Failure]:
-            return [self.normalizer.failure(*row) for events in processes for row in events[kind]]
-
-        failures = listed([suite], "failure")
-        failures += _without(listed([suite], "held"), failures)
-        # A suite may start a process in order to see it fail. Those count only as detail.
-        roles = ("worker", "child") if failures or run.exit_code else ("worker",)
-        others = [events for events in run.processes if events.role in roles]
-        return failures + _without(listed(others, "failure"), failures)
-
-    def _broken_extensions(self, run: Run) -> list[Failure]:
+    def _logged(self, run: Run) -> tuple[list[Failure], list[Failure]]:
+        """What Julia only logs: the failures of the checkout under test, and the rest."""
         root = self._workspace.subject.root
         own = {uuid for uuid, source in self._workspace.sources.items() if source.root == root}
-        broken = {name for parent, name in run["extension"] if parent in own}
-        message = "Julia went on without this extension. The log has its error."
-        return [
-            Failure(testset=("extensions",), expression=f"{name} loads", message=message)
-            for name in sorted(broken)
+        broken = sorted({(parent, name) for parent, name in run["extension"]})
+        others = [
+            broken_extension(name, self._packages[parent].name)
+            for parent, name in broken
+            if parent in self._packages.keys() - own
         ]
+        message = "Julia loaded it without precompiling. The log says why."
+        others += [
+            Failure(testset=("precompilation",), expression=f"{name} precompiles", message=message)
+            for name in sorted({name for (name,) in run["uncompiled"]})
+        ]
+        return [broken_extension(name) for parent, name in broken if parent in own], others
 
     def _loaded(self, run: Run) -> list[Loaded]:
         found: dict[tuple[str, str], Loaded] = {}
@@ -181,9 +198,14 @@ class Evidence:
         return None
 
 
+def broken_extension(name: str, *parent: str) -> Failure:
+    message = "Julia went on without this extension. The log has its error."
+    return Failure(testset=("extensions", *parent), expression=f"{name} loads", message=message)
+
+
 def _unexplained(run: Run, suite: Events, code: int, failures: int) -> str | None:
     if failures > MOST_FAILURES:
-        return f"More than {MOST_FAILURES:,} tests failed; only the first are listed."
+        return f"At least {failures:,} tests failed; only the first {MOST_FAILURES:,} are listed."
     signalled = [
         how for _, message in run["stopped"] for how in re.findall(r"signal: \w+", message)
     ]
@@ -199,23 +221,3 @@ def _unexplained(run: Run, suite: Events, code: int, failures: int) -> str | Non
 def _ending(code: int) -> str:
     names = {-each.value: each.name for each in signal.Signals}
     return f"was ended by {names[code]}" if code in names else f"exited with code {code}"
-
-
-def _without(found: Sequence[Failure], known: Sequence[Failure]) -> list[Failure]:
-    """`found` less one failure for each of `known`, which may have come by another path."""
-    keys: list[Callable[[Failure], Hashable]] = [
-        lambda failure: (failure.testset, failure.expression, failure.location),
-        lambda failure: (failure.expression, failure.location),
-    ]
-    for key in keys:
-        unmatched: dict[Hashable, list[Failure]] = {}
-        for failure in known:
-            unmatched.setdefault(key(failure), []).append(failure)
-        rest = []
-        for failure in found:
-            if twins := unmatched.get(key(failure)):
-                twins.pop()
-            else:
-                rest.append(failure)
-        found, known = rest, [failure for twins in unmatched.values() for failure in twins]
-    return list(found)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from lockstep.errors import BadInput
 from lockstep.host.process import Log
-from lockstep.job import benchmarks, coverage, device
+from lockstep.job import artifacts, benchmarks, coverage, device
 from lockstep.job.document import Device, Job, Result
 from lockstep.job.evidence import Evidence
+from lockstep.job.extensions import with_extensions
 from lockstep.job.kernels import compile
 from lockstep.job.workspace import Workspace, prepared
 
@@ -31,6 +32,8 @@ class Suite:
             result = self._compile(task.script)
         else:
             result = self.script(task.script)
+        if result.status == "finished" and result.itemised and not task.targets:
+            result = with_extensions(result, self._workspace, self._evidence)
         wanted = task.coverage and result.status == "finished" and not result.unloadable
         hits = coverage.collect(self._workspace) if wanted else {}
         return result.model_copy(update={"coverage": hits, "device": self._device})
@@ -99,11 +102,12 @@ def run(job: Job, log: Log) -> Result:
         raise BadInput("A kernel or benchmark suite needs a `script`.")
     with prepared(job.environment, task, log) as workspace:
         if not task.benchmarks:
-            return Suite(job, workspace).run()
+            return artifacts.checked(Suite(job, workspace).run())
         if job.baseline is None:
             raise BadInput("A benchmark job needs a baseline.")
         with prepared(job.baseline, task, log) as baseline:
-            return _benchmark(job, replace(baseline, deadline=workspace.deadline), workspace)
+            baseline = replace(baseline, deadline=workspace.deadline)
+            return artifacts.checked(_benchmark(job, baseline, workspace))
 
 
 def _benchmark(job: Job, baseline: Workspace, candidate: Workspace) -> Result:

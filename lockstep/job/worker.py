@@ -10,6 +10,7 @@ from lockstep.errors import LockstepError
 from lockstep.host import paths
 from lockstep.host.process import Log
 from lockstep.job.document import Job, Result
+from lockstep.job.testsets import merged
 
 
 def job_folder(job_id: str) -> Path:
@@ -51,6 +52,8 @@ def _within_limit(result: Result) -> Result:
     """A result that its reader would refuse is cut down, and then claims no more than it holds."""
     cuts: list[dict[str, object]] = [
         {"coverage": {}},
+        {"ran": merged(result.ran, depth=2)},
+        {"ran": ()},
         {"failures": result.failures[:50], "itemised": False, "error": "The result was too large."},
     ]
     for cut in cuts:

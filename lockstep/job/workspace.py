@@ -5,7 +5,6 @@ packages. `Pkg.test`, called from there, keeps those versions in its sandbox.
 """
 
 import shlex
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,17 +14,22 @@ from pathlib import Path
 
 import tomlkit
 
-from lockstep.host import files, paths, process
+from lockstep.host import files, process
+from lockstep.job import artifacts
+from lockstep.job.depot import Depots
 from lockstep.job.document import Environment, Task
 from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
 from lockstep.job.sources import Source, checked_out
-from lockstep.julia.registry import Registries
 from lockstep.julia.toolchain import Julia, find_julia
 from lockstep.julia.version import Version
 
-# With no registry at all, Pkg would download General.
-_EMPTY_REGISTRY = 'name = "Empty"\nuuid = "5e1f0c1a-7c0d-4d0e-9a4b-10c657e90000"\n[packages]\n'
-_NOT_INHERITED = ("JULIA_PROJECT", "JULIA_BINDIR", "JULIA_PKG_OFFLINE", "JULIA_TEST_FAILFAST")
+_BUILD = "deps/build.jl"
+_NOT_INHERITED = (
+    *("JULIA_PROJECT", "JULIA_BINDIR", "JULIA_PKG_OFFLINE", "JULIA_TEST_FAILFAST"),
+    # Unset, these lie in the job's own home folder or depot.
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *("CUDA_CACHE_PATH", "POCL_CACHE_DIR", "JULIA_PKG_DEVDIR"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Workspace:
     julia: Julia
     sources: Mapping[str, Source]
     scratch: Path
+    depots: Depots
     log: process.Log
     deadline: float  # by time.monotonic
 
@@ -59,8 +64,11 @@ class Workspace:
         return self.sources[self.environment.subject.uuid]
 
     @property
-    def depot(self) -> Path:
-        return _shared_depot()
+    def packages(self) -> dict[str, str]:
+        """The names, by UUID, of all that must come from where the job says."""
+        chosen = self.environment.subject, *self.environment.developed
+        names = {each.uuid: each.name for each in chosen}
+        return names | {each.uuid: each.name for each in self.environment.pinned}
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
@@ -68,7 +76,7 @@ class Workspace:
     def pkg(self, *steps: str) -> Run:
         """Takes the steps of scripts/pkg.jl in one process."""
         folder = self.new_folder()
-        write_hooks(folder, self.environment.watched, under_pkg=True)
+        write_hooks(folder, list(self.packages), under_pkg=True)
         return self.run(folder, [SCRIPTS / "pkg.jl", self.scratch / "plan.toml", folder, *steps])
 
     def script(
@@ -80,7 +88,7 @@ class Workspace:
         return self.observe(folder, [*flags, "--", folder / "script.jl", *args], **env)
 
     def observe(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
-        write_hooks(folder, self.environment.watched, under_pkg=False)
+        write_hooks(folder, list(self.packages), under_pkg=False)
         flags = [f"--load={folder / 'suite.jl'}"]
         if self.task.script is None:
             flags.append("--check-bounds=yes")  # as Pkg.test has it, to precompile only once
@@ -99,13 +107,15 @@ class Workspace:
         return Run(code, folder, read_events(folder))
 
     def _variables(self) -> dict[str, str]:
-        inherited = process.tokenless_environment() | {"TMPDIR": str(self.scratch / "tmp")}
-        asked = inherited | dict.fromkeys(_NOT_INHERITED) | self.task.env
-        depots = [self.depot, self.scratch / "depot", *self.julia.bundled_depots]
+        own = {"TMPDIR": str(self.scratch / "tmp"), "HOME": str(self.scratch / "home")}
+        asked = process.tokenless_environment() | dict.fromkeys(_NOT_INHERITED) | own
+        asked |= self.task.env
+        depots = [*self.depots.search_path, *self.julia.bundled_depots]
         return {name: value for name, value in asked.items() if value is not None} | {
             "JULIA_DEPOT_PATH": ":".join(map(str, depots)),
             "JULIA_LOAD_PATH": "@:@stdlib",
             "JULIA_PKG_GC_AUTO": "false",  # it would delete what other jobs are using
+            "LOCKSTEP_BUMPED": " ".join(self.packages[each] for each in self.environment.watched),
             "PATH": f"{self.scratch / 'bin'}:{asked.get('PATH') or ''}".rstrip(":"),
         }
 
@@ -116,16 +126,19 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
     julia = find_julia(environment.julia, Version.parse(environment.oldest_julia or "0"))
     with tempfile.TemporaryDirectory(prefix="lockstep-job-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
-        for folder in ("bin", "project", "tmp"):
+        for folder in ("bin", "home", "project", "tmp"):
             (scratch / folder).mkdir()
         _write_launcher(scratch / "bin/julia", julia)
-        _link_registries(environment.registries, scratch / "depot/registries")
-        files.write(_shared_depot() / "config/startup.jl", (SCRIPTS / "startup.jl").read_bytes())
+        depots = Depots.make(scratch, environment.registries, task.env)
         with checked_out(environment, scratch / "source") as sources:
+            bumped = [sources[uuid] for uuid in environment.watched if uuid in sources]
+            artifacts.supply({each.package.name: each.folder for each in bumped}, depots.shared)
             deadline = time.monotonic() + task.timeout
-            workspace = Workspace(environment, task, julia, sources, scratch, log, deadline)
+            workspace = Workspace(environment, task, julia, sources, scratch, depots, log, deadline)
             _write_project(workspace)
+            built = [s.package.name for s in sources.values() if (s.folder / _BUILD).exists()]
             yield workspace
+            depots.hand_on(built)
 
 
 def _write_launcher(path: Path, julia: Julia) -> None:
@@ -133,20 +146,6 @@ def _write_launcher(path: Path, julia: Julia) -> None:
     hook = '${LOCKSTEP_CHILD_HOOK:+"--load=$LOCKSTEP_CHILD_HOOK"}'
     files.write(path, f'#!/bin/sh\nexec {shlex.quote(str(julia.executable))} {hook} "$@"\n')
     path.chmod(0o755)
-
-
-def _shared_depot() -> Path:
-    return (paths.cache() / "depot").resolve()
-
-
-def _link_registries(names: Sequence[str], folder: Path) -> None:
-    _shared_depot().mkdir(parents=True, exist_ok=True)
-    # A registry that some suite added must not reach the jobs after it.
-    shutil.rmtree(_shared_depot() / "registries", ignore_errors=True)
-    (folder / "Empty").mkdir(parents=True)
-    (folder / "Empty/Registry.toml").write_text(_EMPTY_REGISTRY)
-    for number, registry in enumerate(Registries.open(names).folders() if names else ()):
-        (folder / f"registry-{number}").symlink_to(registry.resolve())
 
 
 def _write_project(workspace: Workspace) -> None:
@@ -161,6 +160,12 @@ def _write_project(workspace: Workspace) -> None:
         "project": str(workspace.subject.root / workspace.subject.project.path),
         "paths": [str(source.folder) for source in workspace.sources.values()],
         "pinned": [pin.model_dump() for pin in environment.pinned],
+        "workspace_needs": sorted(
+            {u for p in workspace.subject.workspace for u in p.deps.values()}
+        ),
+        "download_depot": str(workspace.depots.download),
+        "lock": str(workspace.depots.shared / "install.lock"),
+        "user_home": str(Path.home()),
         "args": list(task.args),
         "coverage": task.coverage and f"@{workspace.subject.root}",
     }

@@ -44,7 +44,8 @@ def read(job: Job, result: Result) -> Reading:
     loaded = {each.uuid for each in result.loaded}
     watched = tuple(uuid for uuid in job.environment.watched if uuid in loaded)
     environment = job.environment.model_copy(update={"watched": watched})
-    verdict, reason, _ = judge(job.model_copy(update={"environment": environment}), None, result)
+    alone = job.model_copy(update={"environment": environment})
+    verdict, reason, *_ = judge(alone, None, result.model_copy(update={"logged": ()}))
     ran_alone = (
         verdict is Verdict.NOT_EXERCISED and not watched and (result.tests or job.task.script)
     )

@@ -11,6 +11,23 @@ from lockstep.judge.coverage import CoverageChange
 from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 
+_NEXT_MOVES = {
+    Verdict.REGRESSED: "Mend the upstream, or adapt the dependent on a branch of the same name.",
+    Verdict.BLOCKED: "Lift the bounds in the way, or add their packages to the manifest.",
+    Verdict.ALREADY_RED: "Mend the dependent, or accept already-red meanwhile.",
+    Verdict.FLAKY: "Run it again, with `--retry` or `/lockstep retry`.",
+    Verdict.NOT_APPLICABLE: "Add a Julia that it supports to the suite's `julia`.",
+    Verdict.NOT_EXERCISED: "Give the package a test that uses the bump.",
+    Verdict.NO_DEVICE: "Check the runner's GPU and the probe, and that the suite launches kernels.",
+    Verdict.TIMEOUT: "See in the log where it stood, or raise the suite's `timeout`.",
+    Verdict.INFRA: "Mend what is named here, then use `--retry` or `/lockstep retry`.",
+}
+_WHERE_TESTS_ARE_MISSING = "See which check in the suite the bump has turned off."
+_HELD_BACK = {
+    "cheap check": "Get that suite to pass, and this one runs.",
+    "unasked": "Ask for GPU time with `/lockstep test`.",
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -24,6 +41,7 @@ class Finding:
     verdict: Verdict | None = None  # None until it is known
     reason: str = ""
     failures: tuple[Failure, ...] = ()
+    missing: tuple[str, ...] = ()  # the tests that no longer ran
     blockers: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
     skipped: bool = False  # no job was spent on it
@@ -31,6 +49,7 @@ class Finding:
     held_back: Literal["cheap check", "unasked"] | None = None
     baseline: Result | None = None
     candidate: Result | None = None
+    log: str = ""  # of the run that the verdict is about
     reproduce: str = ""
     timings: tuple[Comparison, ...] = ()
     kernels: tuple[KernelChange, ...] = ()
@@ -47,6 +66,14 @@ class Finding:
     @property
     def passes(self) -> bool:
         return bool(self.verdict and self.verdict.passes)
+
+    @property
+    def next_move(self) -> str:
+        if not self.verdict or self.passes:
+            return ""
+        if self.held_back:
+            return _HELD_BACK[self.held_back]
+        return _WHERE_TESTS_ARE_MISSING if self.missing else _NEXT_MOVES[self.verdict]
 
     @property
     def is_accepted(self) -> bool:

@@ -1,12 +1,15 @@
 """What a pair of runs says about a bump."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from lockstep.english import listed
+from lockstep.english import first_few, listed
 from lockstep.errors import did_you_mean
 from lockstep.job.document import Failure, Job, Result
+from lockstep.judge.missing import missing_tests
 
 
 class Verdict(StrEnum):
@@ -49,8 +52,11 @@ class Judgement(NamedTuple):
     verdict: Verdict
     reason: str = ""
     failures: tuple[Failure, ...] = ()  # those that the verdict is about
+    missing: tuple[str, ...] = ()  # the tests that no longer ran
 
 
+NOT_INSTALLABLE = "It cannot be installed with the bump."
+NOT_INSTALLABLE_EITHER = "It cannot be installed without the bump either."
 _UNFINISHED = {
     "unresolvable": Verdict.BLOCKED,
     "no-device": Verdict.NO_DEVICE,
@@ -65,39 +71,108 @@ def has_failed(result: Result) -> bool:
 
 def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     """`job` is the candidate's. There is no `baseline` where none can be installed."""
+    if candidate.status == "unresolvable":
+        return _uninstallable(baseline, candidate)
     if candidate.status != "finished":
         return Judgement(_UNFINISHED[candidate.status], candidate.error, candidate.failures)
+    logged = _newly_logged(baseline, candidate)
+    if candidate.is_clean and logged:
+        reason = "The tests pass, but Julia logs trouble that the baseline does not have."
+        return Judgement(Verdict.REGRESSED, reason, logged)
     if candidate.is_clean:
-        return _missing_evidence(job, candidate) or _passed(baseline)
+        lacks = _missing_evidence(job, candidate) or _unproven_extension(baseline, candidate)
+        return lacks or _passed(baseline)
     if baseline is None or baseline.status == "unresolvable":
-        return Judgement(
-            Verdict.REGRESSED, "There is no baseline to compare with.", candidate.failures
-        )
+        reason = "It fails, and there is no baseline to compare with."
+        return Judgement(Verdict.REGRESSED, reason, candidate.failures)
     if baseline.status != "finished":
         reason = f"It fails, but the baseline did not finish: {baseline.error}"
         return Judgement(_UNFINISHED[baseline.status], reason, candidate.failures)
     if baseline.is_clean:
-        return Judgement(Verdict.REGRESSED, "", candidate.failures)
-    if added := _added(baseline, candidate):
+        return Judgement(Verdict.REGRESSED, "It passes without the bump.", candidate.failures)
+    if added := _added(baseline.failures, candidate.failures) + logged:
         return Judgement(Verdict.REGRESSED, "The baseline fails too, but not these.", added)
-    if not (baseline.itemised and candidate.itemised and candidate.failures):
-        reason = "The baseline fails too, but the failures cannot be itemised and compared."
-        return Judgement(Verdict.REGRESSED, reason, candidate.failures)
-    return Judgement(Verdict.ALREADY_RED, "The baseline fails the same tests.", candidate.failures)
+    if candidate.itemised and candidate.failures:
+        reason = "The baseline fails the same tests."
+    elif _ends_alike(baseline, candidate):
+        reason = "The baseline fails in the same way."
+    else:
+        reason = f"The baseline fails too, but in another way. {_first_line(baseline)}"
+        return Judgement(Verdict.REGRESSED, reason.strip(), candidate.failures)
+    return Judgement(Verdict.ALREADY_RED, reason, candidate.failures)
+
+
+def with_missing(judgement: Judgement, missing: Sequence[str]) -> Judgement:
+    """Neither a pass nor a known failure speaks for tests that no longer ran."""
+    if not (missing and is_no_worse(judgement)):
+        return judgement
+    reason = "Some tests that ran without the bump no longer do."
+    return Judgement(Verdict.NOT_EXERCISED, reason, judgement.failures, tuple(missing))
+
+
+def is_no_worse(judgement: Judgement) -> bool:
+    return judgement.verdict.passes or judgement.verdict is Verdict.ALREADY_RED
 
 
 def rejudge(first: Judgement, again: Judgement) -> Judgement:
     """A regression stands unless its rerun finished and did not show it."""
-    if again.verdict.passes or again.verdict is Verdict.ALREADY_RED:
+    if is_no_worse(again):
         return Judgement(Verdict.FLAKY, "It failed, then passed when run again.", first.failures)
     return first
+
+
+def _uninstallable(baseline: Result | None, candidate: Result) -> Judgement:
+    before = baseline and (baseline.status, _first_line(baseline))
+    if before == (candidate.status, _first_line(candidate)):
+        return Judgement(Verdict.ALREADY_RED, f"{NOT_INSTALLABLE_EITHER} {candidate.error}")
+    return Judgement(Verdict.BLOCKED, candidate.error or NOT_INSTALLABLE)
+
+
+def _ends_alike(baseline: Result, candidate: Result) -> bool:
+    """Of runs that ended in a crash or an exception, and did so no sooner for the candidate."""
+
+    def ending(result: Result) -> tuple[object, ...]:
+        # A harmless change moves the upstream's lines, and adds to the methods that Julia suggests.
+        gist = re.sub(r"(?s)\s*Closest candidates are:.*|(?<=\.jl):\d+", "", result.error)
+        return result.itemised, result.exit_code, result.unloadable, gist
+
+    return ending(baseline) == ending(candidate) and not missing_tests(baseline, candidate)
+
+
+def _newly_logged(baseline: Result | None, candidate: Result) -> tuple[Failure, ...]:
+    if baseline and baseline.status == "finished" and baseline.itemised:
+        return _added(baseline.logged, candidate.logged)
+    # With no whole run to compare, only the extensions of the job's own packages count.
+    own = {each.name for each in (*candidate.loaded, *candidate.also_loaded)}
+    suspects = [each for each in candidate.logged if own.intersection(each.testset[1:])]
+    return _added(baseline.logged if baseline else (), suspects)
+
+
+def _unproven_extension(baseline: Result | None, candidate: Result) -> Judgement | None:
+    before = {each.name: each for each in (baseline.extensions if baseline else ())}
+    for extension in candidate.extensions:
+        old = before.get(extension.name)
+        # A bare name may be a local function, which only the baseline can show.
+        names = [
+            name
+            for name in extension.undefined
+            if (name not in old.undefined if old and not old.error else "." in name)
+        ]
+        if extension.error or names:
+            why = extension.error or f"It uses {listed(first_few(names))}, which nothing defines."
+            reason = f"A weak bound was lifted, and no test loads {extension.name}. {why}"
+            return Judgement(Verdict.NOT_EXERCISED, reason)
+    return None
+
+
+def _first_line(result: Result) -> str:
+    return result.error.partition("\n")[0]
 
 
 def _passed(baseline: Result | None) -> Judgement:
     if baseline is None or not has_failed(baseline):
         return Judgement(Verdict.GREEN)
-    first_line = baseline.error.partition("\n")[0]
-    return Judgement(Verdict.FIXED, f"The baseline fails. {first_line}".strip())
+    return Judgement(Verdict.FIXED, f"The baseline fails. {_first_line(baseline)}".strip())
 
 
 def _missing_evidence(job: Job, result: Result) -> Judgement | None:
@@ -110,23 +185,28 @@ def _missing_evidence(job: Job, result: Result) -> Judgement | None:
         return Judgement(Verdict.NOT_EXERCISED, "The suite ran no test.")
     names = {each.uuid: each.name for each in job.environment.developed}
     names |= {each.uuid: each.name for each in job.environment.pinned}
-    for uuid in job.environment.watched:
-        copies = [each for each in result.loaded if each.uuid == uuid]
-        if not copies:
+    subject = job.environment.subject
+    names[subject.uuid] = subject.name
+    copies = (*result.loaded, *result.also_loaded)
+    if other := next((each for each in copies if not each.expected), None):
+        reason = f"The suite loaded another {other.name}: {other.version}, from {other.path}."
+        return Judgement(Verdict.NOT_EXERCISED, reason)
+    if diverted := next((each.diverted for each in copies if each.diverted), None):
+        return Judgement(Verdict.NOT_EXERCISED, diverted)
+    # A script may be about any package of its repository.
+    for uuid in (*job.environment.watched, *[subject.uuid] * (job.task.script is None)):
+        if not any(each.uuid == uuid for each in copies):
             return Judgement(Verdict.NOT_EXERCISED, f"The suite never loaded {names[uuid]}.")
-        if other := next((each for each in copies if not each.expected), None):
-            reason = f"The suite loaded another {other.name}: {other.version}, from {other.path}."
-            return Judgement(Verdict.NOT_EXERCISED, reason)
     if not job.environment.watched:
         return Judgement(Verdict.NOT_EXERCISED, "The suite does not depend on the candidate.")
     return None
 
 
-def _added(baseline: Result, candidate: Result) -> tuple[Failure, ...]:
+def _added(before: Sequence[Failure], after: Sequence[Failure]) -> tuple[Failure, ...]:
     """Counts matter: one expression in a loop may fail for more inputs than before."""
-    known = Counter((each.testset, each.expression) for each in baseline.failures)
+    known = Counter((each.testset, each.expression) for each in before)
     added = []
-    for failure in candidate.failures:
+    for failure in after:
         known[failure.testset, failure.expression] -= 1
         if known[failure.testset, failure.expression] < 0:
             added.append(failure)

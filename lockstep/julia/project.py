@@ -45,6 +45,7 @@ class Project:
     sources: Mapping[str, Source]
     test_targets: tuple[str, ...]
     workspace: tuple[str, ...]
+    extensions: Mapping[str, tuple[str, ...]]  # each with the names of the packages that trigger it
 
     @property
     def folder(self) -> str:
@@ -87,6 +88,19 @@ def project_files(paths: Iterable[str]) -> list[str]:
         if path.endswith(FILE_NAMES[0])
     }
     return sorted(found - shadowed, key=lambda path: (path.count("/"), path))
+
+
+def workspace_of(project: Project, projects: Iterable[Project]) -> list[Project]:
+    """Those of a repository's `projects` that share its manifest, from the root. None, if alone."""
+    by_folder = {posixpath.normpath(each.folder): each for each in projects}
+    for root in sorted(by_folder, key=lambda folder: (folder != ".", len(folder))):
+        folders = [root]
+        for folder in folders:
+            named = (posixpath.join(folder, each) for each in by_folder[folder].workspace)
+            folders += sorted({*map(posixpath.normpath, named)} & by_folder.keys() - {*folders})
+        if len(folders) > 1 and posixpath.normpath(project.folder) in folders:
+            return [by_folder[folder] for folder in folders]
+    return []
 
 
 def parse_project(data: bytes, path: str, origin: str | None = None) -> Project:
@@ -138,6 +152,10 @@ def _project(toml: dict[str, Any], path: str) -> Project:
         sources=_sources(_typed(toml, "sources", dict)),
         test_targets=tuple(map(str, _typed(_typed(toml, "targets", dict), "test", list))),
         workspace=tuple(map(str, _typed(_typed(toml, "workspace", dict), "projects", list))),
+        extensions={
+            name: tuple(map(str, triggers if isinstance(triggers, list) else [triggers]))
+            for name, triggers in _typed(toml, "extensions", dict).items()
+        },
     )
 
 

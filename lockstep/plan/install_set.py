@@ -14,7 +14,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem, Home
 from lockstep.julia.bounds import is_below_floor
 from lockstep.julia.compat import Compat
-from lockstep.julia.project import Project, Source
+from lockstep.julia.project import Project
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
@@ -42,7 +42,6 @@ class InstallSet:
     needed: tuple[Requirement, ...]  # the direct dependencies of the suite's environment
     releases: Mapping[str, Release]  # all that it reaches, by UUID
     checkouts: Mapping[str, Home]  # those of them that no registry supplies
-    links: Mapping[str, tuple[str, Source]]  # `[sources]` entries with a URL: name and entry
     bumps: tuple[Bump, ...]  # those that it reaches, or that the subject names weakly
     dormant: frozenset[str]  # those of them that nothing pulls in
     carriers: frozenset[str]  # the packages through which it meets a bump
@@ -55,6 +54,7 @@ class InstallSetBuilder:
     ecosystem: Ecosystem
     registries: Registries
     bumps: Sequence[Bump]
+    located: Mapping[str, Home] = field(default_factory=dict)  # by UUID; always used from there
     _newest: dict[tuple[str, Compat], Release | None] = field(default_factory=dict)
 
     def build(
@@ -66,7 +66,7 @@ class InstallSetBuilder:
         own = subject.repo.project_in(folder) if folder else subject.repo.test_project(package)
         needed = _needed(package, own)
         projects = [package, *([own] if own and own is not package else [])]
-        unreleased = {uuid, *from_branch, *(b.uuid for b in self.bumps if b.source)}
+        unreleased = {uuid, *from_branch, *self.located, *(b.uuid for b in self.bumps if b.source)}
         unreleased |= self._linked_by_path(subject, projects)
         demands: dict[str, Demand] = {}
         while True:
@@ -95,14 +95,6 @@ class InstallSetBuilder:
             needed=needed,
             releases=releases,
             checkouts=checkouts,
-            links={
-                project.listed[name]: (name, source)
-                for project in projects
-                for name, source in project.sources.items()
-                if source.url
-                and project.listed.get(name) in {need.uuid for need in needed} - checkouts.keys()
-                and not self._bump(project.listed[name])
-            },
             bumps=bumps,
             dormant=frozenset(each.uuid for each in dormant),
             carriers=carriers,
@@ -150,7 +142,8 @@ class InstallSetBuilder:
             need, asker = pending.popleft()
             if need.weak or need.uuid in releases:
                 continue
-            home, bump = self.ecosystem.homes.get(need.uuid), self._bump(need.uuid)
+            home = self.located.get(need.uuid) or self.ecosystem.homes.get(need.uuid)
+            bump = self._bump(need.uuid)
             wanted = need.compat
             if need.uuid in demands:
                 wanted = wanted & demands[need.uuid].compat or demands[need.uuid].compat

@@ -76,6 +76,12 @@ class Plan:
         return bump.name if bump.is_external else home.repo.name if home else None
 
     @property
+    def skipped(self) -> list[str]:
+        """The repositories that have no project file."""
+        repos = self.ecosystem.repos.items()
+        return [name for name, repo in repos if not (repo.projects or repo.problems)]
+
+    @property
     def title(self) -> str:
         return title_of(self.bumps)
 

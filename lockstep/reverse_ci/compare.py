@@ -1,8 +1,9 @@
-"""One cell of reverse CI: the baseline, the candidate, and a rerun where they disagree."""
+"""One cell of reverse CI: the jobs of its baseline and its candidate, and what they show."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 
 from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem
@@ -13,18 +14,27 @@ from lockstep.job.document import Result
 from lockstep.job.kernels.launch import launchable
 from lockstep.judge.benchmarks import compare_timings
 from lockstep.judge.coverage import compare_coverage
+from lockstep.judge.edits import Edits
 from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import compare_kernels
-from lockstep.judge.verdict import Judgement, Verdict, has_failed, judge, rejudge
+from lockstep.judge.missing import missing_tests
+from lockstep.judge.verdict import (
+    NOT_INSTALLABLE,
+    NOT_INSTALLABLE_EITHER,
+    Verdict,
+    judge,
+)
 from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
 from lockstep.reverse_ci.matrix import Cell
-from lockstep.scheduler.results import ResultStore, reproduce_command
+from lockstep.reverse_ci.reruns import settle
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import JobRequest, Pending, gather
 from lockstep.session.session import Session
 
 _BASELINES_TRIED = 64
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Comparer:
     def __init__(self, session: Session, plan: Plan, result_store: ResultStore) -> None:
         self._session, self._plan, self._result_store = session, plan, result_store
         self._jobs = JobBuilder(session)
-        self._baselines: dict[Cell, Setup | None] = {}
+        self._baselines: dict[Cell, Setup | Blocked] = {}
 
     def finding(self, cell: Cell, arrangement: Arrangement) -> Pending[Finding]:
         finding = cell.pending()
@@ -58,9 +68,7 @@ class Comparer:
         except Unavailable as error:
             return replace(finding, verdict=Verdict.INFRA, reason=str(error), skipped=True)
         if isinstance(candidate, Blocked):
-            reason = "" if baseline else "It cannot be installed without the candidate either."
-            blocked = replace(finding, verdict=Verdict.BLOCKED, reason=reason, skipped=True)
-            return replace(blocked, blockers=candidate.reasons)
+            return self._uninstallable(cell, candidate)
         task = cell.task(self._session.manifest)
 
         if baseline and baseline.installs_the_same_as(candidate):
@@ -72,13 +80,16 @@ class Comparer:
             cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
         )
         may_spare = arrangement.spares_baseline and not cell.suite.targets
-        if may_spare and (yield from self._result_store.result(after)).is_clean:
-            before = None
+        if may_spare:
+            result = yield from self._result_store.result(after)
+            before = None if result.is_clean and not result.logged else before
         if cell.launches:
             finding = yield from self._launch(cell, before, after)
         else:
-            finding = yield from self._compare(finding, None if task.benchmarks else before, after)
-            finding = _with_measures(finding, cell, arrangement)
+            edits = Edits(arrangement.adapted.get(cell.repo, b""))
+            pair = None if task.benchmarks else before, after
+            finding = yield from settle(finding, self._result_store, *pair, edits)
+            finding = _with_measures(finding, cell, edits)
         awaits = tuple(str(home.project.uuid) for home in candidate.install_set.awaited)
         return _qualified(
             replace(finding, awaits=awaits), self._lifts(cell), candidate, arrangement
@@ -100,7 +111,23 @@ class Comparer:
             launched = yield from self._launch(cell, *sides)
             return launched.passes or launched.verdict is Verdict.ALREADY_RED
         before, after = yield from gather(map(self._result_store.result, sides))
-        return after.is_clean or judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
+        main = self._session.ecosystem.repos[cell.repo]
+        edits = Edits(self._session.store.diff(main.tree, final.tree, "-U0"))
+        is_red_alike = judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
+        return (after.is_clean or is_red_alike) and not missing_tests(before, after, edits)
+
+    def _uninstallable(self, cell: Cell, candidate: Blocked) -> Finding:
+        """The bump is to blame only for an obstacle that is new, and that concerns it."""
+        verdict, reason, reasons = Verdict.BLOCKED, NOT_INSTALLABLE, candidate.reasons
+        if isinstance(baseline := self._baselines[cell], Blocked):
+            words = {
+                w for each in reasons if each not in baseline.reasons for w in _WORD.findall(each)
+            }
+            if words.isdisjoint(bump.name for bump in self._plan.bumps):
+                verdict, reason = Verdict.ALREADY_RED, NOT_INSTALLABLE_EITHER
+        return replace(
+            cell.pending(), verdict=verdict, reason=reason, skipped=True, blockers=reasons
+        )
 
     def _lifts(self, cell: Cell) -> bool:
         if not cell.suite.project:
@@ -127,13 +154,11 @@ class Comparer:
         if cell not in self._baselines:
             previous = [bump.previous for bump in cell.install_set.bumps if bump.previous]
             between = cell.install_set.checkouts.keys() - {bump.uuid for bump in self._plan.bumps}
-            setups = (
-                self._old_setup(cell, bumps, from_branch)
-                for from_branch in (between, set())
-                for bumps in _largest_first(previous)
-            )
-            self._baselines[cell] = next((each for each in setups if isinstance(each, Setup)), None)
-        return self._baselines[cell]
+            for from_branch, bumps in product((between, set()), _largest_first(previous)):
+                self._baselines[cell] = self._old_setup(cell, bumps, from_branch)
+                if isinstance(self._baselines[cell], Setup):
+                    break
+        return setup if isinstance(setup := self._baselines[cell], Setup) else None
 
     def _old_setup(
         self,
@@ -154,35 +179,6 @@ class Comparer:
         job = self._jobs.job(label, task, runner, setup, baseline if task.benchmarks else None)
         return JobRequest(job, runner, is_baseline=side == "baseline")
 
-    def _compare(
-        self, finding: Finding, before: JobRequest | None, after: JobRequest
-    ) -> Pending[Finding]:
-        *baselines, candidate = yield from gather(
-            map(self._result_store.result, filter(None, (before, after)))
-        )
-        baseline = baselines[0] if baselines else None
-        if before and baseline and baseline.julia != candidate.julia and has_failed(candidate):
-            # The runner's Julia has moved since, and the bump is not to be blamed for that.
-            baseline = yield from self._result_store.result(before, run=1)
-        judgement = judge(after.job, baseline, candidate)
-        if judgement.verdict is Verdict.REGRESSED:
-            again = yield from self._result_store.result(after, run=1)
-            judgement = rejudge(judgement, judge(after.job, baseline, again))
-        elif judgement.verdict is Verdict.FIXED and before and baseline:
-            again = yield from self._result_store.result(before, run=1)
-            if again.is_clean:
-                reason = "The baseline failed, then passed when run again."
-                judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
-        return replace(
-            finding,
-            verdict=judgement.verdict,
-            reason=judgement.reason,
-            failures=judgement.failures,
-            baseline=baseline,
-            candidate=candidate,
-            reproduce="" if judgement.verdict.passes else reproduce_command(after.job, candidate),
-        )
-
     def _launch(self, cell: Cell, before: JobRequest | None, after: JobRequest) -> Pending[Finding]:
         finding, runner = cell.pending(), cell.suite.launch_on or cell.suite.runner
 
@@ -199,7 +195,7 @@ class Comparer:
         if not (new and compiled.verdict.passes):
             reason = "The suite compiled no PTX kernel that can be launched."
             return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
-        finding = yield from self._compare(finding, old, new)
+        finding = yield from settle(finding, self._result_store, old, new)
         timings = _kernel_timings(finding.baseline, finding.candidate)
         return replace(finding, timings=tuple(compare_timings(timings)))
 
@@ -211,10 +207,9 @@ def _largest_first(bumps: Sequence[Bump]) -> Iterator[Sequence[Bump]]:
     yield ()
 
 
-def _with_measures(finding: Finding, cell: Cell, arrangement: Arrangement) -> Finding:
+def _with_measures(finding: Finding, cell: Cell, adaptation: Edits) -> Finding:
     before, after = finding.baseline, finding.candidate
     assert after
-    adaptation = arrangement.adapted.get(cell.repo, b"")
     finding = replace(
         finding,
         timings=tuple(compare_timings(after.timings)),
@@ -223,7 +218,8 @@ def _with_measures(finding: Finding, cell: Cell, arrangement: Arrangement) -> Fi
     )
     slower = [each.name for each in finding.timings if each.verdict == "slower"]
     if slower and finding.passes and cell.suite.benchmarks == "block":
-        return replace(finding, verdict=Verdict.REGRESSED, reason=f"Slower: {', '.join(slower)}.")
+        reason = f"Slower: {', '.join(slower)}."
+        return replace(finding, verdict=Verdict.REGRESSED, reason=reason, log=after.log)
     return finding
 
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -12,19 +11,18 @@ from pathspec import GitIgnoreSpec
 from lockstep import __version__
 from lockstep.ecosystem.bump import Bump, favouring
 from lockstep.ecosystem.ecosystem import Ecosystem, Home
-from lockstep.ecosystem.repository import Repository, read_repository
-from lockstep.errors import BadInput
-from lockstep.forge.address import locate
+from lockstep.ecosystem.jll_builds import published_base
+from lockstep.ecosystem.repository import Repository
 from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
 from lockstep.job.kernels.document import Kernel
 from lockstep.julia.compat import ANY
-from lockstep.julia.project import Source
 from lockstep.julia.release import Release, exactly
 from lockstep.julia.version import Version
 from lockstep.plan.install_set import InstallSet, InstallSetBuilder
 from lockstep.plan.installability import reasons_against
 from lockstep.resolver.resolver import Resolver, Solution
 from lockstep.reverse_ci.julia_choice import JuliaChooser
+from lockstep.reverse_ci.locate import Locator
 from lockstep.reverse_ci.matrix import Cell
 from lockstep.session.session import Session
 
@@ -50,7 +48,7 @@ class JobBuilder:
         self._ignored = GitIgnoreSpec.from_lines(session.manifest.ignore)
         self._julias = JuliaChooser(session.manifest)
         self._fingerprints: dict[str, str] = {}
-        self._linked: dict[Source, Repository] = {}
+        self._locator = Locator(session.store)
 
     def julia(self, cell: Cell) -> Version:
         return self._julias.choose(cell).version
@@ -67,8 +65,8 @@ class JobBuilder:
         if not subject:
             return Blocked((f"{cell.pending().package} is not in {cell.repo}.",))
         builder = InstallSetBuilder(ecosystem, self._session.registries, bumps)
-        install_set = builder.build(subject, cell.suite.project, from_branch)
-        homes = {**install_set.checkouts, **self._links(install_set)}
+        install_set = self._locator.build(builder, subject, cell.suite.project, from_branch)
+        homes = dict(install_set.checkouts)
         homes |= {b.uuid: ecosystem.homes[b.uuid] for b in install_set.bumps if b.source}
         pinned = {b.uuid: b.release for b in install_set.bumps if b.release and not b.source}
         fixed = {uuid: home.project.as_release() for uuid, home in homes.items()} | pinned
@@ -95,6 +93,7 @@ class JobBuilder:
                 for name, uuid, compat, _ in install_set.needed
             ),
             watched=_watched(cell.install_set, install_set),
+            lifted_weak=_lifted_weak(cell.install_set),
         )
         upstreams = {bump.source.name for bump in bumps if bump.source}
         identity = {
@@ -106,7 +105,9 @@ class JobBuilder:
                 (u, str(r.version), r.tree or "") for u, r in answer.releases.items()
             ),
             "julia": julia.identity,
-            "asked": environment.model_dump(mode="json", include={"needed", "watched"}),
+            "asked": environment.model_dump(
+                mode="json", include={"needed", "watched", "lifted_weak"}
+            ),
             "subject": cell.uuid,
         }
         return Setup(environment, install_set, answer.releases, identity)
@@ -143,27 +144,8 @@ class JobBuilder:
         return self._fingerprints[tree]
 
     def _checkout(self, repo: Repository) -> Checkout:
-        patch = self._session.store.diff(repo.commit, repo.tree)
-        return Checkout(url=repo.url, commit=repo.commit, patch=patch, tree=repo.tree)
-
-    def _links(self, install_set: InstallSet) -> dict[str, Home]:
-        """`[sources]` URLs, held at one commit so that both sides and the key agree on it."""
-        store, homes = self._session.store, {}
-        for uuid, (name, source) in install_set.links.items():
-            if source not in self._linked:
-                url = locate(str(source.url), Path(install_set.subject.repo.url))
-                repo = read_repository(store, f"sources-{_digest(repr(source))[:8]}", url)
-                if source.rev and repo.remote:
-                    repo = repo.at_commit(store, store.find(repo.remote, source.rev))
-                self._linked[source] = repo
-            repo = self._linked[source]
-            project = next((each for each in repo.packages if each.uuid == uuid), None)
-            if not project:
-                raise BadInput(
-                    f"[sources] looks for {name} in {source.url}, which does not hold it."
-                )
-            homes[uuid] = Home(repo, project)
-        return homes
+        patch = self._session.store.diff(base := published_base(repo), repo.tree)
+        return Checkout(url=repo.url, commit=base, patch=patch, tree=repo.tree)
 
 
 def _watched(planned: InstallSet, install_set: InstallSet) -> tuple[str, ...]:
@@ -171,6 +153,11 @@ def _watched(planned: InstallSet, install_set: InstallSet) -> tuple[str, ...]:
     lifted = {lift.project.listed[lift.dependency] for lift in planned.lifts}
     bumped = sorted(bump.uuid for bump in install_set.bumps)
     return tuple([u for u in bumped if u not in install_set.dormant or u in lifted] or bumped)
+
+
+def _lifted_weak(planned: InstallSet) -> tuple[str, ...]:
+    own = (lift for lift in planned.lifts if lift.repo == planned.subject.repo.name)
+    return tuple(sorted({u for each in own if (u := each.project.weakdeps.get(each.dependency))}))
 
 
 def _developed(home: Home) -> Developed:

@@ -69,24 +69,25 @@ def pretend_result(job):
     ]
     missing += re.findall(r"@test false", suite)
     vendor = job.task.device
+    loaded = [
+        Loaded(
+            name=each.name,
+            uuid=uuid,
+            version=str(each.version),
+            tree=trees[uuid],
+            path="",
+            expected=True,
+        )
+        for uuid, each in releases.items()
+    ]
     return Result(
         job=job.id,
         status="finished",
         exit_code=1 if missing else 0,
         tests=1,
         failures=[Failure(testset=("suite",), expression=each) for each in missing],
-        loaded=[
-            Loaded(
-                name=each.name,
-                uuid=uuid,
-                version=str(each.version),
-                tree=trees[uuid],
-                path="",
-                expected=True,
-            )
-            for uuid, each in releases.items()
-            if uuid in environment.watched
-        ],
+        loaded=[each for each in loaded if each.uuid in environment.watched],
+        also_loaded=[each for each in loaded if each.uuid in fixed.keys() - environment.watched],
         versions={each.name: str(each.version) for each in releases.values()},
         device=Device(vendor=vendor, name="A pretend GPU", driver="1") if vendor else None,
         seconds=60,

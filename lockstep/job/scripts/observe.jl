@@ -5,6 +5,27 @@ Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 Base.include(@__MODULE__, "events.jl")
 
 const SEEN = Set{Base.PkgId}()
+const CHILD_HOOK = joinpath(FOLDER, "child.jl")
+
+# Julia's internals change. What can no longer be watched is said, and the rest goes on.
+function attempt(action, what)
+    try
+        action()
+        return true
+    catch error
+        emit("unwatched", what, sprint(showerror, error))
+        return false
+    end
+end
+
+# Includes a script in a module of its own, in which `package` has its usual name.
+function watch(package::Module, script)
+    return attempt(script) do
+        adapter = Module(:LockstepAdapter)
+        Core.eval(adapter, :(const $(nameof(package)), emit = $package, $emit))
+        Base.include(adapter, joinpath(@__DIR__, script))
+    end
+end
 
 function notice(id::Base.PkgId)
     (id in SEEN || !Base.root_module_exists(id)) && return
@@ -12,15 +33,9 @@ function notice(id::Base.PkgId)
     package = Base.root_module(id)
     string(id.uuid) in WATCHED && report(id, package)
     if id.uuid == Base.UUID("8dfed614-e22c-5e08-85e1-65c5234f0b40")
-        adapter = Module(:LockstepTests)
-        Core.eval(adapter, :(const Test, emit = $package, $emit))
-        try
-            Base.include(adapter, joinpath(@__DIR__, "observe_tests.jl"))
-        catch error
-            emit("blind", sprint(showerror, error))
-        end
+        watch(package, "observe_tests.jl") || watch(package, "observe_macros.jl")
     elseif id.uuid == Base.UUID("8ba89e20-285c-5b6f-9357-94700520ee1b")
-        follow_workers(package)
+        attempt(() -> follow_workers(package), "Distributed")
     end
 end
 
@@ -38,9 +53,17 @@ function report(id, package)
     emit("loaded", id.name, id.uuid, something(pkgversion(package), ""), folder, artifacts...)
 end
 
+# Julia only logs that a package cannot be precompiled, and then loads it from its source.
+function check_precompiled(id::Base.PkgId)
+    attempt("precompilation") do
+        is_wanted = Base.JLOptions().use_compiled_modules == 1
+        is_wanted && Base.pkgorigins[id].cachepath === nothing && emit("uncompiled", id.name)
+    end
+end
+
 # A Distributed worker ignores -L, so it is told once it has joined.
 function follow_workers(Distributed)
-    hook = joinpath(FOLDER, ROLE == "child" ? "child.jl" : "worker.jl")
+    hook = ROLE == "child" ? CHILD_HOOK : joinpath(FOLDER, "worker.jl")
     @eval function $Distributed.addprocs(manager::$Distributed.LocalManager; options...)
         added = invoke($Distributed.addprocs, Tuple{$Distributed.ClusterManager}, manager; options...)
         foreach(fetch, [$Distributed.remotecall(Base.include, id, Main, $hook) for id in added])
@@ -49,14 +72,16 @@ function follow_workers(Distributed)
 end
 
 # Runners with workers of their own, such as ParallelTestRunner, start them with this command.
-Base.delete_method(which(Base.julia_cmd, ()))
-function Base.julia_cmd()
-    julia = Base.julia_cmd(joinpath(Sys.BINDIR, Base.julia_exename()))
-    return `$julia --load=$(joinpath(FOLDER, "child.jl"))`
+attempt("julia_cmd") do
+    Base.delete_method(which(Base.julia_cmd, ()))
+    @eval function Base.julia_cmd()
+        julia = Base.julia_cmd(joinpath(Sys.BINDIR, Base.julia_exename()))
+        return `$julia --load=$CHILD_HOOK`
+    end
 end
 
 # Any other Julia that it starts is told by the `julia` on PATH, or by the depot's startup.jl.
-ENV["LOCKSTEP_CHILD_HOOK"] = joinpath(FOLDER, "child.jl")
+ENV["LOCKSTEP_CHILD_HOOK"] = CHILD_HOOK
 
 function causes(error)
     error isa LoadError && return causes(error.error)
@@ -67,14 +92,10 @@ function causes(error)
     return Any[error]
 end
 
-# Julia calls this with the exception that ends the process.
-Base.delete_method(which(Base.display_error, (Base.ExceptionStack,)))
-function Base.display_error(stack::Base.ExceptionStack)
-    Base.display_error(stderr, stack)
-    error = last(stack).exception
+function ended_by(error)
     for cause in causes(error)
         kind = nameof(typeof(cause))
-        if kind === :TestSetException
+        if kind === :TestSetException && hasproperty(cause, :fail) && hasproperty(cause, :error)
             emit("gave up", cause.fail + cause.error)
         elseif kind === :FallbackTestSetException
             emit("gave up", 1)
@@ -84,19 +105,30 @@ function Base.display_error(stack::Base.ExceptionStack)
     end
 end
 
+# Julia calls this with the exception that ends the process.
+attempt("exceptions") do
+    Base.delete_method(which(Base.display_error, (Base.ExceptionStack,)))
+    @eval function Base.display_error(stack::Base.ExceptionStack)
+        Base.display_error(stderr, stack)
+        ended_by(last(stack).exception)
+    end
+end
+
 atexit() do code
-    for id in keys(Base.loaded_modules)
-        string(id.uuid) in WATCHED && notice(id)
+    for package in Base.loaded_modules_array()
+        string(Base.PkgId(package).uuid) in WATCHED && notice(Base.PkgId(package))
     end
     # Julia only logs an extension that fails to load, and goes on without it.
-    for extension in Base.EXT_DORMITORY_FAILED
-        Base.root_module_exists(extension.id) && continue
-        emit("extension", extension.parentid.uuid, extension.id.name)
+    attempt("extensions") do
+        for extension in Base.EXT_DORMITORY_FAILED
+            Base.root_module_exists(extension.id) && continue
+            emit("extension", extension.parentid.uuid, extension.id.name)
+        end
     end
     emit("exit", code)
 end
 
-push!(Base.package_callbacks, notice)
+push!(Base.package_callbacks, notice, check_precompiled, id -> emit("module", id.name))
 for package in Base.loaded_modules_array()
     notice(Base.PkgId(package))
 end

@@ -1,4 +1,4 @@
-# Usage: pkg.jl PLAN.toml FOLDER STEP...   where a step is "install" or "test".
+# Usage: pkg.jl PLAN.toml FOLDER STEP...   where a step is "install", "test", or "add=NAME=UUID".
 module LockstepPkg
 Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 
@@ -10,18 +10,34 @@ const PLAN, FOLDER = TOML.parsefile(ARGS[1]), ARGS[2]
 const OUTER = Base.active_project()
 include("events.jl")
 
+# What Pkg has not precompiled of these runs once, and would take seconds to compile.
+for part in (Pkg.API, Pkg.Operations, Base.Filesystem)
+    Core.eval(part, :(Base.Experimental.@compiler_options optimize=0 compile=min infer=false))
+end
+
 spec(package; options...) = PackageSpec(; name=package["name"], uuid=UUID(package["uuid"]), options...)
 
-# Jobs share a depot, and Pkg takes a folder that another is still filling for a whole package.
-function exclusively(action)
-    open(joinpath(DEPOT_PATH[1], "install.lock"), "a") do file
+# Lets Pkg download into the folders that jobs share, one job at a time, since Pkg takes a folder that
+# another is still filling for a whole package. The user's home folder has the keys for that.
+#
+# Pkg builds what it has downloaded, in place. This depot has no room for a build's log, so Pkg stops
+# there, with the manifest written and before any build script has run.
+function downloading(action)
+    open(PLAN["lock"], "a") do file
         ccall(:flock, Cint, (Cint, Cint), fd(file), 2)
-        action()
+        pushfirst!(DEPOT_PATH, PLAN["download_depot"])
+        try
+            withenv(action, "HOME" => PLAN["user_home"])
+        catch error
+            error isa Base.IOError && occursin("scratchspaces", error.msg) || rethrow()
+        finally
+            popfirst!(DEPOT_PATH)
+        end
     end
 end
 
 function install()
-    Pkg.develop([PackageSpec(; path) for path in PLAN["paths"]])
+    downloading(() -> Pkg.develop([PackageSpec(; path) for path in PLAN["paths"]]))
     # [compat] cannot name a build number, so the resolver took the highest.
     found = Pkg.dependencies()
     builds = PackageSpec[]
@@ -29,20 +45,29 @@ function install()
         version = VersionNumber(pin["version"])
         found[UUID(pin["uuid"])].version == version || push!(builds, spec(pin; version))
     end
-    isempty(builds) || Pkg.add(builds)
+    isempty(builds) || downloading(() -> Pkg.add(builds))
     if isfile(preferences_file(OUTER))
         share_preferences()
-        Pkg.instantiate()  # a preference may select other artifacts
+        downloading(Pkg.instantiate)  # a preference may select other artifacts
     end
 end
 
-# Pkg builds a package only when it downloads it, and forgets that the build failed.
+const BUILT = Set{UUID}()
+
+# Builds each package that has a build script, in a copy that is this job's alone.
 function build()
-    scripted = [
-        PackageSpec(; info.name, uuid) for (uuid, info) in Pkg.dependencies() if
-        (info.is_tracking_path || any(pin -> UUID(pin["uuid"]) == uuid, PLAN["pinned"])) &&
-        isfile(joinpath(info.source, "deps", "build.jl"))
-    ]
+    scripted = PackageSpec[]
+    for (uuid, info) in Pkg.dependencies()
+        uuid ∉ BUILT && isfile(joinpath(info.source, "deps", "build.jl")) || continue
+        own = joinpath(DEPOT_PATH[1], "packages", info.name, basename(info.source))
+        if !info.is_tracking_path && !ispath(own)
+            mkpath(dirname(own))
+            run(`cp -R $(info.source) $own`)
+            run(`chmod -R u+w $own`)
+        end
+        push!(BUILT, uuid)
+        push!(scripted, PackageSpec(; info.name, uuid))
+    end
     isempty(scripted) || Pkg.build(scripted)
 end
 
@@ -73,7 +98,23 @@ end
 function leave_manifest()
     manifest(project) = Pkg.Types.EnvCache(project).manifest_file
     cp(manifest(Base.active_project()), manifest(PLAN["project"]); force=true)
+    # That of a workspace holds what any of its projects needs.
+    VERSION >= v"1.12" && !isempty(PLAN["workspace_needs"]) || return
+    map(UUID, PLAN["workspace_needs"]) ⊆ keys(Pkg.dependencies()) && return
+    try
+        Pkg.activate(PLAN["project"]) do
+            without_precompiling() do
+                downloading(Pkg.resolve)
+                build()
+            end
+        end
+    catch error
+        @warn "The other projects of the workspace cannot be installed." error
+    end
 end
+
+# What is precompiled while installing would not suit the flags that the tests run with.
+without_precompiling(action) = withenv(action, "JULIA_PKG_PRECOMPILE_AUTO" => "0")
 
 function list_packages()
     for (uuid, info) in Pkg.dependencies()
@@ -84,6 +125,7 @@ function list_packages()
 end
 
 function test()
+    union!(BUILT, keys(Pkg.dependencies()))
     push!(LOAD_PATH, PLAN["project"])  # for its preferences, which Pkg takes from the load path
     Pkg.test(
         PLAN["subject"];
@@ -95,31 +137,29 @@ function test()
     )
 end
 
-function unregistered(pin)
-    uuid, version = UUID(pin["uuid"]), VersionNumber(pin["version"])
-    return !any(Pkg.Registry.reachable_registries()) do registry
-        haskey(registry.pkgs, uuid) &&
-            haskey(Pkg.Registry.registry_info(registry.pkgs[uuid]).version_info, version)
-    end
+function add(steps)
+    wanted = [split(step, "=")[2:3] for step in steps]
+    specs = [PackageSpec(; name=String(name), uuid=UUID(uuid)) for (name, uuid) in wanted]
+    union!(BUILT, keys(Pkg.dependencies()))
+    downloading(() -> Pkg.add(specs))
 end
 
 function main(steps)
     Pkg.UPDATED_REGISTRY_THIS_SESSION[] = true
     try
-        # What is precompiled now would not suit the flags that the tests run with.
-        "install" in steps && withenv("JULIA_PKG_PRECOMPILE_AUTO" => "0") do
-            exclusively(install)
-            list_packages()
-            build()
+        steps == ["test"] || without_precompiling() do
+            "install" in steps ? install() : add(steps)
+            try
+                build()
+            finally
+                list_packages()
+            end
         end
         "test" in steps && test()
     catch error
         message = sprint(showerror, error)
         println(stderr, "ERROR: ", message)
         emit("stopped", nameof(typeof(error)), message)
-        for pin in filter(unregistered, PLAN["pinned"])
-            emit("unregistered", pin["name"], pin["version"])
-        end
         exit(1)
     end
 end

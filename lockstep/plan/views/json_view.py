@@ -31,6 +31,7 @@ def as_json(plan: Plan, proof: Proof, uses: Uses) -> dict[str, Any]:
             }
             for repo in plan.repos
         ],
+        "skipped": plan.skipped,
         "cycles": [
             {
                 "members": cycle.members,

@@ -28,6 +28,7 @@ def terminal(plan: Plan, proof: Proof, uses: Uses, specs: Sequence[str]) -> str:
         "Cycles": list(map(cycle_sentence, plan.cycles)),
         **caveats(proof),
         "Could not be read": [f"{each.repo}: {each.error}" for each in plan.problems],
+        "Skipped, for want of a project file": plan.skipped,
         "Next, with the same options": _next_lines(plan, specs),
     }
     for title, rows in sections.items():

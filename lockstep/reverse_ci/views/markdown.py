@@ -6,15 +6,16 @@ from lockstep.adapt.uses import Use
 from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
-from lockstep.render.markdown import block, bullets, code, folded, plain, table
+from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
 from lockstep.reverse_ci.views import benchmarks
-from lockstep.reverse_ci.views.terminal import first_error, loaded, measures, test_name
+from lockstep.reverse_ci.views.failures import counted, first_error, notes
+from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix
 
 
 def verdict_cell(finding: Finding) -> str:
     breaks = finding.verdict and finding.verdict.breaks
     mark = "✅" if finding.passes else "❌" if breaks else "⚠️" if finding.verdict else "⏳"
-    return f"{mark} {finding.verdict or 'pending'}" + " (optional)" * finding.optional
+    return f"{mark} {finding.verdict or 'pending'}" + verdict_suffix(finding)
 
 
 def evidence_table(findings: Sequence[Finding]) -> str:
@@ -35,7 +36,7 @@ def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"{cause}\n\n{_why(first)}"
         explained += hit
     for finding in findings:
-        is_news = not (finding.passes or (finding.skipped and not finding.blockers))
+        is_news = not (finding.passes or finding.held_back)
         if finding.verdict and is_news and finding not in explained:
             said = f"**{plain(finding.label)}** is {finding.verdict}. {plain(finding.reason)}"
             yield f"{said.strip()}\n\n{_why(finding)}".strip()
@@ -85,11 +86,18 @@ def _run(result: Result | None) -> str:
 
 
 def _why(finding: Finding) -> str:
-    tests = [f"{code(test_name(each))} {code(each.location)}" for each in finding.failures]
-    parts = [bullets(first_few([*map(plain, finding.blockers), *tests]))]
+    tests = [
+        f"{code(name)} {code(at)} {times}".strip() for name, at, times in counted(finding.failures)
+    ]
+    tests += [f"no longer ran: {code(name)}" for name in finding.missing]
+    parts = [
+        bullets(first_few([*map(plain, finding.blockers), *tests])),
+        *map(plain, notes(finding)),
+    ]
     if error := first_error(finding):
         parts.append(folded("The first error", block(error)))
-    log = finding.candidate.log if finding.candidate else ""
-    if log.startswith(("https://", "http://")) and not set(log) & set(" \n()<>"):
-        parts.append(f"[Log]({log})")
+    is_link = finding.log.startswith(("https://", "http://")) and not set(finding.log) & set(
+        " \n()<>"
+    )
+    parts.append(f"{sentence(finding.next_move)} {f'[Log]({finding.log})' * is_link}".strip())
     return "\n\n".join(filter(None, parts))

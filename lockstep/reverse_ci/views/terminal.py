@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from lockstep.english import count, first_few, listed
-from lockstep.job.document import Failure, Result
-from lockstep.judge.finding import Finding, shared_causes
+from lockstep.job.document import Result
+from lockstep.judge.finding import Finding, Standing, shared_causes, standing
 from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
@@ -15,6 +15,7 @@ from lockstep.plan.views.terminal import use_line
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.reverse_ci.views import benchmarks
+from lockstep.reverse_ci.views.failures import counted, first_error, notes
 from lockstep.scheduler.results import Spending
 
 
@@ -24,7 +25,12 @@ def headline(report: Report) -> str:
     broken = sum(each.breaks for each in tested)
     adapted = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
     waiting = sum(not each.done for each in tested)
-    unsure = sum(e.done and not e.breaks and not e.passes for e in tested)
+    doubtful = [each for each in tested if each.done and not (each.breaks or each.passes)]
+    accepted = sum(
+        not each.error and standing(each.findings, accepting=True) is Standing.PASSED
+        for each in doubtful
+    )
+    unsure = len(doubtful) - accepted
     if not tested:
         return "No dependent to test"
     if waiting and not broken:
@@ -37,8 +43,9 @@ def headline(report: Report) -> str:
         return f"No break found, but {unsure} of {total} unproven"
     else:
         lifted = sum(each.has(Verdict.NEEDS_BUMP) for each in tested)
-        parts = [f"Passes with {len(tested)} of {total}"]
+        parts = [f"Passes with {len(tested) - accepted} of {total}"]
         parts += [f"{lifted} only once bounds are lifted"] if lifted else []
+    parts += [f"{accepted} accepted without a pass"] if accepted else []
     parts += [f"{unsure} unproven"] if unsure else []
     parts += [f"{waiting} still being tested"] if waiting else []
     return "; ".join(parts)
@@ -65,8 +72,9 @@ def terminal(report: Report) -> str:
         if finding not in explained and (details := list(_details(finding))):
             lines += ["", f"{bold(finding.label)}: {_coloured(finding)}", *details]
     for name, outcome in report.outcomes.items():
-        if notes := change_notes(outcome):
-            lines += ["", bold(name), *(f"  {note}" for note in notes)]
+        if changes := change_notes(outcome):
+            lines += ["", bold(name), *(f"  {line}" for line in changes)]
+    lines += [f"\n{bold(name)} is skipped: it has no project file." for name in report.plan.skipped]
     lines += [
         f"\n{bold(name)}: {click.style(str(error), fg='red')}" for name, error in report.errors
     ]
@@ -91,16 +99,6 @@ def loaded(result: Result) -> str:
     return listed(
         f"{each.name} {each.version} ({(each.tree or '?')[:7]})" for each in result.loaded
     )
-
-
-def test_name(failure: Failure) -> str:
-    return ": ".join(filter(None, [" > ".join(failure.testset), failure.expression]))
-
-
-def first_error(finding: Finding) -> str:
-    messages = [each.message for each in finding.failures[:1]]
-    error = next(filter(None, messages), finding.candidate.error if finding.candidate else "")
-    return "" if error == finding.reason else error.strip()
 
 
 def kernel_line(change: KernelChange) -> str:
@@ -157,21 +155,26 @@ def spending(spent: Spending) -> str:
     return f"{text}."
 
 
+def verdict_suffix(finding: Finding) -> str:
+    return " (optional)" if finding.optional else " (accepted)" * finding.is_accepted
+
+
 def _coloured(finding: Finding) -> str:
     breaks = finding.verdict and finding.verdict.breaks
     colour = "green" if finding.passes else "red" if breaks else "yellow"
-    return click.style(finding.verdict or "pending", fg=colour) + (" (optional)" * finding.optional)
+    return click.style(finding.verdict or "pending", fg=colour) + verdict_suffix(finding)
 
 
 def _details(finding: Finding) -> Iterator[str]:
     lines = [*finding.reason.splitlines()[:20], *finding.blockers]
-    lines += first_few([f"{test_name(each)}  {dim(each.location)}" for each in finding.failures])
-    if not finding.passes and (result := finding.candidate):
-        lines += ["The failures could not all be itemised."] * (
-            finding.breaks and not result.itemised
-        )
+    lines += first_few([f"no longer ran: {name}" for name in finding.missing])
+    failures = counted(finding.failures)
+    lines += first_few([f"{name}  {dim(at)} {times}".rstrip() for name, at, times in failures])
+    lines += notes(finding)
+    if not finding.passes:
         lines += [f"| {line}" for line in first_error(finding).splitlines()[:8]]
-        lines += [f"log: {result.log}"] * bool(result.log) + [f"reproduce: {finding.reproduce}"]
+        moves = {"log": finding.log, "reproduce": finding.reproduce, "next": finding.next_move}
+        lines += [f"{title}: {text}" for title, text in moves.items() if text]
     lines += measures(finding)
     if any(each.changed for each in finding.timings):
         lines += benchmarks.terminal(finding.timings).splitlines()
@@ -200,6 +203,7 @@ def as_json(report: Report) -> dict[str, Any]:
             name: sorted({each.package for each in hit})
             for name, hit in shared_causes(report.findings).items()
         },
+        "skipped": report.plan.skipped,
         "spending": vars(report.spending),
         "errors": errors_json(report.errors),
     }
@@ -217,10 +221,14 @@ def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
         "blockers",
         "skipped",
         "reproduce",
+        "missing",
+        "log",
     )
     return [
         {key: getattr(each, key) for key in plain}
         | {
+            "accepted": each.is_accepted,
+            "next": each.next_move,
             "failures": [failure.model_dump() for failure in each.failures],
             "baseline": _result_json(each.baseline),
             "candidate": _result_json(each.candidate),
@@ -233,5 +241,5 @@ def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 
 def _result_json(result: Result | None) -> dict[str, Any] | None:
-    bulky = {"kernels", "launches", "timings", "coverage"}
+    bulky = {"kernels", "launches", "timings", "coverage", "ran", "patch"}
     return result.model_dump(mode="json", exclude=bulky) if result else None
