@@ -117,12 +117,6 @@ def cells_of(repo: RepoPlan, manifest: Manifest, only: Selection = EVERYTHING) -
                     yield Cell(install_set, name, suite, julia, accept, launches=True)
 
 
-def uncovered(repo: RepoPlan, cells: list[Cell]) -> list[InstallSet]:
-    """Dependent packages that no suite of their repository would install."""
-    covered = {uuid for cell in cells for uuid in cell.install_set.checkouts}
-    return [each for each in repo.subjects if each.subject.project.uuid not in covered]
-
-
 def untested(repo: RepoPlan, cells: Sequence[Cell], manifest: Manifest) -> list[Finding]:
     """A finding for each dependent package that no suite of its repository would install."""
     covered = {uuid for cell in cells for uuid in cell.install_set.checkouts}

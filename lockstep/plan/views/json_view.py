@@ -71,7 +71,7 @@ def bound_json(bound: Bound) -> dict[str, Any]:
 
 
 def use_json(use: Use) -> dict[str, Any]:
-    return {key: getattr(use, key) for key in ("path", "line", "package", "name", "change")}
+    return use._asdict()
 
 
 def errors_json(errors: Iterable[tuple[str, LockstepError]]) -> list[dict[str, str]]:

@@ -176,7 +176,9 @@ def _pins(plan: Plan, name: str) -> Iterator[str]:
 
 
 def use_line(use: Use) -> str:
-    return f"{use.path}:{use.line}: {use.package}.{use.name}: {use.change}"
+    return f"{use.path}:{use.line}: {use.package}.{use.name}: {use.change}" + (
+        f"; {use.new_form}" if use.new_form else ""
+    )
 
 
 def _moves(plan: Plan, name: str) -> list[str]:

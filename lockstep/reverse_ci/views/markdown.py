@@ -7,7 +7,7 @@ from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
-from lockstep.reverse_ci.views import benchmarks
+from lockstep.reverse_ci.views import adapted, benchmarks
 from lockstep.reverse_ci.views.failures import counted, first_error, notes
 from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix
 
@@ -66,11 +66,7 @@ def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def uses_list(uses: Sequence[Use]) -> str:
-    lines = [
-        f"{code(f'{use.path}:{use.line}')} {code(f'{use.package}.{use.name}')}: {plain(use.change)}"
-        for use in uses
-    ]
-    return bullets(first_few(lines, 60))
+    return adapted.uses_markdown(uses)
 
 
 def _run(result: Result | None) -> str:

@@ -11,10 +11,9 @@ from lockstep.judge.finding import Finding, Standing, shared_causes, standing
 from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
-from lockstep.plan.views.terminal import use_line
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
-from lockstep.reverse_ci.views import benchmarks
+from lockstep.reverse_ci.views import adapted, benchmarks
 from lockstep.reverse_ci.views.failures import counted, first_error, notes
 from lockstep.scheduler.results import Spending
 
@@ -23,7 +22,7 @@ def headline(report: Report) -> str:
     tested = [each for each in report.outcomes.values() if each.findings or each.error]
     total = count(len(tested), "dependent")
     broken = sum(each.breaks for each in tested)
-    adapted = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
+    repaired = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
     waiting = sum(not each.done for each in tested)
     doubtful = [each for each in tested if each.done and not (each.breaks or each.passes)]
     accepted = sum(
@@ -35,10 +34,10 @@ def headline(report: Report) -> str:
         return "No dependent to test"
     if waiting and not broken:
         return f"Testing {total}; {len(tested) - waiting} done"
-    if broken or adapted:
-        parts = [f"Breaks {broken + adapted} of {total}"]
-        which = "it" if adapted == 1 else "both" if adapted == 2 else "all of them"
-        parts += [f"adapted code mends {adapted if broken else which}"] if adapted else []
+    if broken or repaired:
+        parts = [f"Breaks {broken + repaired} of {total}"]
+        which = "it" if repaired == 1 else "both" if repaired == 2 else "all of them"
+        parts += [f"adapted code mends {repaired if broken else which}"] if repaired else []
     elif unsure:
         return f"No break found, but {unsure} of {total} unproven"
     else:
@@ -139,10 +138,11 @@ def change_notes(outcome: Outcome) -> list[str]:
         notes.append("The floor rises: this code has not passed with the old upstream.")
     notes += [f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in change.entries]
     notes += outcome.tried
+    notes += adapted.terminal_lines(outcome)
     if outcome.uses:
         notes += [
             "It uses names that change:",
-            *first_few([f"  {use_line(u)}" for u in outcome.uses], 30),
+            *(f"  {u}" for u in adapted.use_lines(outcome.uses)),
         ]
     return notes
 
@@ -196,6 +196,7 @@ def as_json(report: Report) -> dict[str, Any]:
                 ],
                 "tried": outcome.tried,
                 "uses": list(map(use_json, outcome.uses)),
+                **adapted.as_json(outcome),
             }
             for name, outcome in report.outcomes.items()
         ],
