@@ -12,11 +12,11 @@ from unittest import mock
 from benchmarks.harness import Figure, scratch
 from lockstep.cli.options import Scope
 from lockstep.demo.ecosystem import COMPILER, CUDA, Ecosystem
-from lockstep.ecosystem.runners import RunnerSettings
+from lockstep.ecosystem.runners import BuildkiteSettings
 from lockstep.host import files, paths
 from lockstep.job.document import Device
 from lockstep.rollout.observe.observe import SyncOptions
-from lockstep.rollout.sync import Pass, propose_rollout
+from lockstep.rollout.sync import Sync, propose_rollout
 from tests.support.buildkite import ORGANIZATION, BuildkiteStandIn
 
 PATCHES = paths.shipped("manifests") / "demo/changes/tuning" / COMPILER
@@ -35,14 +35,14 @@ def pushes(toys):
 def advance(toys, queue):
     """A pass that launches on `queue`. Another queue is other hardware, and shares no result."""
     session = Scope(str(toys.folder / "lockstep.yaml"), None, ()).session()
-    gpu = RunnerSettings(kind="buildkite", organization=ORGANIZATION, queue=queue)
+    gpu = BuildkiteSettings(kind="buildkite", organization=ORGANIZATION, queue=queue)
     remote = {"runners": {"gpu": gpu}, "install": "https://git.test/toys/lockstep#v1"}
     session = replace(session, manifest=session.manifest.model_copy(update=remote))
     # The demo's other repositories have no suite that needs a GPU.
     bump = f"ToyCompiler={toys.path(COMPILER)}#next"
     started = propose_rollout(session, [bump], only=[CUDA])
     session.journal.add(started)
-    (row,) = Pass(session, SyncOptions(wait=True)).advance(started).rows
+    (row,) = Sync(session, SyncOptions(wait=True)).advance(started).rows
     return row
 
 
@@ -59,7 +59,9 @@ def measure():
         text = text.replace("launch_on: local", "launch_on: gpu") + "runners: {gpu: {kind: local}}"
         files.write(toys.folder / "lockstep.yaml", text)
         toys.git(COMPILER, "switch", "--create", "next")
-        ungated = mock.patch("lockstep.reverse_ci.run._stops_the_rest", return_value=False)
+        ungated = mock.patch(
+            "lockstep.reverse_ci.stages.gating._stops_the_rest", return_value=False
+        )
 
         ours, everything = [], []
         for number, (push, state) in enumerate(pushes(toys)):
