@@ -118,5 +118,8 @@ def _summary(document: "Job", result: "Result") -> list[str]:
         which = f"tree {each.tree}" if each.expected else f"not the job's copy: {each.path}"
         lines.append(f"  loaded  {each.name} {each.version}, {which}")
     if device := result.device:
-        lines.append(f"  device  {device.name}, driver {device.driver}")
+        used = (
+            "" if device.launches is None else f", {count(device.launches, 'launch', 'launches')}"
+        )
+        lines.append(f"  device  {device.name}, driver {device.driver}{used}")
     return [*lines, f"  log     {result.log}"]

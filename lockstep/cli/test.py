@@ -41,6 +41,11 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
     type=click.Path(file_okay=False, path_type=Path),
     help="Write each repository's coverage as LCOV.",
 )
+@click.option(
+    "--kernel-diff",
+    metavar="PATTERN",
+    help="Show how the code changed, for kernels whose signature, place or target matches.",
+)
 @scope_options
 @json_option
 def test(
@@ -54,6 +59,7 @@ def test(
     accept: list[str],
     junit: Path | None,
     lcov: Path | None,
+    kernel_diff: str | None,
     as_json: bool,
 ) -> int:
     """Run reverse CI: each dependent, with and without the bump. Changes nobody's code.
@@ -66,9 +72,10 @@ def test(
     """
     from lockstep.plan.plan import make_plan
     from lockstep.reverse_ci.adaptations import read_pairs
+    from lockstep.reverse_ci.kernel_diffs import kernel_diffs
     from lockstep.reverse_ci.matrix import Selection
     from lockstep.reverse_ci.run import ReverseCI, RunOptions
-    from lockstep.reverse_ci.views import export, terminal
+    from lockstep.reverse_ci.views import export, kernels, terminal
     from lockstep.scheduler.results import ResultStore
     from lockstep.scheduler.scheduler import Scheduler
 
@@ -82,13 +89,14 @@ def test(
     ci = ReverseCI(session, plan, result_store, choices)
     scheduler = Scheduler(session, result_store)
     scheduler.drive(ci.run(), wait=True)
+    diffs = kernel_diffs(ci.report().findings, kernel_diff, scheduler, result_store)
     report = ci.report(scheduler.remote.errors)
     if junit:
         export.write_junit(junit, report.findings)
     if lcov:
         export.write_lcov(lcov, report.findings)
     if as_json:
-        echo_json(terminal.as_json(report))
+        echo_json(terminal.as_json(report) | {"kernel_diffs": kernels.diffs_json(diffs or ())})
     else:
-        click.echo(terminal.terminal(report))
+        click.echo(kernels.diffs_terminal(diffs) + terminal.terminal(report))
     return exit_code((error for _, error in report.errors), int(report.standing))

@@ -1,13 +1,15 @@
-"""Proof that, in the job's own environment, a kernel runs on the right GPU."""
+"""Proof that the job has the right GPU, and that the suite itself launched kernels on it."""
 
 import secrets
 
 from lockstep.job.document import Device, Failure, Result, Vendor
 from lockstep.job.events import SCRIPTS
 from lockstep.job.evidence import Evidence
-from lockstep.job.workspace import Workspace
+from lockstep.job.workspace import Run, Workspace
 
 _INPUTS = 256
+_COUNTING_PROBE = "counting-probe.jl"  # scripts/observe_launches.jl looks for it
+_COUNTS_NOTHING = "The probe's launches() did not count the probe's own kernel either."
 
 
 def prove(vendor: Vendor, workspace: Workspace, evidence: Evidence) -> Device | Result:
@@ -34,7 +36,24 @@ def prove(vendor: Vendor, workspace: Workspace, evidence: Evidence) -> Device | 
 
     answer = [float(number) for (numbers,) in run["answer"] for number in numbers.split()]
     if ended.is_clean and answer == [2 * x + 1 for x in inputs]:
-        return Device(vendor=vendor, name=name, driver=driver)
+        device = Device(vendor=vendor, name=name, driver=driver)
+        if not run["counts"]:
+            return device
+        # Only now, so that neither the probe's own kernel nor the setup's counts as the suite's.
+        (folder.parent / _COUNTING_PROBE).write_text(workspace.task.probe or "", "utf-8")
+        missed = "" if ["true"] in run["counts"] else _COUNTS_NOTHING
+        return device.model_copy(update={"launches": 0, "count_problem": missed})
     message = f"On {name} (driver {driver}): {ended.error or 'the kernel gave a wrong answer.'}"
     failure = Failure(testset=("device probe",), expression="device probe", message=message)
     return evidence.result("finished", exit_code=1, tests=1, failures=[failure], error=message)
+
+
+def with_launches(device: Device | None, run: Run, evidence: Evidence) -> Device | None:
+    """The proven device, with the number of kernels that all processes of `run` launched."""
+    if device is None or device.launches is None:
+        return device
+    launches = sum(events.number("launches") for events in run.processes)
+    thrown = (evidence.normalizer.exception("", why) for (why,) in run["uncounted"])
+    errors = (f"The probe's launches() failed: {why}" for why in thrown)
+    problem = next(errors, "" if launches else device.count_problem)
+    return device.model_copy(update={"launches": launches, "count_problem": problem})

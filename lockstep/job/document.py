@@ -12,7 +12,7 @@ from lockstep.document import Document
 from lockstep.errors import BadInput
 from lockstep.host import files
 from lockstep.job.benchmarks import Timing
-from lockstep.job.kernels.document import Kernel, Launch
+from lockstep.job.kernels.document import Capture, Kernel, Launch
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]
 _HASH = r"^[0-9a-f]{40}$"
@@ -81,6 +81,7 @@ class Task(Document):
     coverage: bool = False
     targets: tuple[str, ...] = ()  # makes `script` a kernel suite, compiled for these
     benchmarks: bool = False  # makes `script` a benchmark suite
+    kernel_code: tuple[str, ...] = ()  # digests of captured kernels whose code is to be returned
 
 
 class AdapterCall(Document):
@@ -212,6 +213,8 @@ class Device(Document):
     vendor: Vendor
     name: str
     driver: str
+    launches: int | None = None  # by the suite's own processes; None: the probe does not count
+    count_problem: str = ""  # why `launches` may be too low
 
 
 Status = Literal["finished", "unresolvable", "no-device", "timeout", "infra"]
@@ -243,6 +246,7 @@ class Result(Document):
     coverage: dict[str, dict[int, int]] = {}  # path in the subject's checkout, line, hits
     kernels: tuple[Kernel, ...] = ()  # compiled and checked, which is not to say run
     launches: tuple[Launch, ...] = ()
+    captured: Capture | None = None  # None where the suite never loaded GPUCompiler
     timings: tuple[Timing, ...] = ()
     patch: bytes = b""  # what an adapter command changed
 

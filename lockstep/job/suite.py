@@ -10,12 +10,13 @@ from lockstep.job.document import Device, Job, Result
 from lockstep.job.evidence import Evidence
 from lockstep.job.extensions import with_extensions
 from lockstep.job.kernels import compile
-from lockstep.job.workspace import Workspace, prepared
+from lockstep.job.kernels.capture.collect import collect
+from lockstep.job.workspace import Run, Workspace, prepared
 
 
 class Suite:
     def __init__(self, job: Job, workspace: Workspace) -> None:
-        self._task = job.task
+        self._job_id, self._task = job.id, job.task
         self._workspace = workspace
         self._evidence = Evidence(job.id, workspace)
         self._device: Device | None = None
@@ -58,7 +59,14 @@ class Suite:
 
     def script(self, code: str, **env: str) -> Result:
         run = self._workspace.script(code, self._task.args, covered=self._task.coverage, **env)
-        return self._evidence.of_suite(run).model_copy(update={"device": self._device})
+        return self._of_suite(run)
+
+    def _of_suite(self, run: Run) -> Result:
+        result, captured = self._evidence.of_suite(run), None
+        self._device = device.with_launches(self._device, run, self._evidence)
+        if result.status == "finished" and not (result.unloadable or self._task.targets):
+            captured = collect(self._job_id, run, self._workspace, self._evidence.normalizer)
+        return result.model_copy(update={"device": self._device, "captured": captured})
 
     def _too_old(self) -> Result | None:
         # Pkg on Julia 1.10 installs a developed package whatever Julia it asks for.
@@ -71,7 +79,7 @@ class Suite:
 
     def _pkg_test(self, *steps: str) -> Result:
         run = self._workspace.pkg(*steps)
-        return self._evidence.of_install(run) or self._evidence.of_suite(run)
+        return self._evidence.of_install(run) or self._of_suite(run)
 
     def _compile(self, script: str) -> Result:
         folder, targets = self._workspace.new_folder(), self._task.targets

@@ -51,6 +51,7 @@ def _attempt(job: Job, log: Log) -> Result:
 def _within_limit(result: Result) -> Result:
     """A result that its reader would refuse is cut down, and then claims no more than it holds."""
     cuts: list[dict[str, object]] = [
+        {"captured": None},
         {"coverage": {}},
         {"ran": merged(result.ran, depth=2)},
         {"ran": ()},

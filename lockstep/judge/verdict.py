@@ -179,6 +179,9 @@ def _missing_evidence(job: Job, result: Result) -> Judgement | None:
     if (job.task.device or job.environment is None) and not (result.device and result.tests):
         reason = "The suite recorded no test." if result.device else "No kernel ran on a GPU."
         return Judgement(Verdict.NO_DEVICE, reason)
+    if (gpu := result.device) and gpu.launches == 0:
+        reason = f"The probe ran on {gpu.name}, but the suite itself launched no kernel."
+        return Judgement(Verdict.NO_DEVICE, f"{reason} {gpu.count_problem}".strip())
     if job.environment is None:
         return None
     if not result.tests and job.task.script is None:

@@ -13,7 +13,6 @@ from lockstep.job.kernels.document import Kernel
 from lockstep.julia.toolchain import Julia
 
 TOOL_SECONDS = 300
-_REGISTER_BYTES = 4
 # A tool that is older than the code, or newer than the target, says nothing about the code.
 _OUT_OF_ITS_RANGE = re.compile(
     r"Unsupported \.version|not defined for option 'gpu-name'|unknown ABI version"
@@ -52,11 +51,8 @@ def _assembled(kernel: Kernel) -> Kernel:
     flags = ["--verbose", f"--gpu-name={kernel.target}", f"--entry={kernel.entry}"]
     said = _run(shutil.which("ptxas"), flags, "kernel.ptx", kernel.code, {})
     if said is not None:
-        found |= {
-            "checked_by": "ptxas",
-            "registers": max(map(int, re.findall(r"Used (\d+) registers", said)), default=None),
-            "spills": sum(map(int, re.findall(r"(\d+) bytes spill stores", said))),
-        }
+        registers, spills = code.ptxas_measures(said)
+        found |= {"checked_by": "ptxas", "registers": registers, "spills": spills}
     return kernel.model_copy(update=found)
 
 
@@ -66,15 +62,14 @@ def _linked(kernel: Kernel, listing: str | None, julia: Julia) -> Kernel:
     processor = re.escape(kernel.target.partition(":")[0].encode())
     if not re.search(rb"amdhsa--" + processor + rb"(?![0-9a-z])", kernel.code):
         raise Rejected(f"The code object is not for {kernel.target}.")
-    registers = code.amd_count(kernel.code, ".vgpr_count")
+    registers, spills = code.amd_measures(kernel.code)
     if registers is None:
         raise Rejected("The code object holds no kernel.")
-    spilled = (code.amd_count(kernel.code, f".{kind}gpr_spill_count") or 0 for kind in "vs")
     found = {
         "checked_by": None if _link(kernel.code, julia) is None else "lld",
         "instructions": code.amd_instructions(listing) if listing else None,
         "registers": registers,
-        "spills": sum(spilled) * _REGISTER_BYTES,
+        "spills": spills,
     }
     return kernel.model_copy(update=found)
 

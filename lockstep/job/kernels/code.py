@@ -16,6 +16,7 @@ _DEBUG_SECTION = re.compile(r"\.section\s+\.debug_\w+\s*\{[^}]*\}")
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
 _PTX_INSTRUCTION = re.compile(r"(?:^|(?<=[;{}:]))\s*(?:@!?%?\w+\s+)?[a-z][\w.:]*(?:\s[^;]*)?;")
 _AMD_INSTRUCTION = re.compile(r"^[ \t]+[a-z]+_\w+(?:\s|$)", re.MULTILINE)
+_REGISTER_BYTES = 4
 _EM_AMDGPU, _PROGBITS, _ALLOCATED = 224, 1, 2
 
 
@@ -26,11 +27,16 @@ def plain_ptx(kernel: Kernel) -> tuple[str, str]:
     def renumbered(symbol: re.Match[str]) -> str:
         return f"{symbol[1]}{numbers.setdefault(symbol[2], len(numbers))}"
 
-    text = _COMMENT.sub(lambda found: found[1] or "", kernel.code.decode(errors="replace"))
-    text = _DEBUG_SECTION.sub("", _DEBUG_LINE.sub("", text.replace("\0", "")))
-    text = re.sub(r"^(\s*\.target\s.*),\s*debug\b", r"\1", text, flags=re.MULTILINE)
-    text = "".join(f"{line.strip()}\n" for line in text.splitlines() if line.strip())
+    text = bare_ptx(kernel.code)
     return _GENERATED.sub(renumbered, text), _GENERATED.sub(renumbered, kernel.entry)
+
+
+def bare_ptx(code: bytes) -> str:
+    """Without comments, debug information, indentation or blank lines."""
+    text = _COMMENT.sub(lambda found: found[1] or "", code.decode(errors="replace"))
+    text = _DEBUG_SECTION.sub("", _DEBUG_LINE.sub("", text.replace("\0", "")))
+    text = re.sub(r"(\.target\s.*),\s*debug\b", r"\1", text)
+    return "".join(f"{bare}\n" for line in text.splitlines() if (bare := line.strip()))
 
 
 def ptx_entries(ptx: str) -> dict[str, int]:
@@ -42,6 +48,12 @@ def ptx_entries(ptx: str) -> dict[str, int]:
 def ptx_instructions(plain: str) -> int:
     without_labels = re.sub(r"^[\w$]+:(?!:)", "", plain, flags=re.MULTILINE)
     return len(_PTX_INSTRUCTION.findall(without_labels))
+
+
+def ptxas_measures(said: str) -> tuple[int | None, int]:
+    """Registers and spilled bytes, from what `ptxas --verbose` said."""
+    registers = max(map(int, re.findall(r"Used (\d+) registers", said)), default=None)
+    return registers, sum(map(int, re.findall(r"(\d+) bytes spill stores", said)))
 
 
 def amd_instructions(listing: str) -> int:
@@ -64,11 +76,18 @@ def amd_contents(code: bytes) -> list[bytes] | None:
     ]
 
 
-def amd_count(code: bytes, key: str) -> int | None:
-    """The largest value of `key` in the object's metadata, which is MessagePack."""
-    name = re.escape(bytes([0xA0 + len(key)]) + key.encode())
-    found = re.findall(name + rb"(?:([\x00-\x7f])|\xcc(.)|\xcd(..))", code, re.DOTALL)
-    return max((int.from_bytes(b"".join(forms)) for forms in found), default=None)
+def amd_measures(code: bytes) -> tuple[int | None, int]:
+    """Vector registers and spilled bytes, from the metadata of an object or a listing."""
+    spilled = sum(_amd_count(code, f".{kind}gpr_spill_count") or 0 for kind in "vs")
+    return _amd_count(code, ".vgpr_count"), spilled * _REGISTER_BYTES
+
+
+def _amd_count(code: bytes, key: str) -> int | None:
+    """The largest value of `key`. A listing has YAML, and an object MessagePack."""
+    name = re.escape(key.encode())
+    packed = re.escape(bytes([0xA0 + len(key)])) + name + rb"(?:([\x00-\x7f])|\xcc(.)|\xcd(..))"
+    values = [int.from_bytes(b"".join(forms)) for forms in re.findall(packed, code, re.DOTALL)]
+    return max([*values, *map(int, re.findall(name + rb": +(\d+)", code))], default=None)
 
 
 def essence(kernel: Kernel) -> object:

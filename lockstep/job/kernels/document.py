@@ -1,7 +1,7 @@
-"""A compiled kernel, and what happened when it was launched."""
+"""A compiled kernel, what happened when it was launched, and the kernels that a suite compiled."""
 
 import struct
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -79,3 +79,25 @@ class Report(Document):
     outcome: Outcome
     message: str = ""
     seconds: tuple[float, ...] = ()
+
+
+class CapturedKernel(NamedTuple):
+    """A kernel that GPUCompiler emitted. It is a row, not an object, as there are thousands."""
+
+    key: str  # a hash of its target and whole signature, by which the two sides are matched
+    signature: str  # cut short to fit the result
+    place: str  # file:line of its method
+    target: str
+    digest: str  # a hash of its canonical code
+    instructions: int | None = None
+    registers: int | None = None
+    spills: int | None = None  # bytes
+
+
+class Capture(Document):
+    """What a suite compiled through GPUCompiler."""
+
+    kernels: tuple[CapturedKernel, ...] = ()  # in order of `key`
+    left_out: int = 0  # those with later keys, for which the result had no room
+    problem: str = ""  # why some or all were not captured
+    code: dict[str, str] = {}  # by digest, for those that Task.kernel_code names

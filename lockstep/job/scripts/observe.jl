@@ -3,6 +3,8 @@
 Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 
 Base.include(@__MODULE__, "events.jl")
+Base.include(@__MODULE__, "observe_kernels.jl")
+Base.include(@__MODULE__, "observe_launches.jl")  # before any `atexit` here, so that its own runs last
 
 const SEEN = Set{Base.PkgId}()
 const CHILD_HOOK = joinpath(FOLDER, "child.jl")

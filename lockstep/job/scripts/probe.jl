@@ -9,4 +9,7 @@ const device = Probe.device()
 if device !== nothing
     emit("device", lowercase(string(device.vendor)), device.name, device.driver, device.gpu::Bool)
     emit("answer", join(Float64.(collect(Probe.kernel(parse.(Float32, ARGS[3:end])))), " "))
+    if isdefined(Probe, :launches)
+        emit("counts", try Probe.launches() > 0 catch; false end)
+    end
 end

@@ -7,7 +7,7 @@ from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
-from lockstep.reverse_ci.views import adapted, benchmarks
+from lockstep.reverse_ci.views import adapted, benchmarks, kernels
 from lockstep.reverse_ci.views.failures import counted, first_error, notes
 from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix
 
@@ -45,6 +45,7 @@ def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
 def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:
     """Only real changes; the full benchmark table is folded."""
     for finding in findings:
+        yield from kernels.comment(finding)
         changed = [each for each in benchmarks.ranked(finding.timings) if each.changed]
         lines = [plain(line) for line in first_few(measures(finding), 20)]
         lines += first_few(
@@ -77,7 +78,7 @@ def _run(result: Result | None) -> str:
     said = f"{count(result.tests, 'test')} passed" if result.tests else "ran"
     if not result.is_clean:
         said = f"{len(result.failures)} failed" if result.failures else "failed"
-    said += f" on {result.device.name}" if result.device else ""
+    said += f" {kernels.on_device(result)}" if result.device else ""
     return plain(f"{said} with {loaded(result)}" if result.loaded else said)
 
 

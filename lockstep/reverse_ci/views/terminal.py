@@ -13,7 +13,7 @@ from lockstep.judge.verdict import Verdict
 from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
-from lockstep.reverse_ci.views import adapted, benchmarks
+from lockstep.reverse_ci.views import adapted, benchmarks, kernels
 from lockstep.reverse_ci.views.failures import counted, first_error, notes
 from lockstep.scheduler.results import Spending
 
@@ -89,7 +89,7 @@ def evidence(finding: Finding) -> str:
     parts = [count(result.tests, "test")] if result.tests and not result.launches else []
     parts += [f"{count(len(result.kernels), 'kernel')} compiled"] if result.kernels else []
     parts += [f"{count(len(result.launches), 'kernel')} launched"] if result.launches else []
-    parts += [f"on {result.device.name}"] if result.device else []
+    parts += [kernels.on_device(result)] if result.device else []
     parts += [f"loaded {loaded(result)}"] if result.loaded else []
     return ", ".join(parts)
 
@@ -175,7 +175,7 @@ def _details(finding: Finding) -> Iterator[str]:
         lines += [f"| {line}" for line in first_error(finding).splitlines()[:8]]
         moves = {"log": finding.log, "reproduce": finding.reproduce, "next": finding.next_move}
         lines += [f"{title}: {text}" for title, text in moves.items() if text]
-    lines += measures(finding)
+    lines += [*kernels.terminal(finding), *measures(finding)]
     if any(each.changed for each in finding.timings):
         lines += benchmarks.terminal(finding.timings).splitlines()
     return (f"  {line}" for line in lines)
@@ -235,6 +235,8 @@ def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
             "candidate": _result_json(each.candidate),
             "benchmarks": [timing.model_dump() for timing in each.timings],
             "kernels": [kernel.model_dump() for kernel in each.kernels],
+            "captured_kernels": kernels.as_json(each),
+            "device_evidence": kernels.on_device(each.candidate) if each.candidate else "",
             "coverage": each.coverage._asdict() if each.coverage else None,
         }
         for each in findings
@@ -242,5 +244,5 @@ def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 
 def _result_json(result: Result | None) -> dict[str, Any] | None:
-    bulky = {"kernels", "launches", "timings", "coverage", "ran", "patch"}
+    bulky = {"kernels", "captured", "launches", "timings", "coverage", "ran", "patch"}
     return result.model_dump(mode="json", exclude=bulky) if result else None
