@@ -48,7 +48,7 @@ LOST = Result.infra("", "The worker vanished.").model_dump(exclude={"job"}, by_a
         ([FAILS, {}], [{}], "flaky", 3, 3),
         ([FAILS], [FAILS], "already-red", 3, 2),
         ([FAILS], [FAILS_TWICE], "regressed", 1, 3),
-        ([CRASHES], [CRASHES], "regressed", 1, 3),
+        ([CRASHES], [CRASHES], "already-red", 3, 2),
         ([{}], [FAILS | {"exit_code": 0}], "regressed", 1, 3),
         ([{}], [CRASHES | {"exit_code": 0}], "regressed", 1, 3),
         ([{}], [LOST, {}], "green", 0, 3),
