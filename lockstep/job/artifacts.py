@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from lockstep.errors import Unavailable
@@ -11,11 +12,19 @@ from lockstep.job.document import Loaded, Result
 from lockstep.julia import artifacts
 from lockstep.julia.artifacts import Binding
 
+if TYPE_CHECKING:
+    from lockstep.job.workspace import Workspace
+
 # How Julia says that it could not get an artifact while a package was loading.
 _MISSING = re.compile(
     r"""Artifact "[^"\n]+" (?:was not (?:found|installed)|is a lazy artifact)[^\n]*"""
     r"""|Unable to automatically [\w/]+ (?:artifact )?'[^'\n]+'[^\n]*"""
 )
+_UNAVAILABLE = 69
+_IS_AVAILABLE = f"""
+jll = Base.require(Base.PkgId(Base.UUID(ARGS[1]), ARGS[2]))
+jll.is_available() || exit({_UNAVAILABLE})
+"""
 
 
 def supply(packages: Mapping[str, Path], depot: Path) -> None:
@@ -60,14 +69,30 @@ def _has_url(binding: Binding) -> bool:
     )
 
 
-def checked(result: Result) -> Result:
-    """With what it says about artifacts. The packages that it loaded must still be on disk."""
-    said = "\n".join([result.error, *(each.message for each in result.failures)])
-    if result.status == "finished" and (missing := _MISSING.search(said)):
-        facts = {"status": "infra", "itemised": False, "unloadable": None}
-        return result.model_copy(update=facts | {"error": missing[0]})
+def checked(result: Result, workspace: "Workspace") -> Result:
+    """With what it says about artifacts. A failure for want of one is not the package's."""
+    if result.status == "finished" and not result.is_clean:
+        said = "\n".join([result.error, *(each.message for each in result.failures)])
+        missing = _MISSING.search(said)
+        if why := (missing[0] if missing else _unselected(workspace)):
+            facts = {"status": "infra", "itemised": False, "unloadable": None, "error": why}
+            return result.model_copy(update=facts)
     loaded = tuple(each.model_copy(update={"diverted": _diverted(each)}) for each in result.loaded)
     return result.model_copy(update={"loaded": loaded})
+
+
+def _unselected(workspace: "Workspace") -> str:
+    """Builds are often tagged, as with a version of LLVM, and only the JLL knows which it wants."""
+    for uuid in workspace.environment.watched:
+        source = workspace.sources.get(uuid)
+        if source and (source.folder / "src/wrappers").is_dir():
+            asked = workspace.script(_IS_AVAILABLE, [uuid, source.package.name])
+            if asked.exit_code == _UNAVAILABLE:
+                return (
+                    f"The {source.package.name} that was given has no artifact that suits "
+                    f"{platform_here()}, Julia {workspace.julia.version} and its preferences."
+                )
+    return ""
 
 
 def _diverted(package: Loaded) -> str:

@@ -110,12 +110,12 @@ def run(job: Job, log: Log) -> Result:
         raise BadInput("A kernel or benchmark suite needs a `script`.")
     with prepared(job.environment, task, log) as workspace:
         if not task.benchmarks:
-            return artifacts.checked(Suite(job, workspace).run())
+            return artifacts.checked(Suite(job, workspace).run(), workspace)
         if job.baseline is None:
             raise BadInput("A benchmark job needs a baseline.")
         with prepared(job.baseline, task, log) as baseline:
             baseline = replace(baseline, deadline=workspace.deadline)
-            return artifacts.checked(_benchmark(job, baseline, workspace))
+            return artifacts.checked(_benchmark(job, baseline, workspace), workspace)
 
 
 def _benchmark(job: Job, baseline: Workspace, candidate: Workspace) -> Result:

@@ -44,7 +44,7 @@ def test_an_artifact_that_is_not_to_be_had_is_named(world, monkeypatch):
 def test_what_a_local_deploy_leaves_is_tested(world):
     old, new = in_user_depot(world, "yes"), in_user_depot(world, "no")
     jlls.released(world, old.name)
-    shutil.copytree(old, paths.cache() / "depot/artifacts" / old.name)  # as if downloaded
+    shutil.copytree(old, paths.cache() / "depot/shared/artifacts" / old.name)  # as if downloaded
     write(world.root / "dev", jlls.wrapper("2.0.0+0", new.name))
     done = world.run("test", "Tool_jll=dev", "--json")
     (result,) = done.json["results"]
@@ -91,3 +91,12 @@ def test_a_download_that_fails_is_not_the_packages_fault(world, monkeypatch, laz
         world.commit("Tool_jll.jl", files)
         result = jobs.run(jobs.environment(world, "App", developed=["Tool_jll"]))
     assert result.status == "infra" and "Tool" in result.error, result.error
+
+
+@pytest.mark.julia
+def test_a_build_for_another_julia_is_not_the_packages_fault(world):
+    jlls.released(world)
+    files = jlls.wrapper("1.1.0+0", in_user_depot(world, "yes").name, julia_version="1.6.0")
+    world.commit("Tool_jll.jl", files)
+    result = jobs.run(jobs.environment(world, "App", developed=["Tool_jll"]))
+    assert result.status == "infra" and "Tool_jll that was given has no artifact" in result.error

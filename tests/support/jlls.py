@@ -22,7 +22,8 @@ macro init_file_product(name, path)
     chosen = get(preferences, "answer_path", nothing)
     esc(:(global answer_path = something($chosen, joinpath(artifact_dir, $path))))
 end
-include("wrappers/{HERE}.jl")
+is_available() = artifact_meta("Tool", joinpath(@__DIR__, "../Artifacts.toml")) !== nothing
+is_available() && include("wrappers/{HERE}.jl")
 answer() = first(eachline(answer_path))
 """
 _WRAPPER = """function __init__()

@@ -18,7 +18,10 @@ from lockstep.cli.main import main
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
 from lockstep.host import paths
-from lockstep.job import worker
+from lockstep.job import (
+    worker,
+    workspace,  # noqa: F401 (loaded now, or it would keep the pretended Julia)
+)
 from lockstep.job.document import Device, Failure, Loaded, Result
 from lockstep.julia import toolchain
 from lockstep.julia.project import parse_project
