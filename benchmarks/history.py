@@ -3,7 +3,7 @@
 from statistics import median
 
 from benchmarks.harness import SHARED, Figure
-from lockstep.job.benchmark_files import read
+from lockstep.job.benchmarks.formats import read
 from lockstep.judge.history import compare_history
 
 HISTORIES = [SHARED / f"benchmarks/{name}.data.js.gz" for name in ("AMDGPU", "CUDA")]

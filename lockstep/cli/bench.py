@@ -45,7 +45,7 @@ def compare(
       lockstep bench compare results.json --history gh-pages/bench/data.js
       lockstep bench compare results.json --baseline main.json --fail-on-slower
     """
-    from lockstep.job.benchmark_files import latest, read
+    from lockstep.job.benchmarks.formats import latest, read
     from lockstep.judge.benchmarks import compare_runs
     from lockstep.judge.history import compare_history
     from lockstep.reverse_ci.views.benchmarks import terminal

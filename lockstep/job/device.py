@@ -4,7 +4,7 @@ import secrets
 
 from lockstep.job.document import Device, Failure, Result, Vendor
 from lockstep.job.events import SCRIPTS
-from lockstep.job.evidence import Evidence
+from lockstep.job.evidence.evidence import Evidence
 from lockstep.job.workspace import Run, Workspace
 
 _INPUTS = 256

@@ -11,7 +11,7 @@ from lockstep import __version__, limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
 from lockstep.host import files
-from lockstep.job.benchmarks import Timing
+from lockstep.job.benchmarks.timing import Timing
 from lockstep.job.kernels.document import Capture, Kernel, Launch
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]

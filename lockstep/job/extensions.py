@@ -2,7 +2,7 @@
 
 from lockstep.job.document import Extension, Failure, Result
 from lockstep.job.events import SCRIPTS
-from lockstep.job.evidence import Evidence, broken_extension
+from lockstep.job.evidence.evidence import Evidence, broken_extension
 from lockstep.job.sources import Source
 from lockstep.job.workspace import Workspace
 

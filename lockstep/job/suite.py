@@ -5,9 +5,11 @@ from pathlib import Path
 
 from lockstep.errors import BadInput
 from lockstep.host.process import Log
-from lockstep.job import artifacts, benchmarks, coverage, device
+from lockstep.job import artifacts, device
+from lockstep.job.benchmarks import timing
 from lockstep.job.document import Device, Job, Result
-from lockstep.job.evidence import Evidence
+from lockstep.job.evidence import coverage
+from lockstep.job.evidence.evidence import Evidence
 from lockstep.job.extensions import with_extensions
 from lockstep.job.kernels import compile
 from lockstep.job.kernels.capture.collect import collect
@@ -128,17 +130,17 @@ def _benchmark(job: Job, baseline: Workspace, candidate: Workspace) -> Result:
     def run_side(side: str, path: Path) -> bool:
         result = results[side]
         if result is None or result.is_clean:
-            result = suites[side].script(job.task.script or "", **{benchmarks.VARIABLE: str(path)})
+            result = suites[side].script(job.task.script or "", **{timing.VARIABLE: str(path)})
             results[side] = result
         return result.is_clean
 
     try:
-        timings = benchmarks.run_both(run_side, candidate.new_folder())
+        timings = timing.run_both(run_side, candidate.new_folder())
     except BadInput as error:
         return Evidence(job.id, candidate).stopped("finished", str(error), exit_code=1)
     before, after = results["baseline"], results["candidate"]
     assert before and after
     if after.is_clean and not before.is_clean:
         after = after.model_copy(update={"error": f"The baseline was not timed: {before.error}"})
-    timed = sum(bool(timing.candidate) for timing in timings)
+    timed = sum(bool(each.candidate) for each in timings)
     return after.model_copy(update={"timings": timings, "tests": after.tests + timed})

@@ -10,7 +10,7 @@ from lockstep.errors import LockstepError
 from lockstep.host import paths
 from lockstep.host.process import Log
 from lockstep.job.document import Job, Result
-from lockstep.job.testsets import merged
+from lockstep.job.evidence.testsets import merged
 
 
 def job_folder(job_id: str) -> Path:

@@ -6,8 +6,8 @@ from statistics import median
 from typing import Literal
 
 from lockstep.document import Document
-from lockstep.job.benchmark_files import Row
-from lockstep.job.benchmarks import SMALLEST_CHANGE, Timing, differ, timing_of
+from lockstep.job.benchmarks.formats import Row
+from lockstep.job.benchmarks.timing import SMALLEST_CHANGE, Timing, differ, timing_of
 from lockstep.judge.harness import altered_parameter
 
 FEWEST_ROUNDS = 3

@@ -2,8 +2,8 @@
 
 import json
 
-from lockstep.job.benchmark_files import Parameters, Row
-from lockstep.job.benchmarks import SMALLEST_CHANGE, differ
+from lockstep.job.benchmarks.formats import Parameters, Row
+from lockstep.job.benchmarks.timing import SMALLEST_CHANGE, differ
 
 # `tune!` gives what takes a microsecond or less ten evaluations or more. It gives what is slower
 # as many as make a sample last some tens of microseconds, down to one.

@@ -6,8 +6,8 @@ from itertools import groupby, pairwise
 from statistics import median, quantiles
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmark_files import SMALLEST, Row, Run, Suites, labelled
-from lockstep.job.benchmarks import differ, timing_of
+from lockstep.job.benchmarks.formats import SMALLEST, Row, Run, Suites, labelled
+from lockstep.job.benchmarks.timing import differ, timing_of
 from lockstep.judge.benchmarks import (
     ADDED,
     CLEAR_CHANGE,

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lockstep.job.document import Ran, Result
-from lockstep.job.testsets import without_numbers
+from lockstep.job.evidence.testsets import without_numbers
 from lockstep.judge.edits import NO_EDITS, Edits
 
 Testset = tuple[str, ...]

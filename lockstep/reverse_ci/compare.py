@@ -9,7 +9,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import Unavailable
-from lockstep.job.benchmarks import Timing
+from lockstep.job.benchmarks.timing import Timing
 from lockstep.job.document import Result
 from lockstep.job.kernels.launch import launchable
 from lockstep.judge.benchmarks import compare_timings

@@ -29,7 +29,7 @@ from lockstep.ecosystem.manifest import Manifest
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge import address
 from lockstep.host import files
-from lockstep.job import benchmark_files, units
+from lockstep.job.benchmarks import formats, units
 from lockstep.job.document import Job, Result
 from lockstep.job.events import Events
 from lockstep.journal.journal import read_entry
@@ -292,7 +292,7 @@ HISTORY = {"entries": {"s": [{"commit": {"id": "c"}, "tool": "julia", "benches":
     f"{JSON} \N{COMBINING ACUTE ACCENT}\N{COMBINING DOT BELOW}",
 )
 def benchmarks(data):
-    for row in benchmark_files.latest(benchmark_files.read(as_file(data))).values():
+    for row in formats.latest(formats.read(as_file(data))).values():
         assert row.name.isprintable()
         assert math.isfinite(row.value + (row.spread or 0))
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lockstep.errors import BadInput
-from lockstep.job import benchmark_files, units
-from lockstep.job.benchmark_files import latest, parse, read
+from lockstep.job.benchmarks import formats, units
+from lockstep.job.benchmarks.formats import latest, parse, read
 
 PARAMS = {"evals": 4, "evals_set": False, "samples": 10000, "seconds": 5.0, "time_tolerance": 0.05}
 
@@ -127,7 +127,7 @@ def test_malformed_files(text, message):
 
 
 def test_gzip_is_bounded_and_checked(tmp_path, monkeypatch):
-    monkeypatch.setattr(benchmark_files, "FILE_BYTES", 2**20)
+    monkeypatch.setattr(formats, "FILE_BYTES", 2**20)
     path, packed = tmp_path / "data.js.gz", gzip.compress(b" " * 2**21)
     path.write_bytes(packed)
     with pytest.raises(BadInput, match="unpacked, is larger than the limit of 1 MiB"):

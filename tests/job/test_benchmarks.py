@@ -3,7 +3,7 @@ import json
 import pytest
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmarks import Timing, run_both
+from lockstep.job.benchmarks.timing import Timing, run_both
 from lockstep.judge.benchmarks import compare_timings
 
 

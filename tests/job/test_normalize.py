@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from lockstep.job.normalize import Normalizer
+from lockstep.job.evidence.normalize import Normalizer
 
 
 def thrown(scratch, value, shown, expression="()"):

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from lockstep.job.benchmark_files import Parameters, Row
-from lockstep.job.benchmarks import Timing
+from lockstep.job.benchmarks.formats import Parameters, Row
+from lockstep.job.benchmarks.timing import Timing
 from lockstep.judge.benchmarks import Comparison, compare_runs, compare_timings
 
 

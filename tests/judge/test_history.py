@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmark_files import Parameters, Row, Run, read
+from lockstep.job.benchmarks.formats import Parameters, Row, Run, read
 from lockstep.judge.history import compare_history
 
 TRIALS = 100

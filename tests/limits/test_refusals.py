@@ -13,7 +13,7 @@ import pytest
 from lockstep import limits
 from lockstep.adapt.migrations import RULES
 from lockstep.forge import git
-from lockstep.job import benchmark_files
+from lockstep.job.benchmarks import formats
 from lockstep.julia import contents
 from lockstep.julia import project as project_file
 from lockstep.limits import MIB
@@ -173,20 +173,20 @@ def rows(count, value=1):
 
 
 def one_name_for_all():
-    members = {str(n): ["TrialEstimate", {"time": 1}] for n in range(benchmark_files.ROWS)}
+    members = {str(n): ["TrialEstimate", {"time": 1}] for n in range(formats.ROWS)}
     group = {"x" * MIB: ["BenchmarkGroup", {"data": members}]}
     return json.dumps([{}, [["BenchmarkGroup", {"data": group}]]])
 
 
 @cases(
     {
-        "size": (benchmark_files.FILE_BYTES + 1, "limit of 128 MiB"),
+        "size": (formats.FILE_BYTES + 1, "limit of 128 MiB"),
         "endless": (ZEROS, "limit of 128 MiB"),
         "gzip bomb": (lambda: repeated(bytes(MIB), 4000), "limit of 128 MiB"),
         "depth bomb": (lambda: "[" * MIB, "nested too deeply"),
         "lists": (lambda: repeated(b"[", 1) + repeated(b"[]," * MIB, 40), "2,000,000 lists"),
         "values": (lambda: repeated(b"[", 1) + repeated(b"1," * MIB, 60), "10,000,000 values"),
-        "rows": (lambda: rows(benchmark_files.ROWS + 1), "limit of 10,000 rows"),
+        "rows": (lambda: rows(formats.ROWS + 1), "limit of 10,000 rows"),
         "name": (one_name_for_all, "limit of 1,000 characters"),
         "value": (rows(1, 1.1e100), "has the value"),
     }

@@ -8,7 +8,7 @@ from statistics import median
 import click
 
 from lockstep.english import count
-from lockstep.job import units
+from lockstep.job.benchmarks import units
 from lockstep.judge.benchmarks import Comparison
 from lockstep.render.terminal import dim, table
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from lockstep import limits
+from lockstep.job.evidence.normalize import Normalizer
 from lockstep.job.kernels import code
 from lockstep.job.kernels.capture.canonical import short_hash
 from lockstep.job.kernels.capture.code_object import CodeObject
 from lockstep.job.kernels.capture.gcn import canonical_gcn
 from lockstep.job.kernels.capture.ptx import canonical_ptx
 from lockstep.job.kernels.document import Capture, CapturedKernel
-from lockstep.job.normalize import Normalizer
 from lockstep.job.worker import job_folder
 from lockstep.job.workspace import Run, Workspace
 

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from lockstep.document import Document
 from lockstep.errors import BadInput
-from lockstep.job import benchmark_files
-from lockstep.job.benchmark_files import Parameters, Row
+from lockstep.job.benchmarks import formats
+from lockstep.job.benchmarks.formats import Parameters, Row
 
 VARIABLE = "LOCKSTEP_BENCHMARKS"
 SMALLEST_CHANGE = 1.1  # as a ratio; anything less is "same"
@@ -75,7 +75,7 @@ def _results(side: Side, path: Path) -> dict[str, Row]:
             f"The benchmark script wrote no results for the {side}.",
             f'Have it write them to the file ENV["{VARIABLE}"].',
         )
-    return benchmark_files.latest(benchmark_files.read(path))
+    return formats.latest(formats.read(path))
 
 
 def _timings(baseline: list[dict[str, Row]], candidate: list[dict[str, Row]]) -> tuple[Timing, ...]:
@@ -96,7 +96,7 @@ def timing_of(name: str, before: list[Row], after: list[Row]) -> Timing:
     return Timing(
         name=name,
         unit=newest_first[0].unit,
-        bigger_is_better=benchmark_files.bigger_is_better(*newest_first),
+        bigger_is_better=formats.bigger_is_better(*newest_first),
         baseline=tuple(row.value for row in before),
         candidate=tuple(row.value for row in after),
         baseline_parameters=before[-1].parameters if before else None,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from lockstep.job.document import Ran
 from lockstep.job.events import Events, damaged
-from lockstep.job.normalize import Normalizer
+from lockstep.job.evidence.normalize import Normalizer
 
 _NAME_CHARACTERS = 200
 # A loop names its testsets by sizes, seeds and indices. The width of a type is none of those.

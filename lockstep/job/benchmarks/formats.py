@@ -19,7 +19,7 @@ from lockstep import limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
 from lockstep.host import files
-from lockstep.job import units
+from lockstep.job.benchmarks import units
 
 FILE_BYTES = 128 * limits.MIB  # after unpacking
 ROWS = 10_000  # in one run

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from lockstep.job.document import Failure, Loaded, Result, Status
 from lockstep.job.events import Events
-from lockstep.job.failures import failures_of
-from lockstep.job.normalize import Normalizer
-from lockstep.job.testsets import what_ran
+from lockstep.job.evidence.failures import failures_of
+from lockstep.job.evidence.normalize import Normalizer
+from lockstep.job.evidence.testsets import what_ran
 from lockstep.job.workspace import Run, Workspace
 from lockstep.julia.registry import Registries
 

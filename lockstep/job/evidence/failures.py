@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from lockstep.job.document import Failure
 from lockstep.job.events import Events
-from lockstep.job.normalize import Normalizer
+from lockstep.job.evidence.normalize import Normalizer
 from lockstep.job.workspace import Run
 
 # From the surest sign that two records are of one failure, to the least sure.

@@ -1,0 +1,1 @@
+"""Benchmark suites: timing both sides, and the files and units that timings come in."""
