@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from lockstep import limits
+from lockstep import faults, limits
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.host import files
 
@@ -59,7 +59,9 @@ def _as_seconds(value: object) -> object:
         return value
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smhd])", str(value).strip())
     if not match:
-        raise ValueError(f"{value!r} is not a duration. Write it as 90s, 20m, 2h or 3d.")
+        raise ValueError(
+            f"{faults.described(value)} is not a duration. Write it as 90s, 20m, 2h or 3d."
+        )
     return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
 
 
@@ -131,10 +133,7 @@ def parse(text: str, model: type[Model], origin: str) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        lines = [_explain(each, root, origin) for each in error.errors()[:_ERRORS_SHOWN]]
-        if (more := error.error_count() - _ERRORS_SHOWN) > 0:
-            lines.append(f"{origin}: and {more:,} more.")
-        raise BadInput("\n".join(lines)) from error
+        raise BadInput("\n".join(_explain(error, root, origin))) from error
 
 
 def _fault(problem: str, at: yaml.Node | yaml.Event) -> yaml.MarkedYAMLError:
@@ -175,30 +174,38 @@ def _children(node: yaml.Node) -> list[yaml.Node]:
     return [each for pair in node.value for each in pair]
 
 
-def _explain(error: Any, root: yaml.Node, origin: str) -> str:
-    path, cause = list(error["loc"]), error.get("ctx", {}).get("error")
-    if isinstance(cause, _UnknownKey):
-        path.append(cause.key)
-    if cause:
-        problem = str(cause)
-    elif error["type"] == "missing":
-        problem = "this key is required."
-    else:
-        expected = re.sub(r"valid dictionary.*", "mapping of keys to values", error["msg"])
-        problem = f"{expected}, not {error['input']!r:.80}."
-    where = ".".join(str(part) for part in path)
-    return f"{origin}:{_line_of(root, path)}: {where + ': ' if where else ''}{problem}"
+def _explain(error: ValidationError, root: yaml.Node, origin: str) -> list[str]:
+    """One line for each place: a value that fits no member of a union has a fault for each."""
+    lines: dict[tuple[int, str], str] = {}
+    for number, fault in enumerate(error.errors()):
+        if len(lines) == _ERRORS_SHOWN:
+            return [*lines.values(), f"{origin}: and {error.error_count() - number:,} more."]
+        path, cause = list(fault["loc"]), fault.get("ctx", {}).get("error")
+        if isinstance(cause, _UnknownKey):
+            path.append(cause.key)
+        line, written = _place(root, path)
+        if fault["type"] == "missing":
+            written.append(str(path[-1]))
+        problem = faults.explain(fault)
+        if path[-1:] == ["[key]"]:
+            problem = "this key should be text. Put it in quotes."
+        where = ".".join(written)
+        lines.setdefault((line, where), f"{origin}:{line}: {where and f'{where}: '}{problem}")
+    return list(lines.values())
 
 
-def _line_of(node: yaml.Node, path: Sequence[str | int]) -> int:
-    line = node.start_mark.line
+def _place(node: yaml.Node, path: Sequence[str | int]) -> tuple[int, list[str]]:
+    """The line, and the parts of the path that the file has. Pydantic adds parts of its own."""
+    line, written = node.start_mark.line, []
     for part in path:
         if isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                if key.value == str(part):
-                    node, line = value, key.start_mark.line
-                    break
+            found = [(key, value) for key, value in node.value if key.value == str(part)]
         elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
-            node = node.value[part]
-            line = node.start_mark.line
-    return int(line) + 1
+            found = [(node.value[part], node.value[part])]
+        else:
+            found = []
+        if found:
+            start, node = found[-1]  # a key of the mapping's own follows those merged into it
+            line = start.start_mark.line
+            written.append(str(part))
+    return int(line) + 1, written

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue
 
 from lockstep.english import listed
 from lockstep.errors import did_you_mean
+from lockstep.faults import described
 from lockstep.yamlfile import OneOrMore, Seconds, Section, Text, Texts
 
 log = logging.getLogger(__name__)
@@ -70,9 +71,8 @@ def _of_its_kind(data: Any) -> _AnyKind:
     kind = data.get("kind") if isinstance(data, dict) else None
     if not isinstance(kind, str) or kind not in _KINDS:
         hint = did_you_mean(str(kind), _KINDS) or f"The kinds are {listed(_KINDS)}."
-        raise ValueError(
-            f"{f'{kind!r:.80} is not a' if kind else 'a runner needs a'} `kind`. {hint}"
-        )
+        problem = f"{described(kind)} is not a" if kind else "a runner needs a"
+        raise ValueError(f"{problem} `kind`. {hint}")
     # Format 1 lets a runner have the keys of another kind.
     foreign = {key for each in _KINDS.values() for key in each.model_fields if key in data}
     if foreign := foreign - _KINDS[kind].model_fields.keys():

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from lockstep import __version__, limits
+from lockstep import __version__, faults, limits
 from lockstep.document import Document
 from lockstep.errors import BadInput
 from lockstep.host import files
@@ -164,10 +164,7 @@ def _check_version(fields: dict[str, object], origin: str) -> None:
 
 
 def _first_fault(error: Exception) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}".removeprefix(": ")
+    return faults.first_fault(error) if isinstance(error, ValidationError) else str(error)
 
 
 class Failure(Document):

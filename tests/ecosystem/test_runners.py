@@ -24,12 +24,12 @@ def test_the_keys_of_another_kind_are_ignored_with_a_warning(caplog):
             r"m:3: runners\.gpu: a runner needs a `kind`\. The kinds are local, actions and build",
         ),
         ("kind: bildkite", "'bildkite' is not a `kind`. Did you mean buildkite"),
-        ("kind: [local]", r"\['local'\] is not a `kind`"),
+        ("kind: [local]", "a list is not a `kind`"),
         (
             "kind: buildkite\n    qeue: a",
             r"m:5: runners\.gpu\.qeue: unknown key\. Did you mean queue",
         ),
-        ("kind: actions\n    max_jobs: 0", r"m:5: runners\.gpu\.max_jobs: .* greater than 0"),
+        ("kind: actions\n    max_jobs: 0", r"m:5: runners\.gpu\.max_jobs: .* more than 0"),
     ],
 )
 def test_a_mistake_is_named(text, message):

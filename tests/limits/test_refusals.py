@@ -70,7 +70,7 @@ ZEROS = Path("/dev/zero")
         "values by aliases": (aliases("[]", 9, 12), "limit of 100,000 values"),
         "text by aliases": (lambda: aliases("x" * 500_000, 9, 5), "limit of 16 MiB of text"),
         "merges": ("a: &a {<<: [*a, *a]}", "past the limit"),
-        "repositories": (json.dumps({"repos": dict.fromkeys(range(1001), "a")}), "at most 1000"),
+        "repositories": (json.dumps({"repos": dict.fromkeys(range(1001), "a")}), "limit of 1,000"),
         "mistakes": (json.dumps({"runners": dict.fromkeys(range(9000), 1)}), "and 8,980 more"),
     }
 )
@@ -104,7 +104,10 @@ def test_a_project_file(tmp_path, content, said):
     {
         "size": (limits.TEXT_FILE_BYTES + 1, "limit of 1 MiB"),
         "endless": (ZEROS, "limit of 1 MiB"),
-        "rules": (json.dumps({"version": 2, "rules": [{"drop": "a"}] * (RULES + 1)}), "most 1000"),
+        "rules": (
+            json.dumps({"version": 2, "rules": [{"drop": "a"}] * (RULES + 1)}),
+            "limit of 1,000",
+        ),
     }
 )
 def test_a_migration_file(world, content, said):

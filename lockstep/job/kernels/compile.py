@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lockstep import limits
+from lockstep import faults, limits
 from lockstep.job.document import Failure
 from lockstep.job.kernels.check import Rejected, checked
 from lockstep.job.kernels.document import Kernel
@@ -81,8 +81,7 @@ def _examine(record: dict[str, Any], where: tuple[str, str], julia: Julia) -> Ke
     try:
         return checked(Kernel.model_validate(record), record.get("listing"), julia)
     except ValidationError as error:
-        first = error.errors()[0]
-        return _failure(where, "is handed over", f"{first['loc'][0]}: {first['msg']}")
+        return _failure(where, "is handed over", faults.first_fault(error))
     except Rejected as error:
         return _failure(where, "is valid code", str(error))
 
