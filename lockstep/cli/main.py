@@ -14,13 +14,26 @@ from lockstep.cli.options import BAD_INPUT, INTERRUPTED, UNPROVEN
 from lockstep.errors import BadInput, LockstepError, did_you_mean
 
 # Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
-COMMANDS = (
-    *("demo", "plan", "edit", "adapt", "test"),
-    *("start", "sync", "status", "cancel"),
-    *("dependents", "resolve", "why", "graph"),
-    *("watch", "bisect", "bot", "pipeline", "job", "bench"),
-    *("init", "doctor", "cache"),
-)
+GROUPS = {
+    "Get started": ("demo", "init", "doctor"),
+    "See what a bump breaks": ("plan", "test", "graph", "bisect"),
+    "Change one checkout": ("edit", "adapt"),
+    "Take a bump through every dependent": ("start", "sync", "status", "cancel"),
+    "Ask the registry": ("dependents", "resolve", "why"),
+    "Run in CI": ("pipeline", "bot", "watch"),
+    "Tools": ("job", "bench", "cache"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
+
+
+def _command(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"lockstep.cli.{name}"), name)
+    return command
+
+
+def _summary(name: str) -> str:
+    """The first sentence of its help, wrapped where click would cut it off."""
+    return _command(name).get_short_help_str(limit=200)
 
 
 class Commands(click.Group):
@@ -28,10 +41,13 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"lockstep.cli.{cmd_name}"), cmd_name)
-        return command
+        return _command(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for purpose, names in GROUPS.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), _summary(name)) for name in names])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -52,6 +68,7 @@ def lockstep(context: click.Context) -> None:
       Name@1.2.3      a release, or a version that does not exist yet
       Name=PATH       a working tree
       Name=URL#REV    a branch, tag or commit
+      Foo_jll=PATH    a JLL's new binaries: a tarball, its URL or a folder
       the URL of a pull request
 
     \b

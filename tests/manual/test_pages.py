@@ -35,6 +35,12 @@ def test_the_page_on_the_command_line_has_every_command():
     assert [name for name in COMMANDS if f"`{name}" not in page] == []
 
 
+def test_help_groups_the_commands_and_cuts_no_summary_off():
+    listing = lockstep("--help").out.partition("Get started:")[2]
+    assert re.search(r"^Ask the registry:\n  dependents ", listing, re.MULTILINE)
+    assert "..." not in listing
+
+
 def test_a_misspelt_command_gets_a_suggestion():
     done = lockstep("plna")
     assert done.code == 2 and "Did you mean plan?" in done.err
