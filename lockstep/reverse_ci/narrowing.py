@@ -1,19 +1,16 @@
 """What a narrower bound would shut out, beside the old releases that it is meant to."""
 
 import posixpath
-import re
 from collections.abc import Iterator
-
-import rtoml
+from contextlib import suppress
 
 from lockstep.ecosystem.repository import Repository
 from lockstep.forge.git import Store
 from lockstep.julia.compat import ANY, Compat, Range
-from lockstep.julia.project import Project
+from lockstep.julia.lockfile import is_lockfile, parse_lockfile
+from lockstep.julia.project import Project, workspace_of
 from lockstep.julia.stdlibs import described, stdlibs
 from lockstep.julia.version import Version
-
-_PKG_MANIFEST = re.compile(r"(Julia)?Manifest(-v[\d.]+)?\.toml")
 
 
 def bundling_julia(repo: Repository, path: str, name: str, new: str) -> Version | None:
@@ -77,31 +74,17 @@ def _locked(
     store: Store, repo: Repository, project: Project, name: str
 ) -> Iterator[tuple[str, Version]]:
     """The versions of a dependency in each of Pkg's manifests that has to satisfy `project`."""
-    paths = (p for p in store.listing(repo.tree) if _PKG_MANIFEST.fullmatch(posixpath.basename(p)))
-    for path, data in store.read(repo.tree, paths).items():
-        folder = posixpath.dirname(path)
-        try:
-            toml = rtoml.loads(data.decode("utf-8-sig"))
-            packages = toml.get("deps", {}) if "manifest_format" in toml else toml
-            entries = [entry for group in packages.values() for entry in group]
-            developed = [posixpath.join(folder, e["path"]) for e in entries if "path" in e]
-            versions = [
-                Version.parse(entry["version"])
-                for entry in entries
-                if entry.get("uuid") == project.listed[name] and "version" in entry
-            ]
-        except (ValueError, TypeError, AttributeError):
-            continue  # Pkg cannot use it either, whatever the bounds
-        served = map(posixpath.normpath, [*_workspace(repo, folder), *developed])
-        if posixpath.normpath(project.folder) in served:
-            yield from ((path, version) for version in versions)
-
-
-def _workspace(repo: Repository, folder: str) -> list[str]:
-    """The folder, and those whose projects share its manifest."""
-    folders = [posixpath.normpath(folder)]
-    for each in folders:
-        project = repo.project_in(each)
-        members = (posixpath.join(each, member) for member in project.workspace) if project else ()
-        folders += {*map(posixpath.normpath, members)} - {*folders}
-    return folders
+    sharing = workspace_of(project, repo.projects) or [project]
+    lockfiles = filter(is_lockfile, store.listing(repo.tree))
+    for path, data in store.read(repo.tree, lockfiles).items():
+        folder, entries = posixpath.dirname(path), parse_lockfile(data)
+        developed = [
+            posixpath.normpath(posixpath.join(folder, each.source.path))
+            for each in entries
+            if each.source and each.source.path
+        ]
+        if folder in (project.folder, sharing[0].folder) or (project.folder or ".") in developed:
+            for entry in entries:
+                if entry.uuid == project.listed[name] and entry.version:
+                    with suppress(ValueError):
+                        yield path, Version.parse(entry.version)

@@ -10,6 +10,7 @@ STATISTICS = "10745b16-79ce-11e8-11f9-7d13ad32a3b2"
 ENTRY = f'uuid = "{uuid_of("B")}"\nversion = "1.2.0"\n'
 FORMAT_1 = f"[[B]]\n{ENTRY}"
 FORMAT_2 = f'manifest_format = "2.0"\n[[deps.B]]\n{ENTRY}'
+DEVELOPED = f'[[deps.A]]\nuuid = "{uuid_of("A")}"\npath = "../lib/A"\n'
 
 
 def edit(world, pretend, files, bump, *args):
@@ -26,7 +27,7 @@ def edit(world, pretend, files, bump, *args):
         ("lib/A/JuliaManifest.toml", FORMAT_1, True),
         ("lib/A/Manifest-v1.11.toml", "\ufeff" + FORMAT_2.replace("\n", "\r\n"), True),
         ("Manifest.toml", FORMAT_2, True),  # of the workspace
-        ("docs/Manifest.toml", FORMAT_2 + '[[deps.A]]\npath = "../lib/A"\n', True),
+        ("docs/Manifest.toml", FORMAT_2 + DEVELOPED, True),
         ("docs/Manifest.toml", FORMAT_2, False),
         ("lib/A/Manifest.toml", FORMAT_2.replace("1.2.0", "2.1.0"), False),
         ("lib/A/Manifest.toml", FORMAT_2.replace(uuid_of("B"), uuid_of("C")), False),
