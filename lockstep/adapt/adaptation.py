@@ -24,6 +24,10 @@ class Crossing:
     # Those that the manifest holds: a file, or inline content.
     migrations: tuple[Path | dict[str, Any], ...] = ()
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.new_version.short}"
+
 
 class Example(NamedTuple):
     """An edit that somebody made already, and that a rule was learned from."""
@@ -41,7 +45,8 @@ class Citation(NamedTuple):
     line: int  # in the adapted file
     rule: str  # "f($a, $b) → f($b, $a)"
     examples: tuple[Example, ...] = ()  # none for a rule that somebody wrote
-    fits_call_to: str = ""  # the function whose arguments it put right, if any
+    names: tuple[str, ...] = ()  # the functions, types and macros that it wrote
+    is_rename: bool = False  # and so left the arguments as they were
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,13 @@ class Adaptation:
     authors: tuple[str, ...] = ()  # Name <email>
     left: tuple[str, ...] = ()  # what a person still has to look at
     citations: tuple[Citation, ...] = ()
-    # The functions whose calls its rules covered. A second rule for one could undo the first.
+    # The names in its rules. A second rule about one of them could undo the first.
     covered: frozenset[str] = frozenset()
+
+    @property
+    def is_inferred(self) -> bool:
+        """Mined, ported or the command's: nobody has said that this is what the bump needs."""
+        return self.is_from_command or any(each.examples for each in self.citations)
 
     @property
     def is_from_command(self) -> bool:

@@ -144,15 +144,18 @@ def test_arguments_move_and_the_layout_stays(trees):
         "f(a, b; k=1)",
         "f(b) do x; x end",
     ]
+    near = "not rewritten, since the rule for `f($a, $b)` nearly fits:"
     assert sorted(check(trees, crossing, cases, prelude="using Up\n")) == [
-        "not rewritten, since no rule fits its splat or its keywords",
-        "not rewritten, since no rule fits its splat or its keywords",
         "not rewritten, since the `do` block would not stay the first argument",
+        f"{near} `b...` may be any number of arguments",
+        f"{near} it has no `; $rest...` to take `k=1`",
+        f"{near} it takes 2 arguments there, not 1",
+        f"{near} it takes 2 arguments there, not 3",
     ]
 
 
 def test_keywords_and_variadic_arguments(trees):
-    code = "export f, g, h, k, @m\nf() = 1\ng() = 1\nh() = 1\nk() = 1\nmacro m() end"
+    code = "export f, g, h, k, @m\nf(a; k...) = 1\ng() = 1\nh() = 1\nk() = 1\nmacro m() end"
     rules = [
         rewrite("f($args...; strict=$s, $rest...)", "f($args...; validate=$s, $rest...)"),
         rewrite("g($first, $args...; ctx=$c, $rest...)", "g($first, $args...; $rest...)"),
@@ -302,3 +305,55 @@ def test_without_the_upstreams_source_new_names_are_qualified(trees):
         "import Up\nold(f(a, b))",
     ]
     check(trees, trees.crossing(None, None, rules=rules), cases)
+
+
+def test_a_macro_comes_off_a_definition_that_has_a_docstring_or_another_macro(trees):
+    rules = [rewrite("@device $f", "$f")]
+    cases = [
+        ('"Why."\n@device function f()\n    1\nend', '"Why."\nfunction f()\n    1\nend'),
+        ('"Why."\n@device f(x) = 1', '"Why."\nf(x) = 1'),
+        ('"Why."\n@device @inline f(x) = 1', '"Why."\n@inline f(x) = 1'),
+        ("@inline @device f(x) = 1", "@inline f(x) = 1"),
+    ]
+    crossing = trees.crossing("export @device\nmacro device(f) end", "g() = 1", rules=rules)
+    assert check(trees, crossing, cases, prelude="using Up\n") == []
+
+
+def test_a_pattern_holds_the_dependents_types_and_builds_names(trees):
+    rules = [
+        rewrite("convert_to(Wrapper{$T}, $x)", "convert_to($(T)Like, $x)"),
+        rewrite("Box{$T}", "Any$(T)Box{1}"),
+        rewrite("convert_to(Dict, $x)", '"a$(x)b"'),
+    ]
+    code = "export convert_to\nconvert_to(T, x) = 1\nstruct IntLike end"
+    cases = [
+        ("convert_to(Wrapper{Array}, 1)", "convert_to(ArrayLike, 1)"),
+        ("convert_to(Wrapper{Other.Array}, 1)", "convert_to(Other.ArrayLike, 1)"),
+        ("convert_to(Wrapper{Int}, 1)", "convert_to(Up.IntLike, 1)"),
+        ("f(x::Box{Red}) = 1", "f(x::AnyRedBox{1}) = 1"),
+        "convert_to(Wrapper{f(1)}, 1)",
+        "struct Dict end\nconvert_to(Dict, 1)",
+    ]
+    prelude = "using Up\nstruct Wrapper{T} end\nstruct Box{T} end\n"
+    left = check(trees, trees.crossing(code, code, rules=rules), cases, prelude)
+    assert "not rewritten, since $T is not a name here, so none can be built from it" in left
+    assert any(each.endswith("nearly fits: `Dict` means something else here") for each in left)
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [
+        (rewrite("f(:fast, $x)", "f($x)"), "`:slow` stands where it has `:fast`"),
+        (rewrite("f($a, $x; k=$k)", "f($x)"), "the keyword k is not given"),
+        (rewrite("f($x, $x)", "f($x)"), "$x would be both `:slow` and `length(1)`"),
+        (rewrite("f($a, $x)", "f($x)", paths="src/"), "its `paths` leave this file out"),
+        (rewrite("length($x)", "size($x)"), "it names nothing of Up, and so needs `paths`"),
+    ],
+)
+def test_a_rule_that_nearly_matched_says_why(trees, rule, reason):
+    told, tree = [], trees.make({"a.jl": "import Up\nUp.f(:slow, length(1))"})
+    crossing = trees.crossing("f(a, b) = 1", "f(a, b) = 2", rules=[rule])
+    assert by_rules(trees.store, tree, [crossing], told.append) is None
+    assert [(each[:7], each.partition("nearly fits: ")[2]) for each in told] == [
+        ("a.jl:2:", reason)
+    ]

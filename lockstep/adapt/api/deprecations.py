@@ -1,4 +1,4 @@
-"""The rules that an upstream's new `@deprecate` lines imply."""
+"""The rules that an upstream's deprecations imply: the new ones, and those that it has deleted."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from lockstep.adapt.api.methods import Method, parameters
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.syntax.code import Code, FullName, Module
 from lockstep.adapt.syntax.layout import Edit, splice
+from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.scopes import callee, keyword_name, macro_name, reference, signature
 from lockstep.adapt.syntax.tree import Node
 from lockstep.forge.git import Store
@@ -21,23 +22,39 @@ class Deprecation(NamedTuple):
     replacement: str
     place: str
     rule: RuleEntry | None  # None where telling its calls from others would take their types
+    is_expired: bool = False  # deprecated before, and gone now
 
 
-def adds_deprecations(store: Store, crossing: Crossing) -> bool:
+def changes_deprecations(store: Store, crossing: Crossing) -> bool:
     """Errs towards yes, and needs no Julia."""
     if not crossing.old_tree or not crossing.new_tree:
         return False
-    return b"@deprecate" in store.diff(crossing.old_tree, crossing.new_tree)
+    diff = store.diff(crossing.old_tree, crossing.new_tree)
+    return b"@deprecate" in diff or b"depwarn" in diff
 
 
 def new_deprecations(package: str, old: Code, new: Code) -> list[Deprecation]:
-    known = {(module.name, _squeezed(node)) for module, node in _lines(package, old)}
-    found = (
-        _deprecation(module, node)
-        for module, node in _lines(package, new)
-        if (module.name, _squeezed(node)) not in known
-    )
-    return [each for each in found if each]
+    """With the old ones that have expired, since a breaking release mostly just deletes them."""
+    was, now = list(_lines(package, old)), list(_lines(package, new))
+    found = _beyond(now, was)
+    after = Names(None, new)
+    for each in _beyond(was, now):
+        modules = after.modules.get(each.name[:-1], ())
+        heirs = [node for module in modules for _, node in module.definitions(each.name[-1])]
+        if heirs and each.method:
+            is_gone = not any(_could_take_its_calls(heir, each.method) for heir in heirs)
+        else:
+            is_gone = not after.find(each.name[:-1], each.name[-1])
+        found += [each._replace(is_expired=True)] * is_gone
+    return found
+
+
+def _beyond(
+    lines: list[tuple[Module, Node]], others: list[tuple[Module, Node]]
+) -> list[Deprecation]:
+    known = {(module.name, _squeezed(node)) for module, node in others}
+    fresh = (each for each in lines if (each[0].name, _squeezed(each[1])) not in known)
+    return [found for module, node in fresh if (found := _deprecation(module, node))]
 
 
 def is_deprecation(statement: Node) -> bool:
@@ -49,6 +66,19 @@ def _lines(package: str, code: Code) -> Iterator[tuple[Module, Node]]:
         line = (reference(leaf) or leaf).parent
         if line and is_deprecation(line) and code.module_of(line).name[0] == package:
             yield code.module_of(line), line
+    for leaf in code.named("depwarn"):
+        function = next((up for up in leaf.ancestors() if up.kind == "function"), None)
+        if function and _forwarded(function) and code.module_of(function).name[0] == package:
+            yield code.module_of(function), function
+
+
+def _forwarded(function: Node) -> Node | None:
+    """The `g(x)` of a function that only warns and calls it: what `@deprecate` would write."""
+    body = function.children[-1].children
+    if len(body) != 2 or not signature(function) or not body[0].mentions("depwarn"):
+        return None
+    call = body[1].children[0] if body[1].kind == "return" and body[1].children else body[1]
+    return call if body[0].kind == call.kind == "call" else None
 
 
 def _squeezed(node: Node) -> bytes:
@@ -63,9 +93,12 @@ def _old_side(statement: Node) -> Node:
 
 
 def _deprecation(module: Module, line: Node) -> Deprecation | None:
-    old, new = _old_side(line), line.children[2]
+    if head := signature(line):
+        old, new = head, _forwarded(line) or line
+    else:
+        old, new = _old_side(line), line.children[2]
     name = callee(old).name if old.kind == "call" else old.name
-    if not name:
+    if not name or name in module.imports:
         return None  # made by `@eval`, or a method of another package's function
     replacement = " ".join(new.text.decode(errors="replace").split())
     method, rule = None, None
@@ -104,7 +137,7 @@ def _rewrite(line: Node, old: Node, new: Node) -> dict[str, dict[str, str]] | No
         written.append(f"{label}${name}{'...' * is_rest}")
     type_variables = {
         leaf.name
-        for node in line.children[1].walk()
+        for node in line.children[line.kind == "macrocall"].walk()
         if node.kind == "where"
         for each in node.children[1].children or [node.children[1]]
         for leaf in each.children[:1] or [each]

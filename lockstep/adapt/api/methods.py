@@ -1,5 +1,8 @@
 """A method's signature, reduced to what its callers can notice."""
 
+import re
+from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import NamedTuple, Self
 
 from lockstep.adapt.syntax.scopes import arguments, callee, keyword_name
@@ -9,13 +12,14 @@ ANY = "Any"
 
 
 class Method(NamedTuple):
-    types: tuple[str, ...]  # of the positional parameters, as written but for blanks
+    types: tuple[str, ...]  # of the positional parameters, without their own parameters
     names: tuple[str, ...]
     required: int
     is_variadic: bool
     keywords: frozenset[str]
     required_keywords: frozenset[str]
     takes_any_keyword: bool
+    is_deprecated: bool = False
 
     @classmethod
     def of(cls, signature: Node) -> Self:
@@ -23,15 +27,20 @@ class Method(NamedTuple):
         slurps = [_plain(each).kind == "..." or "Vararg" in _type(each) for each in positional]
         optional = sum(_plain(each).kind == "=" for each in positional) + any(slurps)
         named = [_plain(each) for each in keywords]
+        variables = _type_variables(signature)
         return cls(
-            tuple(map(_type, positional)),
-            tuple(map(_name, positional)),
+            tuple(variables.get(name, name) for name in map(_type, positional)),
+            tuple(map(parameter_name, positional)),
             len(positional) - optional,
             any(slurps),
             frozenset(map(keyword_name, named)) - {""},
             frozenset(keyword_name(each) for each in named if each.kind not in ("=", "...")),
             any(each.kind == "..." for each in named),
         )
+
+    def renamed(self, words: Mapping[str, str]) -> Self:
+        types = (re.sub(r"\w+", lambda m: words.get(m[0], m[0]), each) for each in self.types)
+        return self._replace(types=tuple(types))
 
     def takes(self, count: int) -> bool:
         return count >= self.required and (self.is_variadic or count <= len(self.types))
@@ -42,7 +51,7 @@ class Method(NamedTuple):
     def accepts(self, keywords: frozenset[str]) -> bool:
         return self.takes_any_keyword or keywords <= self.keywords
 
-    def covers(self, old: "Method", count: int) -> bool:
+    def covers(self, old: "Method", count: int, is_subtype: Callable[[str, str], bool]) -> bool:
         """Whether this takes the `count` positional arguments that `old` took, in their order.
 
         A type that was only added or taken off rarely matters to a caller.
@@ -52,7 +61,7 @@ class Method(NamedTuple):
             name and name in self.names and self.names.index(name) != at
             for at, name in enumerate(old.names[:count])
         )
-        is_alike = all(new == was or ANY in (new, was) for new, was in pairs)
+        is_alike = all(ANY in (new, was) or is_subtype(was, new) for new, was in pairs)
         return self.takes(count) and is_alike and not has_moved
 
 
@@ -62,6 +71,11 @@ def parameters(signature: Node) -> tuple[list[Node], list[Node]]:
     keywords = last.children if last.kind == "parameters" else []
     head = signature.children[0] if signature.kind == "call" else callee(signature)
     return [n for n in signature.children if n is not head and n.kind != "parameters"], keywords
+
+
+def optional_parameters(signature: Node) -> list[str]:
+    positional, keywords = parameters(signature)
+    return [parameter_name(each) for each in positional + keywords if _plain(each).kind == "="]
 
 
 def passed(call: Node) -> tuple[int | None, frozenset[str]]:
@@ -78,11 +92,11 @@ def _plain(parameter: Node) -> Node:
     return parameter
 
 
-def _name(parameter: Node) -> str:
+def parameter_name(parameter: Node) -> str:
     parameter = _plain(parameter)
     if parameter.kind in ("=", "...", "::"):
         is_unnamed = parameter.kind == "::" and len(parameter.children) == 1
-        return "" if is_unnamed else _name(parameter.children[0])
+        return "" if is_unnamed else parameter_name(parameter.children[0])
     return parameter.name.strip("_")
 
 
@@ -90,5 +104,26 @@ def _type(parameter: Node) -> str:
     parameter = _plain(parameter)
     if parameter.kind in ("=", "..."):
         return _type(parameter.children[0])
-    written = parameter.children[-1].text if parameter.kind == "::" else ANY.encode()
-    return "".join(written.decode(errors="replace").split())
+    return type_name(parameter.children[-1]) if parameter.kind == "::" else ANY
+
+
+def type_name(node: Node) -> str:
+    """`Vector` for `Base.Vector{T} where T`. The members of a union are joined by bars."""
+    while node.kind in ("where", "parens"):
+        node = node.children[0]
+    if node.kind == "curly":
+        name = type_name(node.children[0])
+        return "|".join(map(type_name, node.children[1:])) if name == "Union" else name
+    return node.dotted[-1] if node.dotted else "".join(node.text.decode(errors="replace").split())
+
+
+def _type_variables(signature: Node) -> dict[str, str]:
+    """Each with its upper bound."""
+    found = {}
+    for where in takewhile(lambda up: up.kind in ("where", "::"), signature.ancestors()):
+        for listed in where.children[1:] if where.kind == "where" else ():
+            for each in listed.children if listed.kind == "braces" else [listed]:
+                is_bounded = each.kind == "<:" and len(each.children) == 2
+                name = (each.children or [each])[0].name
+                found[name] = type_name(each.children[1]) if is_bounded else ANY
+    return found

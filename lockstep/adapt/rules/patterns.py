@@ -1,5 +1,6 @@
 """Rules as syntax trees, and matching them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,13 +8,18 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
+from lockstep.adapt.adaptation import Example
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import arguments, keyword_name, reference
 from lockstep.adapt.syntax.tree import CALLS, DoesNotParse, Node, Parser
+from lockstep.english import count
 from lockstep.errors import BadInput
 
 DEPTH = 32  # of a rule's expressions, which are matched and written by recursion
+# Julia would read `Any$(T)Like` as a product, so it becomes one variable: `$_‿Any‿T‿Like`.
+JOINT = "\N{UNDERTIE}"
+_BUILT_NAME = re.compile(r'"(?:[^"\\]|\\.)*"|(\w*)\$\((\w+)\)([\w!]*)')
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +29,13 @@ class Rule:
     new: Node | None
     home: FullName  # the module from which its names are seen
     paths: GitIgnoreSpec | None = None
+    examples: tuple[Example, ...] = ()  # of a mined rule
+    # `old` has only the old version's names and `new` the new one's, so no rename applies to them.
+    is_exact: bool = False
+    is_written: bool = True  # by a person, who wants to hear why it does not match
+
+    def __str__(self) -> str:
+        return f"{_shown(self.old)} → {_shown(self.new) if self.new else 'nothing'}"
 
     def covers(self, path: str) -> bool:
         return self.paths is None or self.paths.match_file(path)
@@ -61,7 +74,7 @@ def compile_rule(parser: Parser, entry: RuleEntry, home: FullName, origin: str) 
 
 def _expression(parser: Parser, text: str, origin: str) -> Node:
     try:
-        expressions = parser.parse(origin, text.strip().encode()).root.children
+        expressions = parser.parse(origin, _joined(text.strip()).encode()).root.children
     except DoesNotParse as error:
         problem = f"{origin}: `{text}` does not parse as Julia ({error.reason})."
         raise BadInput(problem, "Mend the rule.") from error
@@ -75,6 +88,15 @@ def _expression(parser: Parser, text: str, origin: str) -> Node:
     return expressions[0]
 
 
+def _joined(text: str) -> str:
+    def as_variable(found: re.Match[str]) -> str:
+        if not found[2]:
+            return found[0]  # a string
+        return "$" + (JOINT.join(["_", *found.groups()]) if found[1] or found[3] else found[2])
+
+    return _BUILT_NAME.sub(as_variable, text)
+
+
 def _as_name(node: Node) -> Node:
     """A bare `@m` parses as a call."""
     is_bare = node.kind == "macrocall" and node.end == node.children[0].end
@@ -83,8 +105,10 @@ def _as_name(node: Node) -> Node:
 
 def _check_variables(old: Node, new: Node, origin: str) -> None:
     bound = {variable(node): is_rest(node.parent) for node in old.walk() if variable(node)}
+    if any(JOINT in name for name in bound):
+        raise BadInput(f"{origin}: only `to` can build a name from a match.", "Mend the rule.")
     for node in filter(variable, new.walk()):
-        name = variable(node)
+        name = built_name(node)[1]
         if name not in bound:
             raise BadInput(f"{origin}: `to` uses ${name}, which `from` lacks.", "Mend the rule.")
         if bound[name] and not is_rest(node.parent):
@@ -98,12 +122,24 @@ def _check_variables(old: Node, new: Node, origin: str) -> None:
 
 
 def _shown(node: Node) -> str:
-    return node.text.decode(errors="replace")
+    text = node.text.decode(errors="replace")
+    return re.sub(rf"\$_{JOINT}(\w*){JOINT}(\w+){JOINT}", r"\1$(\2)", text)
+
+
+def _quoted(node: Node) -> str:
+    text = " ".join(_shown(node).split())
+    return f"`{text[:60]}{'...' * (len(text) > 60)}`"
 
 
 def variable(node: Node) -> str:
     """The x of `$x`, or ""."""
     return node.children[0].name if node.kind == "$" and node.children else ""
+
+
+def built_name(node: Node) -> tuple[str, str, str]:
+    """The "Any", "T" and "Like" of `Any$(T)Like`. A plain variable has only the middle one."""
+    parts = variable(node).split(JOINT)
+    return (parts[1], parts[2], parts[3]) if len(parts) == 4 else ("", variable(node), "")
 
 
 def is_rest(node: Node | None) -> bool:
@@ -142,21 +178,31 @@ class Match:
     one: dict[str, Node] = field(default_factory=dict)
     many: dict[str, list[Node]] = field(default_factory=dict)
     names: dict[Node, Node] = field(default_factory=dict)  # from the pattern to the source
+    obstacle: str = ""  # the first reason found why it does not fit
 
     def fits(self, pattern: Node, node: Node) -> bool:
         if name := variable(pattern):
-            # A splat is any number of arguments, so nothing is known of the places after it.
-            return node.kind != "..." and same(self.one.setdefault(name, node), node)
+            if node.kind == "...":
+                # A splat is any number of arguments, so nothing is known of the places after it.
+                return self._fails(f"{_quoted(node)} may be any number of arguments")
+            first = self.one.setdefault(name, node)
+            return same(first, node) or self._fails(
+                f"${name} would be both {_quoted(first)} and {_quoted(node)}"
+            )
         if pattern in self.rule.names:
             self.names[pattern] = node
-            return bool(node.dotted) and self.means(self.rule, pattern, node)
+            if node.dotted and self.means(self.rule, pattern, node):
+                return True
+            if node.dotted[-1:] == pattern.dotted[-1:]:
+                return self._fails(f"{_quoted(node)} means something else here")
+            return self._differs(pattern, node)
         if node.kind == "parens" and pattern.kind != "parens" and node is not self.node:
             return self.fits(pattern, node.children[0])
         if pattern.kind == "parens":
             return self.fits(pattern.children[0], node)
         is_broadcast = node is self.node and (pattern.kind, node.kind) == ("call", "dotcall")
         if pattern.kind != node.kind and not is_broadcast:
-            return False
+            return self._differs(pattern, node)
         if pattern.kind in CALLS:
             wanted, given = arguments(pattern), arguments(node)
             return (
@@ -164,8 +210,8 @@ class Match:
                 and self._fits_all(wanted.positional, given.positional)
                 and self._fits_keywords(wanted.keywords, given.keywords)
             )
-        if not pattern.children:
-            return same(pattern, node)
+        if not pattern.children or (pattern.kind == "quote" and pattern.children[0].name):
+            return same(pattern, node) or self._differs(pattern, node)
         return self._fits_all(pattern.children, node.children)
 
     def _fits_all(self, patterns: Sequence[Node], nodes: Sequence[Node]) -> bool:
@@ -175,18 +221,31 @@ class Match:
             self.many[variable(patterns[rest].children[0])] = list(nodes[rest:end])
             patterns = [*patterns[:rest], *patterns[rest + 1 :]]
             nodes = [*nodes[:rest], *nodes[end:]]
-        return len(patterns) == len(nodes) and all(map(self.fits, patterns, nodes))
+        if len(patterns) == len(nodes):
+            return all(map(self.fits, patterns, nodes))
+        if splat := next((each for each in nodes if each.kind == "..."), None):
+            return self._fails(f"{_quoted(splat)} may be any number of arguments")
+        return self._fails(f"it takes {count(len(patterns), 'argument')} there, not {len(nodes)}")
 
     def _fits_keywords(self, patterns: Sequence[Node], nodes: Sequence[Node]) -> bool:
         others = list(nodes)
         for pattern in (each for each in patterns if not is_rest(each)):
             node = next((n for n in others if keyword_name(n) == keyword_name(pattern)), None)
-            if node is None or not self.fits(keyword_value(pattern), keyword_value(node)):
+            if node is None:
+                return self._fails(f"the keyword {keyword_name(pattern)} is not given")
+            if not self.fits(keyword_value(pattern), keyword_value(node)):
                 return False
             others.remove(node)
         for rest in filter(is_rest, patterns):
             self.many[variable(rest.children[0])], others = others, []
-        return not others
+        return not others or self._fails(f"it has no `; $rest...` to take {_quoted(others[0])}")
+
+    def _differs(self, pattern: Node, node: Node) -> bool:
+        return self._fails(f"{_quoted(node)} stands where it has {_quoted(pattern)}")
+
+    def _fails(self, obstacle: str) -> bool:
+        self.obstacle = self.obstacle or obstacle
+        return False
 
 
 def keyword_value(keyword: Node) -> Node:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 
+from lockstep.adapt.api.methods import Method, passed
 from lockstep.adapt.rules.patterns import Match, Rule, names_in, variable
 from lockstep.adapt.rules.spelling import Speller, Unfit
 from lockstep.adapt.rules.template import Template
@@ -13,8 +14,16 @@ from lockstep.adapt.syntax import layout
 from lockstep.adapt.syntax.code import Code, FullName, Import
 from lockstep.adapt.syntax.layout import Edit
 from lockstep.adapt.syntax.names import Meaning, Names
-from lockstep.adapt.syntax.scopes import arguments, callee, definition_of, is_local, signature
-from lockstep.adapt.syntax.tree import Node
+from lockstep.adapt.syntax.scopes import (
+    TYPES,
+    arguments,
+    callee,
+    definition_of,
+    is_local,
+    signature,
+    type_head,
+)
+from lockstep.adapt.syntax.tree import CALLS, Node
 
 
 class Rewrite:
@@ -28,6 +37,7 @@ class Rewrite:
     ) -> None:
         """`presumed` names are taken for the upstream's, whether or not its source has them."""
         self.left: dict[str, None] = {}
+        self.applied: dict[Node, Rule] = {}  # each place that was edited
         self._code, self._rules, self._before, self._after = code, rules, before, after
         self._presumed = presumed
         self._speller = Speller(code, before, after)
@@ -36,17 +46,24 @@ class Rewrite:
             if rule.kind == "rename":
                 self._renames[before.canonical(rule.full(rule.old))].append(rule)
         self._matches: dict[Node, Match] = {}
-        self._near_misses: list[Node] = []
+        self._near_misses: list[Match] = []
         self._sites: dict[str, list[Node]] = defaultdict(list)
         self._writing: set[Node] = set()
         self._still_needed: set[Import] = set()
 
-    def edits(self) -> dict[str, list[Edit]]:
+    def matches(self) -> dict[Node, Match]:
         for rule in self._rules:
             self._find(rule)
-        for call in self._near_misses:
-            if call not in self._matches:
-                self._leave(call, "no rule fits its splat or its keywords")
+        return self._matches
+
+    def edits(self) -> dict[str, list[Edit]]:
+        matched = {match.rule for match in self.matches().values()}
+        told = set(self._matches)
+        for miss in self._near_misses:
+            if miss.node not in told and self._is_worth_telling(miss, miss.rule in matched):
+                told.add(miss.node)
+                pattern = str(miss.rule).partition(" → ")[0]
+                self._leave(miss.node, f"the rule for `{pattern}` nearly fits: {miss.obstacle}")
         for node in sorted(self._matches, key=lambda node: (node.start, -node.end)):
             self._sites[node.source.path].append(node)
         edits = defaultdict(list)
@@ -68,15 +85,31 @@ class Rewrite:
         for mention in self._before.mentions(self._code, words):
             # A monorepo may hold the upstream itself.
             is_upstream = self._code.module_of(mention).name[0] == rule.home[0]
-            if is_upstream or not rule.covers(mention.source.path):
+            if is_upstream:
                 continue
             candidates = [mention] if rule.old.dotted else islice(mention.ancestors(), depth + 1)
-            if not any(self._try(rule, node) for node in candidates):
-                self._note_near_miss(rule, mention)
+            tries = [Match(rule, node, self._means) for node in candidates]
+            if not any(map(self._try, tries)):
+                # Near: the name is the right one, and stands in the right kind of expression.
+                self._near_misses += [
+                    each
+                    for each in tries
+                    if each.obstacle
+                    and self._means(rule, key, mention)
+                    and _is_like(rule.old, each.node)
+                ][:1]
 
-    def _try(self, rule: Rule, node: Node) -> bool:
-        match = Match(rule, node, self._means)
-        if not match.fits(rule.old, node) or not (self._anchor(match) or rule.paths):
+    def _try(self, match: Match) -> bool:
+        rule, node = match.rule, match.node
+        if not match.fits(rule.old, node) or _declares_type(node):
+            return False
+        if not rule.covers(node.source.path):
+            match.obstacle = "its `paths` leave this file out"
+            return False
+        if not (
+            self._anchor(match) or rule.paths or any(map(self._is_own_type, match.names.values()))
+        ):
+            match.obstacle = f"it names nothing of {rule.home[0]}, and so needs `paths`"
             return False
         if rule.kind == "rename":
             meaning = self._before.resolve(node, self._code)
@@ -91,17 +124,36 @@ class Rewrite:
         self._matches.setdefault(match.node, match)
         return True
 
-    def _note_near_miss(self, rule: Rule, mention: Node) -> None:
-        call = mention.parent
-        if rule.old.kind != "call" or not call or call.kind not in ("call", "dotcall"):
-            return
-        head = rule.old.children[0]
-        if call.children[0] is mention and head.dotted and self._refers(rule, head, mention):
-            (given, keywords), wanted = arguments(call), arguments(rule.old)
-            if any(each.kind == "..." for each in given + keywords) or (
+    def _is_worth_telling(self, miss: Match, has_matched_elsewhere: bool) -> bool:
+        """Most calls that a rule passes over are of another method, and need no change."""
+        rule, node = miss.rule, miss.node
+        if (
+            node.kind in ("call", "dotcall")
+            and rule.covers(node.source.path)
+            and self._anchor(miss)
+        ):
+            (given, keywords), wanted = arguments(node), arguments(rule.old)
+            hides_arguments = any(each.kind == "..." for each in given + keywords)
+            is_by_keyword = (
                 keywords and not wanted.keywords and len(given) == len(wanted.positional)
-            ):
-                self._near_misses.append(call)
+            )
+            if (hides_arguments and not rule.examples) or is_by_keyword:
+                return True
+        return rule.is_written and not (has_matched_elsewhere and self._fits_a_method(miss))
+
+    def _fits_a_method(self, miss: Match) -> bool:
+        """Whether the new version takes the call as it stands, as far as that can be told."""
+        if miss.node.kind != "call" or not miss.rule.covers(miss.node.source.path):
+            return True
+        meaning = self._after.resolve(callee(miss.node), self._code)
+        name = meaning.name if meaning else ("",)
+        modules = self._after.modules.get(name[:-1], ())
+        heads = [signature(node) for each in modules for _, node in each.definitions(name[-1])]
+        count, keywords = passed(miss.node)
+        return not heads or any(
+            not head or ((method := Method.of(head)).takes(count or 0) and method.accepts(keywords))
+            for head in heads
+        )
 
     def _old_name(self, rule: Rule) -> FullName:
         return self._before.canonical(rule.full(rule.old))
@@ -131,7 +183,9 @@ class Rewrite:
         meaning = self._before.resolve(node, self._code)
         wanted = self._before.canonical(rule.full(name))
         path = node.source.path
-        return meaning is not None and wanted in (meaning.name, self._renamed(meaning.name, path))
+        if meaning is None or rule.is_exact:
+            return meaning is not None and meaning.name == wanted
+        return wanted in (meaning.name, self._renamed(meaning.name, path))
 
     def _means(self, rule: Rule, name: Node, node: Node) -> bool:
         if self._refers(rule, name, node):
@@ -143,7 +197,21 @@ class Rewrite:
         # Such as Base's Dict.
         meaning = self._before.resolve(node, self._code)
         is_free = len(node.dotted) > 1 or not meaning or meaning.is_constructor
-        return is_free and not self._before.defines(rule.full(name))
+        is_meant = is_free or (self._is_own_type(node) and not self._is_upstreams(rule, name))
+        return is_meant and not self._before.defines(rule.full(name))
+
+    def _is_own_type(self, node: Node) -> bool:
+        """One that the dependent declares, as opposed to its namesake in Base."""
+        meaning = self._before.resolve(node, self._code)
+        if not meaning or node.dotted[-1] in self._code.parser.base_names:
+            return False
+        return any(
+            each.kind in TYPES
+            or (each.kind == "=" and node.dotted[-1][0].isupper() and not signature(each))
+            for module in self._before.modules.get(meaning.name[:-1], ())
+            if module.code is self._code
+            for _, each in module.definitions(meaning.name[-1])
+        )
 
     def _anchor(self, match: Match) -> Node | None:
         """The first place in a match that names the upstream."""
@@ -162,6 +230,8 @@ class Rewrite:
                     self._writing.add(node)
                     edits.append(self._edit(self._matches[node]))
                     start = node.end
+                    if edits[-1].text != node.text:
+                        self.applied[node] = self._matches[node].rule
                 except Unfit as reason:
                     self._leave(node, str(reason))
                 finally:
@@ -182,8 +252,8 @@ class Rewrite:
         match = self._matches.get(node)
         if not match or not match.rule.new or match.rule.kind == "rename":
             return node
-        name = variable(match.rule.new)
-        return self._shape(match.one[name]) if name else match.rule.new
+        inner = match.one.get(variable(match.rule.new))
+        return self._shape(inner) if inner else match.rule.new
 
     def _edit(self, match: Match) -> Edit:
         node = match.node
@@ -194,7 +264,8 @@ class Rewrite:
         if match.rule.kind == "rename":
             return Edit(node.start, node.end, self._rename(match))
         rewritten = partial(self._rewritten, node.source.path)
-        text = Template(match, rewritten, partial(self._spell, match), self._shape).fill()
+        spell, spell_built = partial(self._spell, match), partial(self._spell_built, match)
+        text = Template(match, rewritten, spell, self._shape, spell_built).fill()
         return Edit(node.start, node.end, text)
 
     def _rename(self, match: Match) -> bytes:
@@ -218,7 +289,7 @@ class Rewrite:
         rule, path = match.rule, match.node.source.path
         assert rule.new
         for old, node in match.names.items():
-            if rule.full(old) == rule.full(name):
+            if rule.full(old) == rule.full(name) and not (rule.is_exact and node in self._matches):
                 return self._rewritten(path, node.start, node.end)
         if is_local(name.dotted[0], name):
             return name.text
@@ -228,11 +299,20 @@ class Rewrite:
             return name.text
         head = signature(rule.new)
         return self._speller.spell(
-            self._renamed(rule.full(name), path),
+            rule.full(name) if rule.is_exact else self._renamed(rule.full(name), path),
             self._anchor(match) or match.node,
             is_head=name is names_in(rule.new)[0],
             extends=bool(definition_of(match.node) or (head and callee(head) is name)),
         ).encode()
+
+    def _spell_built(self, match: Match, word: str, base: Node) -> bytes:
+        """A name of the upstream's new version, or else one that lives beside `base`."""
+        target = (*match.rule.home, word)
+        is_own = self._after.lookup(self._code.module_of(base), word)
+        if self._after.defines(target) and not is_own:
+            site = self._anchor(match) or base
+            return self._speller.spell(target, site, is_head=False, extends=False).encode()
+        return ".".join([*base.dotted[:-1], word]).encode()
 
     def _update_imports(self) -> None:
         named = {self._before.canonical(r.full(name)): r for r in self._rules for name in r.names}
@@ -244,6 +324,7 @@ class Rewrite:
                 continue
             if target != meaning.name:
                 self._rename_import(found, meaning, target)
+                self.applied[found.entry] = self._renames[meaning.name][0]
             elif named[meaning.name].covers(path) and self._is_gone(meaning.name):
                 self._speller.remove(found)
 
@@ -259,3 +340,16 @@ class Rewrite:
     def _is_gone(self, name: FullName) -> bool:
         has_source = name[:1] in self._after.modules
         return has_source and self._before.defines(name) and not self._after.defines(name)
+
+
+def _is_like(pattern: Node, node: Node) -> bool:
+    is_broadcast = (pattern.kind, node.kind) == ("call", "dotcall")
+    if pattern.dotted or not (pattern.kind == node.kind or is_broadcast):
+        return bool(pattern.dotted)
+    heads = (callee(each).dotted[-1:] if each.kind in CALLS else () for each in (pattern, node))
+    return len(set(heads) - {()}) < 2
+
+
+def _declares_type(node: Node) -> bool:
+    """The `A{T}` of `struct A{T}`, which is not a use."""
+    return any(up.kind in TYPES and type_head(up) is node for up in islice(node.ancestors(), 2))

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from lockstep.adapt.rules.patterns import Match, is_rest, keyword_value, names_in, variable
+from lockstep.adapt.api.methods import parameter_name
+from lockstep.adapt.rules.patterns import (
+    Match,
+    built_name,
+    is_rest,
+    keyword_value,
+    names_in,
+    variable,
+)
 from lockstep.adapt.rules.spelling import Unfit
 from lockstep.adapt.syntax import layout
 from lockstep.adapt.syntax.layout import Edit
@@ -18,11 +26,14 @@ class Template:
         rewritten: Callable[[int, int], bytes],
         spell: Callable[[Node], bytes],
         shape: Callable[[Node], Node],
+        spell_built: Callable[[str, Node], bytes],
     ) -> None:
         """`rewritten` gives a range of the source with the matches inside it applied, and `shape`
-        the kind of expression that a node is after that."""
+        the kind of expression that a node is after that. `spell_built` writes a name that was
+        built from the name at a node."""
         assert match.rule.new
         self._match, self._rewritten, self._spell, self._shape = match, rewritten, spell, shape
+        self._spell_built = spell_built
         self._new, self._names = match.rule.new, names_in(match.rule.new)
 
     def fill(self) -> bytes:
@@ -31,7 +42,9 @@ class Template:
         keeps_call = is_call and new.kind == self._match.rule.old.kind
         if definition_of(node) and not (keeps_call and self._only_moves_arguments(all_of=True)):
             raise Unfit("this defines a method, whose body may have to change too")
-        if node.kind != self._match.rule.old.kind and not (
+        if node.parent and node.parent.kind in ("export", "public"):
+            raise Unfit("only a name can be exported")
+        if (node.kind, self._match.rule.old.kind) == ("dotcall", "call") and not (
             keeps_call and self._only_moves_arguments(all_of=False)
         ):
             raise Unfit("this call is broadcast")
@@ -48,8 +61,19 @@ class Template:
         used = [variable(keyword_value(value)) for value in values]
         if all_of:
             renamed = any(keyword_name(each) for each in keywords)
-            return not renamed and sorted(used) == sorted([*self._match.one, *self._match.many])
+            needed = [
+                name
+                for name, node in self._match.one.items()
+                if name in used or self._is_read(node)
+            ]
+            return not renamed and sorted(used) == sorted([*needed, *self._match.many])
         return all(used[: len(positional)])
+
+    def _is_read(self, parameter: Node) -> bool:
+        """Whether its method could miss this parameter: by name, or for telling methods apart."""
+        method, name = definition_of(self._match.node), parameter_name(parameter)
+        is_plain = parameter.name and parameter.parent and parameter.parent.kind != "="
+        return not (method and is_plain) or len(list(method.named(name or parameter.name))) > 1
 
     def _source(self, node: Node) -> bytes:
         if node.kind == "do":
@@ -57,9 +81,14 @@ class Template:
         return self._rewritten(node.start, node.end)
 
     def _text(self, part: Node) -> bytes:
-        if name := variable(part):
+        if variable(part):
+            prefix, name, suffix = built_name(part)
             if name not in self._match.one:
                 raise Unfit(f"the rule has `${name}...` where only one expression can be")
+            if prefix or suffix:
+                if not (base := self._match.one[name]).dotted:
+                    raise Unfit(f"${name} is not a name here, so none can be built from it")
+                return self._spell_built(prefix + base.dotted[-1] + suffix, base)
             return self._placed(self._match.one[name], part)
         if part in self._names:
             return self._spell(part)

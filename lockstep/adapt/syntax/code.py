@@ -64,11 +64,11 @@ class Code:
         self.files = files
         self.modules: list[Module] = []
         self.unparsed: dict[str, DoesNotParse] = {}
-        self._parser = parser
+        self.parser = parser
         self._sources: dict[str, Source] = {}
         self._homes: dict[str | Node, Module] = {}
         self._statements = {path: self._structure(path) for path in files}
-        included = {_included(node) for nodes in self._statements.values() for node in nodes}
+        included = {included_file(node) for nodes in self._statements.values() for node in nodes}
         scripts = {}
         for path in sorted(files, key=lambda path: path in included):
             if path not in self._homes:
@@ -80,9 +80,13 @@ class Code:
     def source(self, path: str) -> Source | None:
         if path not in self._sources and path not in self.unparsed:
             try:
-                self._sources[path] = self._parser.parse(path, self.files[path])
+                self._sources[path] = self.parser.parse(path, self.files[path])
             except DoesNotParse as error:
                 self.unparsed[path] = error
+        return self._sources.get(path)
+
+    def parsed(self, path: str) -> Source | None:
+        """As `source`, but only if somebody has asked for that."""
         return self._sources.get(path)
 
     def named(self, name: str) -> Iterator[Node]:
@@ -123,7 +127,7 @@ class Code:
                 module.exports.update(child.name for child in node.children)
             elif node.kind in ("using", "import"):
                 _record_imports(node, module)
-            elif (target := _included(node)) in self.files and target not in self._homes:
+            elif (target := included_file(node)) in self.files and target not in self._homes:
                 self._include(target, module)
 
     def _hosts(self, path: str) -> Iterator[Module]:
@@ -168,7 +172,7 @@ def _parts(path: Node) -> tuple[str, ...]:
     return tuple(part.name or part.text.decode(errors="replace") for part in path.children)
 
 
-def _included(node: Node) -> str:
+def included_file(node: Node) -> str:
     """The file that `include("a.jl")` or `include(joinpath(@__DIR__, "a.jl"))` names, or ""."""
     if node.kind != "call" or node.children[0].name != "include":
         return ""

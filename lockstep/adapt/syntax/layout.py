@@ -12,8 +12,8 @@ _COMMENT = rb"#=.*?=#|#[^\n]*"
 _SEPARATOR = re.compile(_COMMENT + rb"|([,;])", re.DOTALL)
 # Kinds that hold together in any place.
 _CLOSED = {"name", ".", "call", "dotcall", "curly", "ref", "parens", "vect", "braces", "string"}
-_CLOSED |= {"char", "comprehension", "quote", "Bool", "true", "false", "vcat", "hcat"}
-_STATEMENTS = ("block", "toplevel", "parens", "return", "function")
+_CLOSED |= {"$", "char", "comprehension", "quote", "Bool", "true", "false", "vcat", "hcat"}
+_STATEMENTS = ("block", "toplevel", "parens", "return", "function", "doc")
 _OPERATIONS = ("infix", "comparison", "?", "&&", "||")
 _LISTS = ("call", "dotcall", "curly", "ref", "parameters", "tuple", "vect", "braces")
 
@@ -26,7 +26,7 @@ class Edit(NamedTuple):
 
 def splice(data: bytes, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> bytes:
     pieces = []
-    for edit in sorted(edits):
+    for edit in sorted(edits, key=lambda each: each[:2]):  # insertions keep their order
         pieces += [data[start : edit.start], edit.text]
         start = max(start, edit.end)
     return b"".join([*pieces, data[start:end]])
@@ -45,6 +45,8 @@ def needs_parentheses(node: Node, place: Node) -> bool:
     if b"\n" in node.text and node.kind in _OPERATIONS and holder.kind not in (*_LISTS, "parens"):
         return True  # outside brackets, a line break may end the expression
     is_first = holder.children[0] is place
+    if holder.kind == "macrocall" and holder.children[-1] is place and not _is_closed(holder):
+        return node.kind == "generator"  # the last argument takes all the rest of the line
     is_greedy = node.kind in ("macrocall", "generator", "tuple", "=")
     if holder.kind in _STATEMENTS:
         return node.kind == "generator" and holder.kind != "parens"

@@ -21,7 +21,8 @@ class Names:
     """The modules of a dependent and of its upstream at one version, seen together."""
 
     def __init__(self, *codes: Code | None, exported: Collection[FullName] = ()) -> None:
-        """`exported` stands in for an upstream whose source cannot be had."""
+        """The dependent comes first. `exported` stands in for an upstream without source."""
+        self._dependent = codes[0]
         self.modules: dict[FullName, list[Module]] = defaultdict(list)
         for module in (module for code in codes if code for module in code.modules):
             self.modules[module.name].append(module)
@@ -77,7 +78,9 @@ class Names:
         own, has_methods = Meaning((*module.name, name)), False
         for _, statement in module.definitions(name):
             if is_alias(statement) and (to := self.resolve(statement.children[1], module.code)):
-                return Meaning(to.name, is_aliased=True)
+                # An upstream's second name for something can be renamed or removed by itself.
+                is_followed = module.code is self._dependent or to.name in self.modules
+                return Meaning(to.name, is_aliased=True) if is_followed else own
             # `UInt(x::Mine) = ...` adds a constructor to a type in scope, without an import.
             if not (name[0].isupper() and signature(statement)):
                 return own

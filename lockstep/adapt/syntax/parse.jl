@@ -3,6 +3,8 @@
 # An answer is its length, one line, and rows of four UInt32s. The line is either "!BYTE problem" or
 # the names of the node kinds. The rows are the nodes in preorder: kind, first byte, end byte, and
 # the number of rows that the node takes with all below it.
+#
+# The request "names", in place of a length, is answered with the names that Base and Core export.
 
 const Syntax = Base.JuliaSyntax
 
@@ -86,8 +88,17 @@ function parsed(source)
     return names, flat.rows
 end
 
+function exported()
+    line = ""
+    for owner in (Base, Core), name in names(owner)
+        line *= string(name) * " "
+    end
+    return line, UInt32[]
+end
+
 while !eof(stdin)
-    line, rows = answer(String(read(stdin, parse(Int, readline(stdin)))))
+    request = readline(stdin)
+    line, rows = request == "names" ? exported() : answer(String(read(stdin, parse(Int, request))))
     write(stdout, string(sizeof(line) + 1 + sizeof(rows)) * "\n" * line * "\n")
     write(stdout, rows)
     flush(stdout)

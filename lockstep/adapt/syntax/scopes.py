@@ -9,6 +9,7 @@ _FUNCTIONS = ("function", "macro", "->", "do")
 _LOOPS = ("let", "for", "generator")
 TYPES = ("struct", "abstract", "primitive")
 _OTHER_SCOPES = ("while", "try", "catch", "where", "module")
+_EXPRESSIONS = ("call", "dotcall", "infix", "curly", "ref", "string", ".")
 _KEYWORD_HOLDERS = ("call", "dotcall", "parameters", "tuple", "ref", "curly")
 
 
@@ -51,11 +52,29 @@ def signature(node: Node) -> Node | None:
     return head if is_call and (node.kind != "=" or not _is_keyword(node)) else None
 
 
+def only_expression(definition: Node) -> Node | None:
+    """The body of a method, where that is one expression."""
+    body = definition.children[-1]
+    while body.kind in ("block", "return") and len(body.children) == 1:
+        body = body.children[0]
+    return None if body.kind == "block" else body
+
+
 def callee(call: Node) -> Node:
     node = call.children[call.kind == "infix"]
     while node.kind in ("curly", "parens"):
         node = node.children[0]
     return node
+
+
+def call_of(name: Node) -> Node | None:
+    """The `f(x)` or `f{T}(x)` that calls `name`, or else the `f{T}` that gives it parameters."""
+    found = None
+    while (up := (found or name).parent) and up.kind in CALLS and callee(up) is name:
+        if up.children[0] is not (found or name):
+            break
+        found = up
+    return found
 
 
 def definition_of(call: Node) -> Node | None:
@@ -129,16 +148,21 @@ def type_head(definition: Node) -> Node:
 
 def definitions(scope: Node, only: str = "") -> Iterator[tuple[str, Node]]:
     """What the statements of a scope bind in it: each name, or `only` that, with its statement."""
-    pending = scope.children[::-1]
-    while pending:
-        node = pending.pop()
-        if not node.children or (only and not node.mentions(only)):
-            continue
-        for name in _defined_by(node):
-            if name and only in ("", name):
-                yield name, node
-        if not _is_scope(node):
-            pending += node.children[::-1]
+    if scope.bound is None:
+        scope.bound = {}
+        pending = scope.children[::-1]
+        while pending:
+            # Calls are most of the code, and hardly any has an assignment inside it.
+            node = pending.pop()
+            if (node.kind in _EXPRESSIONS and not node.mentions("=")) or not node.children:
+                continue
+            for name in filter(None, _defined_by(node)):
+                scope.bound.setdefault(name, []).append(node)
+            if not _is_scope(node):
+                pending += node.children[::-1]
+    for name in [only] if only else scope.bound:
+        for node in scope.bound.get(name, ()):
+            yield name, node
 
 
 def _defined_by(node: Node) -> list[str]:
@@ -175,12 +199,38 @@ def _is_scope(node: Node) -> bool:
 
 
 def is_local(name: str, site: Node) -> bool:
-    for scope in site.ancestors():
-        if scope.kind == "module":
-            break
-        if _is_scope(scope) and scope.mentions(name) and _binds(scope, name, site):
+    scope: Node | None = site
+    while scope and (scope := _scope_around(scope)) and scope.kind != "module":
+        if name in _possible_locals(scope) and _binds(scope, name, site):
             return True
     return False
+
+
+def _scope_around(node: Node) -> Node | None:
+    passed = []
+    while node.scope is node:
+        passed.append(node)
+        if not node.parent or _is_scope(node.parent):
+            node.scope = node.parent
+            break
+        node = node.parent
+    for each in passed:
+        each.scope = node.scope
+    return node.scope
+
+
+def _possible_locals(scope: Node) -> frozenset[str]:
+    """All that it binds anywhere. Most names are ruled out by this alone."""
+    if scope.locals is None:
+        headers = scope.children[1:] if scope.kind == "generator" else scope.children[:1]
+        listed = (
+            [each for group in headers for each in _headers(group)]
+            if scope.kind in _LOOPS
+            else _declared(scope)
+        )
+        names = {target.name for each in listed for target in _targets(each)}
+        scope.locals = frozenset(names | {name for name, _ in definitions(scope)})
+    return scope.locals
 
 
 def _binds(scope: Node, name: str, site: Node) -> bool:
@@ -209,24 +259,28 @@ def _headers(group: Node) -> Iterator[Node]:
         yield group
 
 
+def _declared(scope: Node) -> list[Node]:
+    """Its parameters and type variables."""
+    head = scope.children[0]
+    if scope.kind == "where":
+        return scope.children[1:]
+    if scope.kind in TYPES:
+        return type_head(scope).children[1:]
+    if scope.kind == "catch":
+        return scope.children[:-1]
+    if scope.kind not in (*_FUNCTIONS, "="):
+        return []
+    if call := signature(scope):
+        listed = [each for each in call.children if each is not callee(call) or not each.name]
+        return _type_variables(head) + listed
+    return _type_variables(head) + [head] * (len(scope.children) > 1)
+
+
 def _parameters(scope: Node, name: str, site: Node) -> Iterator[Node]:
     """Those that are in force at `site`, less some that cannot be `name`."""
-    head, listed = scope.children[0], []
-    if scope.kind == "where":
-        listed = scope.children[1:]
-    elif scope.kind in TYPES:
-        listed = type_head(scope).children[1:]
-    elif scope.kind == "catch":
-        listed = scope.children[:-1]
-    elif scope.kind in _FUNCTIONS or scope.kind == "=":
-        listed = _type_variables(head)
-        if call := signature(scope):
-            if site in callee(call) and callee(call).dotted:
-                return
-            listed += [each for each in call.children if each is not callee(call) or not each.name]
-        elif len(scope.children) > 1:
-            listed.append(head)
-    for parameter in (each for each in listed if each.mentions(name)):
+    if (call := signature(scope)) and site in callee(call) and callee(call).dotted:
+        return
+    for parameter in (each for each in _declared(scope) if each.mentions(name)):
         # A parameter's type and default are worked out before it is bound.
         yield from (
             target

@@ -55,13 +55,23 @@ class Node:
     """Blanks, comments, keywords and punctuation are not nodes. An identifier, an operator and a
     macro's name have the kind "name"; the other kinds are the parser's."""
 
+    __slots__ = (
+        *("_children", "_row", "_size", "bound", "end", "kind", "locals", "name"),
+        *("parent", "scope", "source", "start"),
+    )
+
     def __init__(self, source: Source, row: int, parent: "Node | None") -> None:
         self.source, self.parent, self._row = source, parent, row
         kind, self.start, self.end, self._size = source.rows[4 * row : 4 * row + 4]
         self.kind, _, operator = source.kinds[kind]
         self.name = ""
+        self._children: list[Node] | None = None
+        # What `scopes` has worked out. A node is its own scope until the real one is known.
+        self.bound: dict[str, list[Node]] | None = None
+        self.locals: frozenset[str] | None = None
+        self.scope: Node | None = self
         if self._size == 1 and (operator or self.kind in ("Identifier", "MacroName")):
-            self.name = self.text.decode(errors="replace")
+            self.name = source.data[self.start : self.end].decode(errors="replace")
             if self.kind == "MacroName":
                 self.name = f"@{self.name}"
                 self.start -= source.data[self.start - 1 : self.start] == b"@"
@@ -75,16 +85,21 @@ class Node:
     def place(self) -> str:
         return f"{self.source.path}:{self.source.line(self.start)}"
 
-    @cached_property
+    @property
     def children(self) -> list["Node"]:
-        children: list[Node] = []
-        row, rows, kinds = self._row + 1, self.source.rows, self.source.kinds
-        while row < self._row + self._size:
-            if kinds[rows[4 * row]][0] != "Comment":
-                child = Node(self.source, row, self)
-                children.append(child._evened(after_dot=self.kind == "." and bool(children)))
-            row += rows[4 * row + 3]
-        return children
+        if self._children is None:
+            children: list[Node] = []
+            self._children = children
+            source, is_dot = self.source, self.kind == "."
+            row, end, rows = self._row + 1, self._row + self._size, source.rows
+            while row < end:
+                if source.kinds[rows[4 * row]][0] != "Comment":
+                    child = Node(source, row, self)
+                    if (is_dot and children) or child.kind == "do":
+                        child = child._evened(after_dot=is_dot and bool(children))
+                    children.append(child)
+                row += rows[4 * row + 3]
+        return self._children
 
     def _evened(self, *, after_dot: bool) -> "Node":
         """Gives older Julias' trees the shape of 1.12's, and `A.:+` the shape of `A.b`."""
@@ -175,18 +190,26 @@ class Parser:
     def parse(self, path: str, data: bytes) -> Source:
         if len(data) > SOURCE_BYTES:
             raise DoesNotParse(path, 1, f"past the limit of {SOURCE_BYTES // limits.MIB} MiB")
-        kept = paths.cache() / "syntax" / hashlib.sha256(self._salt + data).hexdigest()
-        try:
-            answer = kept.read_bytes()
-        except FileNotFoundError:
-            files.write(kept, answer := self._ask(path, data))
-        return Source(path, data, answer)
+        return Source(path, data, self._answer(path, b"%d\n%s" % (len(data), data)))
 
-    def _ask(self, path: str, data: bytes) -> bytes:
+    @cached_property
+    def base_names(self) -> frozenset[str]:
+        """Those that every module has without an import."""
+        return frozenset(self._answer("Base", b"names\n").decode().split())
+
+    def _answer(self, path: str, request: bytes) -> bytes:
+        kept = paths.cache() / "syntax" / hashlib.sha256(self._salt + request).hexdigest()
+        try:
+            return kept.read_bytes()
+        except FileNotFoundError:
+            files.write(kept, answer := self._ask(path, request))
+            return answer
+
+    def _ask(self, path: str, request: bytes) -> bytes:
         process, complaints = self._julia
         assert process.stdin and process.stdout
         with suppress(BrokenPipeError, ValueError):
-            process.stdin.write(b"%d\n%s" % (len(data), data))
+            process.stdin.write(request)
             process.stdin.flush()
             size = int(process.stdout.readline())
             if len(answer := process.stdout.read(size)) == size:
