@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.api.changes import ApiChange, changes
-from lockstep.adapt.rules.apply import upstream_code
+from lockstep.adapt.adaptation import Citation, Crossing, Example
+from lockstep.adapt.api.changes import ApiChange, field_reads
+from lockstep.adapt.mining.upstream import UpstreamDiff
+from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.tree import Parser, word_of
+from lockstep.adapt.syntax.tree import Node, Parser, word_of
+from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 
 log = logging.getLogger(__name__)
@@ -22,52 +24,133 @@ class Use(NamedTuple):
     package: str
     name: str  # within the package: `link`, `Runtime.link`. Empty for a file that does not parse.
     change: str  # follows the name: "was removed"
-    new_form: str = ""  # how it is written now: "`f(a)` became `g(a, 1)` at test/a.jl:3"
+    new_form: str = ""  # how it is written now: "`f(a)` became `g(a, 1)` in Up 2, test/a.jl:3"
+    is_removed: bool = False  # so this code cannot run with the new version
+
+
+def not_compared(crossings: Sequence[Crossing]) -> list[str]:
+    """An empty list of uses says nothing about these upstreams."""
+    return [
+        f"Nothing was compared for {each.title}: the source of "
+        f"{'the version before it' if each.new_tree else 'that version'} could not be found."
+        for each in crossings
+        if not (each.old_tree and each.new_tree)
+    ]
 
 
 def uses_of_changes(
-    store: Store, trees: Mapping[str, str], crossings: Sequence[Crossing]
+    store: Store,
+    trees: Mapping[str, str],
+    crossings: Sequence[Crossing],
+    edits: Sequence[Citation] = (),
 ) -> dict[str, list[Use]]:
-    """For each repository, by file and line. An upstream that lacks either source adds nothing."""
+    """For each repository, by file and line. `edits` are those that rules have made there."""
     found: dict[str, set[Use]] = {repo: set() for repo in trees}
     with Parser() as parser:
         dependents: dict[str, Code] = {}
-        for crossing in crossings:
-            if not (trees and crossing.old_tree and crossing.new_tree):
+        for crossing in crossings if trees else ():
+            try:
+                upstream = UpstreamDiff.of(store, parser, crossing)
+            except BadInput as error:
+                log.warning("%s", error)
                 continue
-            if crossing.old_tree == crossing.new_tree:
-                continue
-            old, new = upstream_code(store, parser, crossing)
-            if not old or not new:
-                continue
-            changed = changes(crossing.name, old, new)
-            if broken := old.unparsed | new.unparsed:
-                # All that such a file defines would seem to be gone.
-                log.warning("%s is not compared: %s.", crossing.name, next(iter(broken.values())))
-                continue
-            for repo, tree in trees.items() if changed else ():
+            for repo, tree in trees.items() if upstream else ():
                 if repo not in dependents:
                     dependents[repo] = Code(parser, julia_files(store, tree))
-                found[repo].update(_uses(crossing.name, dependents[repo], old, changed))
+                # In the upstream's own repository, the source has moved with it.
+                if upstream and all(m.name != (crossing.name,) for m in dependents[repo].modules):
+                    found[repo].update(_Finder(upstream, dependents[repo], edits).uses())
     return {repo: sorted(uses) for repo, uses in found.items()}
 
 
-def _uses(package: str, code: Code, old: Code, changed: Sequence[ApiChange]) -> Iterator[Use]:
-    if any(module.name == (package,) for module in code.modules):
-        # The upstream's own repository: its source has moved with it.
-        return
-    by_name: dict[FullName, list[ApiChange]] = defaultdict(list)
-    for change in changed:
-        by_name[change.name].append(change)
-    names, words = Names(code, old), [name[-1] for name in by_name]
-    sites = [(node, names.resolve(node, code)) for node in names.mentions(code, words)]
-    sites += [(found.entry, meaning) for found, meaning in names.imports(code, by_name)]
-    for node, meaning in sites:
-        for change in by_name.get(meaning.name, ()) if meaning else ():
-            if meaning and change.affects(node, meaning):
-                line, name = node.source.line(node.start), ".".join(change.name[1:])
-                yield Use(node.source.path, line, package, name, change.description)
-                break
-    for path, error in code.unparsed.items():
-        if any(word_of(word) in code.files[path] for word in (package, *words)):
-            yield Use(path, error.line, package, "", "this file does not parse, so is not searched")
+class _Finder:
+    def __init__(self, upstream: UpstreamDiff, code: Code, edits: Sequence[Citation]) -> None:
+        self._upstream, self._code = upstream, code
+        self._before = Names(code, upstream.api.old.code)
+        self._after = Names(code, upstream.api.new.code)
+        self._edits = {(each.path, each.line, name): each for each in edits for name in each.names}
+        self._changes: dict[FullName, list[ApiChange]] = defaultdict(list)
+        for change in upstream.changes:
+            self._changes[change.name].append(change)
+
+    def uses(self) -> Iterator[Use]:
+        # One entry for a name on a line, from the source that says most.
+        sources = [*self._of_old_names(), *self._of_new_names(), *self._of_rules()]
+        yield from {use[:4]: use for use in reversed(sources)}.values()
+        package = self._upstream.api.package
+        words = [word_of(package), *(word_of(name[-1]) for name in self._changes)]
+        for path, error in self._code.unparsed.items():
+            if any(word in self._code.files[path] for word in words):
+                why = "this file does not parse, so is not searched"
+                yield Use(path, error.line, package, "", why)
+
+    def _of_old_names(self) -> Iterator[Use]:
+        names, code = self._before, self._code
+        mentions = names.mentions(code, [name[-1] for name in self._changes])
+        sites = [(node, meaning) for node in mentions if (meaning := names.resolve(node, code))]
+        sites += [(found.entry, meaning) for found, meaning in names.imports(code, self._changes)]
+        for node, meaning in sites:
+            changes = (
+                () if self._edit_at(node, meaning.name[-1]) else self._changes.get(meaning.name, ())
+            )
+            for change in (each for each in changes if each.affects(node, meaning)):
+                places = field_reads(change.lost_fields, node) if change.lost_fields else [node]
+                example = (
+                    None if change.lost_fields else self._upstream.example_for(change.name, node)
+                )
+                yield from (
+                    self._use(place, change.name, change.description, example, change.is_removal)
+                    for place in places
+                )
+
+    def _of_new_names(self) -> Iterator[Use]:
+        """A rule renamed the call, and its arguments have to change as well."""
+        api, renames = self._upstream.api, self._upstream.miner.renames
+        renamed = {name for (_, _, name), each in self._edits.items() if each.is_rename}
+        heirs = {change.heir: change.name for change in self._upstream.changes if change.heir}
+        for node in self._after.mentions(self._code, renamed):
+            meaning, edit = (
+                self._after.resolve(node, self._code),
+                self._edit_at(node, node.dotted[-1]),
+            )
+            if meaning and meaning.name in heirs and edit and edit.is_rename:
+                old = heirs[meaning.name]
+                for change in api.signature_changes(old, meaning.name, renames):
+                    if not change.lost_fields and change.affects(node, meaning):
+                        example = self._upstream.example_for(old, node)
+                        yield self._use(node, meaning.name, change.description, example)
+
+    def _of_rules(self) -> Iterator[Use]:
+        """Calls that the upstream writes in a new way, although no signature shows it."""
+        upstream = self._upstream
+        rules = upstream.compiled(
+            each for each in (*upstream.rules, *upstream.miner.hints) if each.entry.rewrite
+        )
+        for node, match in (
+            Rewrite(self._code, rules, self._before, self._after, ()).matches().items()
+        ):
+            if not self._edit_at(node, match.rule.names[0].dotted[-1]):
+                names = map(match.rule.full, match.rule.names)
+                name = next(
+                    filter(upstream.api.old.has, names), match.rule.full(match.rule.names[0])
+                )
+                yield self._use(node, name, "is called in a new way", match.rule.examples[0])
+
+    def _edit_at(self, node: Node, name: str) -> Citation | None:
+        return self._edits.get((node.source.path, node.source.line(node.start), name))
+
+    def _use(
+        self,
+        node: Node,
+        name: FullName,
+        change: str,
+        example: Example | None,
+        is_removed: bool = False,
+    ) -> Use:
+        form = ""
+        if example and example.after:
+            form = (
+                f"`{example.before}` became `{example.after}` in {example.owner}, {example.place}"
+            )
+        place = node.source.path, node.source.line(node.start)
+        return Use(*place, name[0], ".".join(name[1:]), change, form, is_removed)

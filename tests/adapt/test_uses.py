@@ -1,6 +1,6 @@
 import pytest
 
-from lockstep.adapt.uses import uses_of_changes
+from lockstep.adapt.uses import not_compared, uses_of_changes
 
 OLD = """export gone, shy, swapped, Job
 gone(x) = 1
@@ -48,7 +48,8 @@ LINES = {
     "swapped(1, 2)": "changed its signature, and is now `swapped(cache, job)`",
     "Up.grown(1); Up.renamed_parameter(1)": None,
     "Up.trimmed(1; safe=false); Up.trimmed(1, 2)": None,
-    "Up.trimmed(1; fast=false)": "changed its signature, and is now one of 2 methods",
+    "Up.trimmed(1; fast=false)": "changed its signature, and is now "
+    "`trimmed(x; safe=true)`, among 2 methods",
     "Up.hook(job::Mine, x) = 2": "changed its signature, and is now `hook(job::Job)`",
     "Up.stale(1)": "is deprecated for `grown(x)`",
     "Up.warned(1)": "is deprecated, in src/Up.jl",
@@ -72,7 +73,7 @@ def test_each_use_of_a_change_is_listed_and_nothing_else(trees):
     assert [(list(LINES)[use.line - 1], use.change) for use in uses] == [
         (line, change) for line, change in LINES.items() if change
     ]
-    assert uses[0] == ("a.jl", 2, "Up", "gone", "was removed")
+    assert uses[0] == ("a.jl", 2, "Up", "gone", "was removed", "", True)
     assert unparsed[:4] == ("b.jl", 2, "Up", "")
     assert found["Other"] == []
 
@@ -89,3 +90,20 @@ def test_an_upstream_that_does_not_parse_is_not_taken_to_have_lost_everything(tr
 def test_julia_does_not_start_without_two_sources_to_compare(trees):
     crossings = [trees.crossing(None, NEW), trees.crossing(NEW, NEW)]
     assert uses_of_changes(trees.store, {"User": trees.make({})}, crossings) == {"User": []}
+    assert not_compared(crossings) == [
+        "Nothing was compared for Up 2: the source of the version before it could not be found."
+    ]
+
+
+@pytest.mark.julia
+def test_a_renamed_type_changes_no_signature_and_a_use_shows_the_new_form(trees):
+    code = "struct JOB\n    source::Int\n    target::Int\nend\nemit(job::JOB) = 1\n"
+    code += "link(job::JOB) = 2\nrun(job::JOB, state) = link(job)"
+    new = code.replace("JOB", "Task2").replace("link(job::Task2", "link(job::Task2, state")
+    crossing = trees.crossing(
+        code.replace("JOB", "Job"), new.replace("link(job)", "link(job, state)")
+    )
+    tree = trees.make({"a.jl": "import Up\nUp.emit(j)\nUp.link(j)\nj::Up.Job"})
+    link, job = uses_of_changes(trees.store, {"": tree}, [crossing])[""]
+    assert (job.name, job.change) == ("Job", "was renamed to Task2")
+    assert link.new_form == "`link(job)` became `link(job, state)` in Up 2, src/Up.jl:8"

@@ -1,180 +1,328 @@
-"""How an upstream's definitions differ between two versions. Internals count, since back-ends use
-them."""
+"""How an upstream's definitions differ between two versions."""
 
-import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from lockstep.adapt.api.deprecations import is_deprecation, new_deprecations
-from lockstep.adapt.api.methods import ANY, Method, passed
+from lockstep.adapt.api.deprecations import Deprecation, new_deprecations
+from lockstep.adapt.api.methods import Method, passed
+from lockstep.adapt.api.surface import Surface, fields, heads, is_retired
 from lockstep.adapt.syntax.code import Code, FullName
-from lockstep.adapt.syntax.names import Meaning, Names
-from lockstep.adapt.syntax.scopes import callee, definition_of, keyword_name, macro_name, signature
-from lockstep.adapt.syntax.tree import Node
+from lockstep.adapt.syntax.names import Meaning, is_alias
+from lockstep.adapt.syntax.scopes import call_of, definition_of, signature, type_head
+from lockstep.adapt.syntax.tree import Node, word_of
 
-Definitions = dict[FullName, list[Node]]
+Renames = Mapping[str, str]  # names as a rule writes them: `Runtime.link`
 
 # A shorter definition, such as `f() = 1`, is like another by chance.
 _TELLING_BYTES = 20
+_SIGNATURES_SHOWN = 3
 
 
 class ApiChange(NamedTuple):
     name: FullName
     description: str
     affects: Callable[[Node, Meaning], bool] = lambda node, meaning: True
+    is_removal: bool = False  # code that uses it cannot run any more
+    heir: FullName = ()  # its new name
+    lost_fields: tuple[str, ...] = ()  # then the places to change are where these are read
 
 
-def changes(package: str, old: Code, new: Code) -> list[ApiChange]:
-    was, now = _definitions(package, old), _definitions(package, new)
-    before, after = Names(old), Names(new)
-    found = [
-        ApiChange(
-            each.name, f"is deprecated for `{each.replacement}`", partial(_calls, each.method)
+class Comparison:
+    def __init__(self, package: str, old: Code, new: Code) -> None:
+        self.package, self.old, self.new = package, Surface(package, old), Surface(package, new)
+
+    def full(self, name: str) -> FullName:
+        """Of a name as a rule writes it: `Runtime.link`."""
+        return (self.package, *name.split("."))
+
+    @cached_property
+    def deprecations(self) -> list[Deprecation]:
+        return new_deprecations(self.package, self.old.code, self.new.code)
+
+    @cached_property
+    def removed(self) -> dict[FullName, None]:
+        missing = (name for name in self.old.definitions if not self.new.has(name))
+        return dict.fromkeys(name for name in missing if not self._may_be_generated(name))
+
+    @cached_property
+    def gone(self) -> dict[FullName, None]:
+        """Removed, or left only as a deprecation."""
+        retired = (n for n in self.edited if self.new.is_retired(n) and not self.old.is_retired(n))
+        return self.removed | dict.fromkeys(retired)
+
+    @cached_property
+    def unexported(self) -> list[FullName]:
+        before, after = self.old.names, self.new.names
+        return [
+            name
+            for name in self.old.definitions
+            if before.exports(name[:-1], name[-1]) and not after.exports(name[:-1], name[-1])
+            if name not in self.gone
+        ]
+
+    @cached_property
+    def moving_words(self) -> frozenset[bytes]:
+        """The names that went or came."""
+        return frozenset(word_of(name[-1]) for name in (*self.gone, *self._arrived))
+
+    def is_touched(self, name: FullName, function: str) -> bool:
+        """Whether there is a reason for calls of `function` that involve `name` to change."""
+        is_unseen = name not in self.old.definitions  # made by a macro
+        is_extended = word_of(function.rpartition(".")[2]) in self._extended
+        return is_unseen or is_extended or name in self.edited
+
+    @cached_property
+    def edited(self) -> dict[FullName, None]:
+        now = self.new.definitions
+        return dict.fromkeys(
+            name
+            for name, was in self.old.definitions.items()
+            if _text(was) != _text(now.get(name, []))
         )
-        for each in new_deprecations(package, old, new)
-    ]
-    arrivals = {_shape(name, now[name]): name for name in now if name not in was}
-    for name, definitions in was.items():
-        module, word = name[:-1], name[-1]
-        if before.canonical(name) != name:
-            continue  # another name for something, or methods of another package's function
-        if not (meaning := after.find(module, word)):
-            found.append(
-                ApiChange(name, _fate(name, definitions, arrivals, now.keys() - was.keys()))
+
+    @cached_property
+    def _extended(self) -> frozenset[bytes]:
+        """The functions of Base that lost one of the package's methods."""
+        pattern = re.compile(rb"(?m)^\s*(?:@\w+ |function )*Base\.([\w!]+)(\(.*)")
+        was, now = (
+            {
+                m
+                for p, data in side.code.files.items()
+                if p.startswith("src/")
+                for m in pattern.findall(data)
+            }
+            for side in (self.old, self.new)
+        )
+        return frozenset(name for name, _ in was - now)
+
+    @cached_property
+    def _arrived(self) -> list[FullName]:
+        return [name for name in self.new.definitions if name not in self.old.definitions]
+
+    @cached_property
+    def _arrivals(self) -> dict[object, list[FullName]]:
+        """By their last word however it is spelt, and by their definitions less that word."""
+        found: dict[object, list[FullName]] = defaultdict(list)
+        for name in self._arrived:
+            found[_plain_spelling(name)].append(name)
+            found[_shape(name, self.new.definitions[name])].append(name)
+        return found
+
+    def _may_be_generated(self, name: FullName) -> bool:
+        """As by `for f in (:name, ...) @eval`, which cannot be followed."""
+        symbol = re.compile(rb"(?<![:\w]):" + re.escape(word_of(name[-1])) + rb"(?![\w!])")
+        modules = self.new.names.modules.get(name[:-1], ())
+        texts = (module.code.files[path] for module in modules for path in module.files)
+        return any(b"@eval" in text and symbol.search(text) for text in texts)
+
+    def evident_heir(self, name: FullName) -> tuple[FullName, Node, Node] | None:
+        """What a name that is gone became, where the definitions alone say so. With both."""
+        if name not in self.gone:
+            return None
+        was = self.old.definitions[name]
+        shape = _shape(name, was)
+        found = self._arrivals.get(_plain_spelling(name), [])
+        if not found and len(shape) >= _TELLING_BYTES:
+            found = self._arrivals.get(shape, [])
+        if not found and is_alias(was[0]):
+            meaning = self.old.names.resolve(was[0].children[1], self.old.code)
+            found = [meaning.name] if meaning and meaning.name in self.new.definitions else []
+        if len(found) != 1:
+            return None
+        return found[0], _head(was[0]), _head(self.new.definitions[found[0]][0])
+
+    def no_longer_fits(self, call: Node, name: FullName, heir: FullName, renames: Renames) -> bool:
+        """Whether every method that could take this call is gone."""
+        was, now = self._methods(name, heir, renames)
+        return call.kind != "curly" and {*_fates(was, now, call, self.new).values()} == {True}
+
+    def is_only_taker(self, name: FullName, head: Node) -> bool:
+        """Whether no other method, old or new, could take the calls of this deleted one."""
+        method, was = Method.of(head), self.old.definitions[name]
+        rivals = [Method.of(each) for each in heads(was) if each is not head]
+        rivals += [*self.old.methods(name) - {method}, *self.new.methods(name)]
+        is_seen = name in self.removed or self.new.methods(name)
+        return bool(is_seen) and not any(method.overlaps(each) for each in rivals)
+
+    def _methods(
+        self, name: FullName, heir: FullName, renames: Renames
+    ) -> tuple[set[Method], set[Method]]:
+        """Renames come first, or one renamed type would change every signature that has it."""
+        words = {old.rpartition(".")[2]: new.rpartition(".")[2] for old, new in renames.items()}
+        return {each.renamed(words) for each in self.old.methods(name)}, self.new.methods(heir)
+
+    def changes(self, renames: Renames) -> list[ApiChange]:
+        found = list(map(_deprecated, self.deprecations))
+        for name, was in self.old.definitions.items():
+            if label := renames.get(".".join(name[1:])):
+                heir = self.full(label)
+                is_move = heir[-1] == name[-1]
+                fate = f"moved to {'.'.join(heir[:-1])}" if is_move else f"was renamed to {label}"
+                renamed = ApiChange(name, fate, is_removal=name in self.removed, heir=heir)
+                found += [
+                    renamed._replace(
+                        description=f"{fate} and {each.description}", affects=each.affects
+                    )
+                    for each in self.signature_changes(name, heir, renames)
+                    if not each.lost_fields
+                ]
+                found.append(renamed)
+                continue
+            if name in self.removed:
+                found.append(ApiChange(name, "was removed", is_removal=True))
+                continue
+            if name in self.unexported:
+                found.append(ApiChange(name, "is no longer exported", _is_by_export, True))
+            meaning = self.new.names.find(name[:-1], name[-1]) if name in self.edited else None
+            if meaning and (now := self.new.definitions.get(meaning.name)):
+                found += self.signature_changes(name, meaning.name, renames)
+                if all(map(is_retired, now)) and not any(map(is_retired, was)):
+                    found.append(ApiChange(name, f"is deprecated, in {now[0].source.path}"))
+        return found
+
+    def signature_changes(
+        self, name: FullName, heir: FullName, renames: Renames
+    ) -> Iterator[ApiChange]:
+        old, new = self.old.definitions.get(name, []), self.new.definitions.get(heir, [])
+        was, now = self._methods(name, heir, renames)
+        if was and now and was != now:
+            fresh = [head for head in heads(new) if Method.of(head) not in was] or heads(new)
+            shown = " or ".join(f"`{_one_line(head)}`" for head in fresh[:_SIGNATURES_SHOWN])
+            shown += f", among {len(now)} methods" * (len(now) > len(fresh[:_SIGNATURES_SHOWN]))
+            description = f"changed its signature, and is now {shown}" if fresh else ""
+            breaks = partial(_breaks, was, now, self.new)
+            yield ApiChange(name, description or "changed its fields", breaks)
+        if fields(new) and (lost := [field for field in fields(old) if field not in fields(new)]):
+            yield ApiChange(name, f"lost the field {', '.join(lost)}", lost_fields=tuple(lost))
+        if (before := _type_parameters(old)) and (after := _type_parameters(new)):
+            pairs = enumerate(zip(before, after, strict=False))
+            moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before))
+            kept = next(moved, len(after))
+            description = (
+                f"changed its type parameters, and is now `{_one_line(_head(_type(new)))}`"
             )
-            continue
-        if before.exports(module, word) and not after.exports(module, word):
-            found.append(ApiChange(name, "is no longer exported", lambda _, used: used.is_exported))
-        if current := now.get(meaning.name):
-            found += _signature_changes(name, definitions, current)
-            if all(map(_is_retired, current)) and not any(map(_is_retired, definitions)):
-                found.append(ApiChange(name, f"is deprecated, in {current[0].source.path}"))
-    return found
+            yield ApiChange(
+                name, description, partial(_gives_parameters, kept, len(after) > len(before))
+            )
 
 
-def _definitions(package: str, code: Code) -> Definitions:
-    found = defaultdict(list)
-    for module in code.modules:
-        for name, statement in module.definitions() if module.name[0] == package else ():
-            found[*module.name, name].append(statement)
-    return found
+def _deprecated(each: Deprecation) -> ApiChange:
+    verb = "was removed, after it was deprecated" if each.is_expired else "is deprecated"
+    affects = partial(_calls, each.method)
+    return ApiChange(each.name, f"{verb} for `{each.replacement}`", affects, each.is_expired)
 
 
-def _is_retired(definition: Node) -> bool:
-    """The ways to deprecate without `@deprecate`: a warning, or a file kept for the purpose."""
-    is_filed = posixpath.basename(definition.source.path).startswith("deprecat")
-    return not is_deprecation(definition) and (is_filed or any(definition.named("depwarn")))
+def _plain_spelling(name: FullName) -> str:
+    """The same for `monomialtype` and `monomial_type`. A type's capital still tells it apart."""
+    return name[-1][0] + name[-1][1:].replace("_", "").casefold()
+
+
+def _text(definitions: list[Node]) -> list[bytes]:
+    return [each.text for each in definitions]
 
 
 def _shape(name: FullName, definitions: list[Node]) -> bytes:
     text = b"".join(b"".join(each.text.split()) for each in definitions)
-    return text.replace(name[-1].removeprefix("@").encode(), b"")
+    return text.replace(word_of(name[-1]), b"")
 
 
-def _fate(
-    name: FullName, definitions: list[Node], arrivals: dict[bytes, FullName], added: set[FullName]
-) -> str:
-    if moved := sorted(each for each in added if each[-1] == name[-1]):
-        return f"moved to {'.'.join(moved[0][:-1])}"
-    shape = _shape(name, definitions)
-    if shape in arrivals and len(shape) >= _TELLING_BYTES:
-        return f"was renamed to {'.'.join(arrivals[shape][1:])}"
-    return "was removed"
+def _head(definition: Node) -> Node:
+    is_type = definition.kind in ("struct", "abstract", "primitive")
+    return type_head(definition) if is_type else signature(definition) or definition.children[0]
 
 
-def _signature_changes(name: FullName, old: list[Node], new: list[Node]) -> Iterator[ApiChange]:
-    was, now = _methods(old), _methods(new)
-    if was and now and was != now:
-        written = [" ".join(head.text.decode(errors="replace").split()) for head in _heads(new)]
-        shown = f"`{written[0]}`" if len(written) == 1 else f"one of {len(now)} methods"
-        description = (
-            f"changed its signature, and is now {shown}" if written else "changed its fields"
-        )
-        yield ApiChange(name, description, partial(_breaks, was, now))
-    if lost := [field for field in _fields(old) if field not in _fields(new)]:
-        yield ApiChange(name, f"lost the field {', '.join(lost)}", partial(_reads, lost))
+def _one_line(node: Node) -> str:
+    return " ".join(node.text.decode(errors="replace").split()).replace("( ", "(")
 
 
-def _heads(definitions: list[Node]) -> list[Node]:
-    inner = [node for each in definitions if each.kind == "struct" for node in _members(each)]
-    return [head for each in definitions + inner if (head := signature(each))]
+def _type(definitions: list[Node]) -> Node:
+    return next(
+        (each for each in definitions if each.kind in ("struct", "abstract")), definitions[0]
+    )
 
 
-def _members(struct: Node) -> Iterator[Node]:
-    for member in struct.children[-1].children:
-        while member.kind in ("const", "doc", "macrocall"):
-            member = member.children[-1]
-        yield member
+def _type_parameters(definitions: list[Node]) -> list[bytes]:
+    if not definitions or (found := _type(definitions)).kind not in ("struct", "abstract"):
+        return []
+    return [(each.children or [each])[0].text for each in type_head(found).children[1:]]
 
 
-def _fields(definitions: list[Node]) -> dict[str, Node]:
-    members = (m for each in definitions if each.kind == "struct" for m in _members(each))
-    return {keyword_name(m): m for m in members if keyword_name(m) and not signature(m)}
+def _gives_parameters(kept: int, has_grown: bool, node: Node, _: Meaning) -> bool:
+    """Whether it fills in a type parameter that moved or went, or is a supertype that lacks one."""
+    curly = node.parent
+    if not curly or curly.kind != "curly" or curly.children[0] is not node or not curly.parent:
+        return False
+    declaration = curly.parent.parent
+    is_supertype = declaration is not None and declaration.kind in ("struct", "abstract")
+    return len(curly.children) - 1 > kept or (has_grown and is_supertype)
 
 
-def _methods(definitions: list[Node]) -> set[Method]:
-    """With the constructors that Julia and `@kwdef` write."""
-    methods = {Method.of(head) for head in _heads(definitions)}
-    none: frozenset[str] = frozenset()
-    for struct in (each for each in definitions if each.kind == "struct"):
-        fields = _fields([struct])
-        if not _heads([struct]):
-            types = (ANY,) * len(fields)
-            methods.add(Method(types, tuple(fields), len(fields), False, none, none, False))
-        if struct.parent and macro_name(struct.parent) == "@kwdef":
-            required = frozenset(name for name, field in fields.items() if field.kind != "=")
-            methods.add(Method((), (), 0, False, frozenset(fields), required, False))
-    return set() if all(map(is_deprecation, definitions)) else methods
-
-
-def _call_of(node: Node) -> Node | None:
-    call = node.parent.parent if node.parent and node.parent.kind == "curly" else node.parent
-    is_call = call and call.kind in ("call", "dotcall", "macrocall") and callee(call) is node
-    return call if is_call else None
+def _is_by_export(_: Node, meaning: Meaning) -> bool:
+    return meaning.is_exported
 
 
 def _calls(method: Method | None, node: Node, _: Meaning) -> bool:
     if method is None:
         return True
-    call = _call_of(node)
+    call = call_of(node)
     return call is not None and ((count := passed(call)[0]) is None or method.takes(count))
 
 
-def _breaks(was: set[Method], now: set[Method], node: Node, _: Meaning) -> bool:
+def _breaks(was: set[Method], now: set[Method], new: Surface, node: Node, _: Meaning) -> bool:
     """Whether a call, or a method that the dependent adds, fitted a signature that is gone."""
-    if not (call := _call_of(node)):
+    if not (call := call_of(node)) or call.kind == "curly":
         return False
+    fates = _fates(was, now, call, new)
+    if fates and all(fates.values()):
+        return True
+    # Types are not known. Where some of the methods that it could be calling are still there,
+    # it is listed only for one that went without a warning, and that nothing took the place of.
+    replaced = {each.names for each in now - was}
+    return any(
+        is_lost and not old.is_deprecated and old.names not in replaced
+        for old, is_lost in fates.items()
+    )
+
+
+def _fates(was: set[Method], now: set[Method], call: Node, new: Surface) -> dict[Method, bool]:
+    """Of each old method that could take the call, whether it is lost to it."""
     count, keywords = passed(call)
     if definition_of(call):
         own = Method.of(call)
-        count, keywords = len(own.types), frozenset()
-    for old in was - now:
-        for size in range(old.required, len(old.types) + 1) if count is None else [count]:
-            if (
-                old.takes(size)
-                and old.accepts(keywords)
-                and not any(
-                    new.covers(old, size)
-                    and new.accepts(keywords)
-                    and new.required_keywords <= keywords | old.required_keywords
-                    for new in now
-                )
-            ):
-                return True
-    return False
+        count, keywords = len(own.types), own.keywords & {k for each in was for k in each.keywords}
+
+    def sizes(old: Method) -> list[int]:
+        possible = range(old.required, len(old.types) + 1) if count is None else [count]
+        return [size for size in possible if old.takes(size) and old.accepts(keywords)]
+
+    return {
+        old: not all(
+            any(
+                method.covers(old, size, new.is_subtype)
+                and method.accepts(keywords)
+                and method.required_keywords <= keywords | old.required_keywords
+                for method in now
+            )
+            for size in sizes(old)
+        )
+        for old in was
+        if sizes(old)
+    }
 
 
-def _reads(fields: list[str], node: Node, _: Meaning) -> bool:
-    """Whether a function that declares a parameter of this type reads one of `fields` from it."""
+def field_reads(lost: tuple[str, ...], node: Node) -> list[Node]:
+    """Where a function that declares a parameter of this type reads a lost field from it."""
     declaration = node.parent.parent if node.parent and node.parent.kind == "curly" else node.parent
     if not declaration or declaration.kind != "::" or not declaration.children[0].name:
-        return False
+        return []
     function = next((up for up in declaration.ancestors() if signature(up)), None)
     variable = declaration.children[0].name
-    return function is not None and any(
-        leaf.parent and leaf.parent.dotted == (variable, field)
-        for field in fields
-        for leaf in function.named(field)
-    )
+    return [
+        leaf.parent
+        for field in lost
+        for leaf in (function.named(field) if function else ())
+        if leaf.parent and leaf.parent.dotted == (variable, field)
+    ]

@@ -1,0 +1,239 @@
+"""Rewrites of calls. One is kept only if the diff bears it out wherever it matches."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from lockstep.adapt.adaptation import Example
+from lockstep.adapt.api.changes import Comparison
+from lockstep.adapt.api.methods import optional_parameters
+from lockstep.adapt.mining.alignment import TOKEN, Pair
+from lockstep.adapt.mining.diff import Diff, quoted
+from lockstep.adapt.mining.generalise import Candidate, candidates, is_same_argument
+from lockstep.adapt.mining.renames import is_same_statement, statement_of
+from lockstep.adapt.mining.terms import Term, bindings
+from lockstep.adapt.syntax.scopes import (
+    call_of,
+    callee,
+    definition_of,
+    only_expression,
+    reference,
+    signature,
+)
+from lockstep.adapt.syntax.tree import CALLS, Node
+
+_SAME_CALL = 0.5  # below this, a call was replaced for other reasons and says nothing
+_HABIT = 4  # edits for each place that goes against them, to be worth a hint
+
+
+class CallMiner:
+    def __init__(self, diff: Diff, api: Comparison, renames: Mapping[str, str]) -> None:
+        self._diff, self._api, self._renames = diff, api, renames
+        self.habits: dict[Candidate, tuple[Example, ...]] = {}  # true in most places, not in all
+        self.rewrites = self._mine()
+
+    def _mine(self) -> dict[Candidate, tuple[Example, ...]]:
+        found: dict[Candidate, tuple[Example, ...]] = {}
+        refuted: set[Candidate] = set()
+        for old, new in self._diff.alignment.changed:
+            for candidate in self._candidates(old, new):
+                if candidate not in found and candidate not in refuted:
+                    if examples := self._support(candidate):
+                        found[candidate] = examples
+                    else:
+                        refuted.add(candidate)
+                if candidate in found:
+                    break
+        for candidate, example in self._forwarders() if self._diff.is_upstreams else ():
+            if (
+                candidate.old not in {each.old for each in found}
+                and not self._evidence(candidate)[1]
+            ):
+                found[candidate] = (example,)
+        patterns = [each.old for each in found]
+        return {each: found[each] for each in found if patterns.count(each.old) == 1}
+
+    def _candidates(self, old: Node, new: Node) -> Iterator[Candidate]:
+        if old.dotted:
+            leaf = old.children[-1] if old.children else old
+            is_constant = reference(leaf) and not call_of(old) and not new.dotted
+            if not is_constant or old.dotted[-1].encode() not in self._api.moving_words:
+                return
+        elif (
+            old.kind not in CALLS
+            or not self._may_teach(old, new)
+            or not self._diff.counterpart(old)
+        ):
+            return
+        before, after = self._terms(old, new)
+        is_renamed = before.renamed(self._renames) == after
+        is_known = before.callee.kind in ("upstream", "base")
+        is_known &= before.is_call or before.label not in self._renames
+        if is_known and not is_renamed and bool(definition_of(old)) == bool(definition_of(new)):
+            yield from candidates(before, after, self._renames)
+
+    def _may_teach(self, call: Node, new: Node) -> bool:
+        """A quick look, since most changed calls only hold a change that is deeper down."""
+        old_side, alignment = self._diff.old, self._diff.alignment
+        if not (head := callee(call)).dotted:
+            return False
+        function = old_side.term(head)
+        if call.kind == new.kind and len(call.children) == len(new.children):
+            pairs = zip(call.children[1:], new.children[1:], strict=True)
+            if all(alignment.has_kept_form(*pair) for pair in pairs):
+                is_plain = call.children[0] is head and new.children[0].dotted
+                if is_plain and function.renamed(self._renames) == self._diff.new.term(
+                    new.children[0]
+                ):
+                    return False
+        if function.kind == "upstream" and self._api.is_touched(self._api.full(function.label), ""):
+            return True
+        names = (callee(each) if each.kind in CALLS else each for each in call.children[1:])
+        terms = (old_side.term(each) for each in names if each.dotted)
+        return function.kind in ("upstream", "base") and any(
+            term.kind == "upstream"
+            and self._api.is_touched(self._api.full(term.label), function.label)
+            for term in terms
+        )
+
+    def _forwarders(self) -> Iterator[tuple[Candidate, Example]]:
+        """A deleted method that only called another can be written out at each of its calls."""
+        for name in self._api.edited:
+            label = ".".join(name[1:])
+            for definition in () if label in self._renames else self._api.old.definitions[name]:
+                head, body = signature(definition), only_expression(definition)
+                if not (head and body and head.kind == body.kind == "call"):
+                    continue
+                if not self._api.is_only_taker(name, head) or optional_parameters(head):
+                    continue
+                before, after = self._diff.old.term(head), self._diff.old.term(body)
+                used = [
+                    self._api.full(each.label) for each in after.walk() if each.kind == "upstream"
+                ]
+                if used and all(each == name or each not in self._api.edited for each in used):
+                    example = Example(self._diff.owner, head.place, quoted(definition), "")
+                    yield from (
+                        (each, example) for each in islice(candidates(before, after, {}), 1)
+                    )
+
+    def _terms(self, old: Node, new: Node) -> tuple[Term, Term]:
+        before, after = self._diff.old.term(old), self._diff.new.term(new)
+        if not (definition_of(old) and definition_of(new) and after.kind == "call"):
+            return before, self._inlined(after, new, before)
+        # A new parameter with a default is no concern of the callers, unless another went as it
+        # came: then it may be the same one under a new name.
+        had, has = ({each.label for each in term.walk()} for term in (before, after))
+        if had & {*optional_parameters(old), *dict(before.keywords)} <= has:
+            added = {Term("other", name) for name in optional_parameters(new) if name not in had}
+            parts = tuple(each for each in after.parts if each not in added)
+            keywords = tuple(each for each in after.keywords if each[1] not in added)
+            after = after._replace(parts=parts, keywords=keywords)
+        return before, after
+
+    def _inlined(self, after: Term, new: Node, before: Term) -> Term:
+        """With the value of each variable that the edit brought in, on a line above it."""
+        fresh = {each for each in after.walk() if each.kind == "other"} - set(before.walk())
+        statement = statement_of(new)
+        above = statement.parent.children if fresh and statement.parent else ()
+        values = {
+            self._diff.new.term(line.children[0]): self._diff.new.term(line.children[1])
+            for line in above
+            if line.end <= statement.start
+            and line.kind == "="
+            and self._diff.alignment.is_new(line)
+        }
+
+        def substituted(term: Term) -> Term:
+            return values[term] if term in fresh and term in values else term.mapped(substituted)
+
+        return substituted(after) if values else after
+
+    def _evidence(self, rule: Candidate) -> tuple[list[Pair], int]:
+        """The edits that bear a rule out, and the number of places that go against it."""
+        pairs, against = [], 0
+        for mention in self._diff.old.mentions(subject(rule.old)):
+            for old in _around(mention, rule.old):
+                given = bindings(rule.old, self._diff.old.term(old))
+                if given is not None and (new := self._diff.counterpart(old)):
+                    agrees = self._agrees(rule, given, old, new)
+                    pairs += [(old, new)] * bool(agrees)
+                    against += agrees is False
+        return pairs, against
+
+    def _support(self, rule: Candidate) -> tuple[Example, ...]:
+        """Nothing where the evidence is too thin for what the rule claims."""
+        name, function = subject(rule.old), rule.old.callee
+        if not self._api.is_touched(self._api.full(name), function.label):
+            return ()
+        pairs, against = self._evidence(rule)
+        calls = [pair for pair in pairs if not definition_of(pair[0])]
+        is_gone = self._api.full(name) in self._api.gone and name not in self._renames
+        stays = function.renamed(self._renames) in rule.new.walk()
+        if function.kind == "upstream" and is_gone:
+            # Any deleted line looks a little like some added one.
+            needed, calls = 1, [pair for pair in calls if is_same_statement(self._api, *pair)]
+        elif stays and function.kind == "upstream" and self._is_broken(name, pairs):
+            # That a parameter is gone does not say that its argument can just be left out.
+            needed = int(bool(rule.drops))
+        elif rule.changes_a_value:
+            return ()
+        elif stays or rule.new.kind == "$" or subject(rule.new) == name:
+            needed = 2  # the old form may still work, so it has to be a habit
+        else:
+            return ()
+        needed = 2 if rule.adds_a_constant else needed
+        if against and len(calls) >= _HABIT * against:
+            self.habits[rule] = self._diff.examples(pairs)
+        return self._diff.examples(pairs) if len(calls) >= needed and not against else ()
+
+    def _is_broken(self, name: str, pairs: list[Pair]) -> bool:
+        names = self._api.full(name), self._api.full(self._renames.get(name, name))
+        return any(self._api.no_longer_fits(old, *names, self._renames) for old, _ in pairs)
+
+    def _agrees(self, rule: Candidate, given: dict[str, Term], old: Node, new: Node) -> bool | None:
+        """None where the place was changed for other reasons too, and so shows neither."""
+        before, after = self._terms(old, new)
+        before = before.renamed(self._renames)
+        if (became := bindings(rule.new, after)) is None:
+            if not before.is_call:
+                is_alone = _context(old) == _context(new)
+                return False if is_alone and after.kind != "other" else None
+            is_related = before.callee in after.walk() or before.likeness(after) >= _SAME_CALL
+            # A signature has no place for the wrappers and constants that a call gains.
+            is_comparable = not definition_of(old) or _only_moves(rule)
+            return False if is_related and is_comparable else None
+        was = {name: value.renamed(self._renames) for name, value in given.items()}
+        consumed = {name for name, _ in rule.old.keywords if name}
+        if consumed & dict(became.get("rest", Term("")).keywords).keys():
+            return False
+        unlike = [name for name in became if not _is_kept(was[name], became[name])]
+        if any(became[name] in was.values() for name in unlike) or before == after:
+            return None if before == after and len(set(was.values())) < len(was) else False
+        return None if unlike else True
+
+
+def _is_kept(old: Term, new: Term) -> bool:
+    is_list = old.kind == new.kind == "tuple" and len(old.parts) == len(new.parts)
+    return all(map(_is_kept, old.parts, new.parts)) if is_list else is_same_argument(old, new)
+
+
+def _only_moves(rule: Candidate) -> bool:
+    values = (*rule.new.parts[1:], *(value for _, value in rule.new.keywords))
+    return rule.new.is_call and all(each.kind[0] == "$" for each in values)
+
+
+def subject(pattern: Term) -> str:
+    """The first of the upstream's names in it."""
+    return next((each.label for each in pattern.walk() if each.kind == "upstream"), "")
+
+
+def _around(mention: Node, pattern: Term) -> list[Node]:
+    """Where a pattern that holds this name could match."""
+    if not pattern.is_call:
+        return [mention]
+    return [up for _, up in zip(range(3), mention.ancestors(), strict=False) if up.kind in CALLS]
+
+
+def _context(node: Node) -> list[bytes]:
+    """Its statement without it."""
+    around, data = statement_of(node), node.source.data
+    return TOKEN.findall(data[around.start : node.start] + b" " + data[node.end : around.end])

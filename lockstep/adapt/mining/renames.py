@@ -1,0 +1,142 @@
+"""Renames and moves: every use of the old name that the diff kept has the same new one."""
+
+import re
+from collections import defaultdict
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from lockstep.adapt.adaptation import Example
+from lockstep.adapt.api.changes import Comparison
+from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice
+from lockstep.adapt.mining.diff import Diff
+from lockstep.adapt.mining.terms import Term
+from lockstep.adapt.syntax.scopes import (
+    arguments,
+    call_of,
+    callee,
+)
+from lockstep.adapt.syntax.tree import CALLS, Node, word_of
+
+_SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
+_SAME_SPELLING = 0.75  # of two names, where no use ties the one to the other
+
+
+class Rename(NamedTuple):
+    heir: str
+    examples: tuple[Example, ...]
+
+
+class RenameFinder:
+    def __init__(self, diff: Diff, api: Comparison) -> None:
+        self._diff, self._api = diff, api
+
+    def renames(self) -> dict[str, Rename]:
+        suspects = {".".join(name[1:]): None for name in self._api.gone}
+        for old, new in self._diff.alignment.changed:
+            if old.dotted and new.dotted and is_defined_here(old) and is_defined_here(new):
+                suspects |= {
+                    t.label: None for t in [self._diff.old.term(old)] if t.kind == "upstream"
+                }
+        found = {name: rename for name in suspects if (rename := self._rename(name))}
+        # A name that is still there has moved on only if another has taken its place.
+        taken = {new for new, _ in found.values()}
+        return {n: found[n] for n in found if self._api.full(n) in self._api.gone or n in taken}
+
+    def _rename(self, name: str) -> Rename | None:
+        full, old_term = self._api.full(name), Term("upstream", name)
+        votes: dict[Term, list[Pair]] = defaultdict(list)
+        for old in self._diff.old.mentions(name):
+            new = self._diff.counterpart(old)
+            if new and new.dotted and is_same_statement(self._api, old, new):
+                votes[self._diff.new.term(new)].append((old, new))
+        if full in self._api.gone:
+            # A use that still has the old name is dead code, or the deprecation itself.
+            word = name.rpartition(".")[2]
+            for stale in [t for t in votes if t == old_term or t == Term("other", word)]:
+                del votes[stale]
+        if evident := self._api.evident_heir(full):
+            target, old, new = evident
+            votes[Term("upstream", ".".join(target[1:]))].append((old, new))
+        if not votes:
+            return None
+        heir, pairs = max(votes.items(), key=lambda vote: len(vote[1]))
+        dissent = [old for term in votes if term != heir for old, _ in votes[term]]
+        if len(dissent) >= len(pairs) or not all(self._is_renamed(old, heir) for old in dissent):
+            return None
+        is_used = any(not is_defined_here(old) and _count(old) == _count(new) for old, new in pairs)
+        is_new = self._api.full(heir.label) not in self._api.old.definitions
+        is_alike = SequenceMatcher(None, name, heir.label).ratio() >= _SAME_SPELLING
+        if (
+            heir.kind != "upstream"
+            or heir == old_term
+            or (name[0] == "@") != (heir.label[0] == "@")
+        ):
+            return None
+        if not (is_used or evident or (is_alike and (is_new or full not in self._api.gone))):
+            return None
+        shown = [(call_of(old) or old, call_of(new) or new) for old, new in pairs]
+        return Rename(heir.label, self._diff.examples(shown))
+
+    def _is_renamed(self, name: Node, heir: Term) -> bool:
+        """Whether its file has each such call under the new name, so that it was paired amiss.
+
+        That happens where two lines differ only in a name, and one name takes the other's place.
+        """
+        call, path = call_of(name), name.source.path
+        if not call or path not in self._diff.new.code.files:
+            return False
+        arguments = b"".join(name.source.data[name.end : call.end].split())
+
+        def times(word: str, text: bytes) -> int:
+            pattern = rb"(?<!\w)" + re.escape(word_of(word.rpartition(".")[2])) + rb"(?=[({])"
+            tails = (
+                text[at.end() : at.end() + 4 * len(arguments)] for at in re.finditer(pattern, text)
+            )
+            return sum(b"".join(tail.split()).startswith(arguments) for tail in tails)
+
+        before = times(name.dotted[-1], name.source.data)
+        return times(heir.label, self._diff.new.code.files[path]) >= before > 0
+
+
+def is_same_statement(api: Comparison, old: Node, new: Node) -> bool:
+    """Whether the code around a replaced name or call is as it was, but for other renames."""
+    if is_defined_here(old) != is_defined_here(new):
+        return False
+    moving = api.moving_words | {*TOKEN.findall(old.text), *TOKEN.findall(new.text)}
+    words = [
+        frozenset(word for word in TOKEN.findall(statement_of(node).text) if _is_word(word))
+        for node in (old, new)
+    ]
+    return dice(words[0] - moving, words[1] - moving) >= _SAME_STATEMENT
+
+
+def is_defined_here(name: Node) -> bool:
+    """As `f` in `f(x) = ...`, `struct f{T} <: A` and `const f = ...`."""
+    node = name
+    while node.parent and node.parent.children[0] is node:
+        node = node.parent
+        if node.kind in ("struct", "abstract", "primitive", "function", "macro"):
+            return True
+        if node.kind == "=":
+            return bool(node.parent and node.parent.kind not in ("parameters", *CALLS[:2]))
+        if node.kind in CALLS and callee(node) is not name:
+            return False
+    return False
+
+
+def _count(name: Node) -> int | None:
+    """Of the arguments that it is called with."""
+    return len(arguments(call).positional) if (call := call_of(name)) else None
+
+
+def statement_of(node: Node) -> Node:
+    """The head of a definition is judged with its body."""
+    while node.parent and node.parent.kind not in BLOCKS:
+        if node.parent.kind in ("if", "elseif", "for", "while", "let"):
+            break
+        node = node.parent
+    return node
+
+
+def _is_word(token: bytes) -> bool:
+    return bool(re.match(rb"[\w\x80-\xff]", token))

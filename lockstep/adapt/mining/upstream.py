@@ -1,0 +1,114 @@
+"""What an upstream's own diff teaches: its callers, tests and docs are adapted already."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+from lockstep.adapt.adaptation import Crossing, Example
+from lockstep.adapt.api.changes import ApiChange, Comparison
+from lockstep.adapt.api.methods import passed
+from lockstep.adapt.migrations import RuleEntry
+from lockstep.adapt.mining.diff import Diff, Side
+from lockstep.adapt.mining.miner import MinedRule, Miner
+from lockstep.adapt.rules.patterns import Rule, compile_rule
+from lockstep.adapt.syntax.code import Code, FullName, julia_files
+from lockstep.adapt.syntax.scopes import call_of, definition_of
+from lockstep.adapt.syntax.tree import Node, Parser
+from lockstep.errors import BadInput
+from lockstep.forge.git import Store
+
+_SOURCE = ("src/", "lib/")
+
+
+class UpstreamDiff:
+    def __init__(
+        self, store: Store, parser: Parser, crossing: Crossing, old: str, new: str
+    ) -> None:
+        self.title = crossing.title
+        codes = [Code(parser, julia_files(store, tree)) for tree in (old, new)]
+        self.api = Comparison(crossing.name, *codes)
+        sides = (Side(each.code, each) for each in (self.api.old, self.api.new))
+        self._diff = Diff(self.title, *sides)
+        edited = store.listing(old).items() - store.listing(new).items()
+        pages = sorted(path for path, _ in edited if path.endswith((".md", ".jl")))
+        self._diff.add_docs(parser, store.read(old, pages), store.read(new, pages))
+        self._edits: dict[FullName, list[tuple[Node, Node]]] = {}
+
+    @classmethod
+    def of(cls, store: Store, parser: Parser, crossing: Crossing) -> Self | None:
+        """None without two sources that differ."""
+        old, new = crossing.old_tree, crossing.new_tree
+        if not old or not new or old == new:
+            return None
+        found = cls(store, parser, crossing, old, new)
+        for surface in (found.api.old, found.api.new):
+            if not surface.definitions and not surface.code.unparsed:
+                return None
+            # All that such a file defines would seem to be gone.
+            for error in (
+                e for path, e in surface.code.unparsed.items() if path.startswith(_SOURCE)
+            ):
+                raise BadInput(f"{crossing.name} is not compared: {error}.")
+        return found
+
+    @cached_property
+    def miner(self) -> Miner:
+        return Miner(self._diff, self.api)
+
+    @cached_property
+    def rules(self) -> list[MinedRule]:
+        return [*self.miner.rules, *self._qualifications()]
+
+    @cached_property
+    def changes(self) -> list[ApiChange]:
+        return self.api.changes(self.miner.renames)
+
+    def compiled(self, mined: Iterable[MinedRule]) -> list[Rule]:
+        parser, home = self.api.old.code.parser, (self.api.package,)
+        return [
+            replace(
+                compile_rule(parser, each.entry, home, "a mined rule"),
+                examples=each.examples,
+                is_exact=True,
+                is_written=False,
+            )
+            for each in mined
+        ]
+
+    def rules_from(self, sibling: str, before: Code, after: Code) -> list[MinedRule]:
+        """What a sibling's fix teaches about this upstream."""
+        sides = Side(before, self.api.old), Side(after, self.api.new)
+        return Miner(Diff(sibling, *sides), self.api).rules
+
+    def _qualifications(self) -> Iterator[MinedRule]:
+        """Renaming a name to itself writes it so that it resolves, as `Package.name`."""
+        for name in self.api.unexported:
+            label = ".".join(name[1:])
+            exports = (each.parent for each in self.api.old.code.named(name[-1]) if each.parent)
+            line = next((each for each in exports if each.kind == "export"), None)
+            if line and label not in self.miner.renames:
+                entry = RuleEntry.model_validate({"rename": {"from": label, "to": label}})
+                example = Example(
+                    self.title, line.place, f"export {name[-1]}", "no longer exported"
+                )
+                yield MinedRule(entry, label, (example,))
+
+    def example_for(self, name: FullName, use: Node) -> Example | None:
+        """The upstream's own edit of the call that is most like a dependent's."""
+        if name not in self._edits:
+            self._edits[name] = list(self.miner.edits_of(".".join(name[1:])))
+        site = call_of(use) or use
+
+        def distance(edit: tuple[Node, Node]) -> tuple[bool, bool, int]:
+            old, new = edit
+            is_other_role = bool(definition_of(old)) != bool(definition_of(site))
+            return _form(old) != _form(site), is_other_role, len(new.text)
+
+        alike = (each for each in self._edits[name] if self._diff.alignment.likeness(*each) >= 0.5)
+        best = min(alike, key=distance, default=None)
+        return self._diff.example(*best) if best else None
+
+
+def _form(node: Node) -> object:
+    return (node.kind, passed(node)) if node.kind in ("call", "curly", "macrocall") else None

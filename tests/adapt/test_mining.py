@@ -1,0 +1,206 @@
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from lockstep.adapt.mining.apply import by_mining, migration_file
+from lockstep.adapt.rules.apply import by_rules
+from lockstep.adapt.uses import uses_of_changes
+
+pytestmark = pytest.mark.julia
+
+# Each: the upstream's code before and after, and the dependent's.
+LEARNED = {
+    "a rename": (
+        "a1(x) = x\nuse_a(y) = a1(y) + 1",
+        "a2(x) = x\nuse_a(y) = a2(y) + 1",
+        "map(Up.a1, z)",
+        "map(Up.a2, z)",
+    ),
+    "a new spelling": ("termtype() = 1", "term_type() = 2", "Up.termtype()", "Up.term_type()"),
+    "a name that takes another's place": (
+        "add!(x) = copy(x)\nmutate!(x) = fill!(x, 0)\nuse_b(p) = add!(p)\nuse_c(q) = mutate!(q)",
+        "add!!(x) = copy(x)\nadd!(x) = fill!(x, 0)\nuse_b(p) = add!!(p)\nuse_c(q) = add!(q)",
+        "Up.add!(Up.mutate!(z))",
+        "Up.add!!(Up.add!(z))",
+    ),
+    "a move": ("link() = 1", "module Sub\nlink() = 1\nend", "Up.link()", "Up.Sub.link()"),
+    "a lost export": ("export shy\nshy() = 1", "shy() = 1", "shy()", "Up.shy()"),
+    "a lost alias": (
+        "struct Kept end\nconst Former = Kept",
+        "struct Kept end",
+        "Up.Former()",
+        "Up.Kept()",
+    ),
+    "an expired deprecation": (
+        "fresh(x, y) = 1\n@deprecate stale(x) fresh(x, 0)",
+        "fresh(x, y) = 1",
+        "Up.stale(z)",
+        "Up.fresh(z, 0)",
+    ),
+    "a deleted shorthand": (
+        "long(x, n) = x^n\nshort(x) = long(x, 2)",
+        "long(x, n) = x^n",
+        "Up.short(z)",
+        "Up.long(z, 2)",
+    ),
+    "reordered arguments": (
+        "swap(job, cache) = job[cache]",
+        "swap(cache, job) = job[cache]",
+        "Up.swap(j::J, c) = Up.swap(j.inner, c)",
+        "Up.swap(c, j::J) = Up.swap(c, j.inner)",
+    ),
+    "an added argument": (
+        "emit(x) = x\nuse_d(p) = emit(p)\nuse_e(q) = emit(q + 1)",
+        "emit(x, kind) = x\nuse_d(p) = emit(p, :asm)\nuse_e(q) = emit(q + 1, :asm)",
+        "Up.emit(z)",
+        "Up.emit(z, :asm)",
+    ),
+    "an argument made from the others": (
+        "pack(a, b) = 1\nrun_it(f, t) = 1\nfunction use_f(g, u)\n    run_it(g, u)\nend",
+        "pack(a, b) = 1\nrun_it(s) = 1\n"
+        "function use_f(g, u)\n    s = pack(g, u)\n    run_it(s)\nend",
+        "Up.run_it(y, z)",
+        "Up.run_it(Up.pack(y, z))",
+    ),
+    "a dropped argument": (
+        "hook(job, ctx) = job\nuse_g(j) = hook(j, context())",
+        "hook(job) = job\nuse_g(j) = hook(j)",
+        "Up.hook(j::J, ctx) = Up.hook(j.inner, nothing)",
+        "Up.hook(j::J) = Up.hook(j.inner)",
+    ),
+    "positional to keyword": (
+        "alloc(n, zeroed=false) = n",
+        "alloc(n; zeroed=false) = n",
+        "Up.alloc(1); Up.alloc(1, true)",
+        "Up.alloc(1); Up.alloc(1; zeroed=true)",
+    ),
+    "a renamed keyword": (
+        "check(x; strict=true, k=1) = x\nuse_h(p) = check(p; strict=false)",
+        "check(x; validate=true, k=1) = x\nuse_h(p) = check(p; validate=false)",
+        "Up.check(z; k=2, strict=y)",
+        "Up.check(z; k=2, validate=y)",
+    ),
+    "a wrapper that comes": (
+        "struct Dims end\nlaunch(f, n::Int) = n\nuse_i(g) = launch(g, 4)",
+        "struct Dims end\nlaunch(f, n::Dims) = n\nuse_i(g) = launch(g, Dims(4))",
+        "Up.launch(z, 8)",
+        "Up.launch(z, Up.Dims(8))",
+    ),
+    "a wrapper that goes": (
+        "pick(x::Val) = x\nuse_j(n) = pick(Val(n))",
+        "pick(x::Int) = x\nuse_j(n) = pick(n)",
+        "Up.pick(Val(3))",
+        "Up.pick(3)",
+    ),
+    "a result that gains a wrapper": (
+        "load(x) = x\nuse_k(p) = 1 + load(p)\nuse_l(q) = 2 * load(q)",
+        "load(x) = (x, 0)\nuse_k(p) = 1 + first(load(p))\nuse_l(q) = 2 * first(load(q))",
+        "y = Up.load(z)",
+        "y = first(Up.load(z))",
+    ),
+    "a constant that becomes a call": (
+        "struct None end\nconst NONE = 0\nuse_m(p) = (NONE, p)",
+        "struct None end\nuse_m(p) = (None(), p)",
+        "y = Up.NONE",
+        "y = Up.None()",
+    ),
+}
+# Each: the upstream's code before and after, and code of the dependent that has to stay.
+NOT_LEARNED = {
+    "two heirs": (
+        "b1(x) = x\nuse_n(p) = b1(p) + 1\nuse_o(q) = b1(q) + 2\nuse_p(r) = b1(r) + 3",
+        "b2(x) = x\nb3(x) = -x\nuse_n(p) = b2(p) + 1\nuse_o(q) = b2(q) + 2\nuse_p(r) = b3(r) + 3",
+        "Up.b1(z)",
+    ),
+    "a caller that did not follow": (
+        "c1(a, b) = 1\nuse_q(p, q) = c1(p, q)\nuse_r(r, s) = c1(r, s) + 1\nuse_s(t, u) = -c1(t, u)",
+        "c1(a, b) = 2\nuse_q(p, q) = c1(q, p)\nuse_r(r, s) = c1(s, r) + 1\nuse_s(t, u) = -c1(t, u)",
+        "Up.c1(y, z)",
+    ),
+    "a function that did not change": (
+        "d1(a, b) = 1\nuse_t(p, q) = d1(p, q)\nuse_u(r, s) = -d1(r, s)",
+        "d1(a, b) = 1\nuse_t(p, q) = d1(q, p)\nuse_u(r, s) = -d1(s, r)",
+        "Up.d1(y, z)",
+    ),
+    "an argument that only the caller has": (
+        "e1(x) = x\nuse_v(p, state) = e1(p)",
+        "e1(x, state) = x\nuse_v(p, state) = e1(p, state)",
+        "Up.e1(z)",
+    ),
+    "one caller's constant": (
+        "f1(x) = x\nuse_w(p) = f1(p)",
+        "f1(x, n) = x\nuse_w(p) = f1(p, 42)",
+        "Up.f1(z)",
+    ),
+    "a parameter that went, with no caller": ("g1(x, y) = x", "g1(x) = x", "Up.g1(y, z)"),
+    "a short definition": ("old(x) = x + 1", "new(x) = x + 1", "Up.old(z)"),
+}
+
+
+def crossing_of(trees, cases):
+    return trees.crossing(*("\n".join(each[side] for each in cases.values()) for side in (0, 1)))
+
+
+def dependent(cases, side):
+    return {f"{name}.jl": f"using Up\n{each[side]}\n" for name, each in cases.items()}
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_each_kind_of_edit_is_learned_and_nothing_else(trees):
+    cases = LEARNED | NOT_LEARNED
+    crossing, tree = crossing_of(trees, cases), trees.make(dependent(cases, 2))
+    adaptation = by_mining(trees.store, tree, [crossing])
+    assert trees.read(adaptation.tree) == dependent(cases, -1)
+    assert adaptation.origin == "the deprecations of Up 2 and rules mined from the diff of Up 2"
+
+    cited = {each.path for each in adaptation.citations if each.examples}
+    assert cited == {f"{name}.jl" for name in LEARNED} - {"an expired deprecation.jl"}
+    (citation,) = (each for each in adaptation.citations if each.path == "a wrapper that comes.jl")
+    owner, place, before, after = citation.examples[0]
+    assert (citation.line, owner, before, after) == (
+        2,
+        "Up 2",
+        "launch(g, 4)",
+        "launch(g, Dims(4))",
+    )
+    source = trees.read(crossing.new_tree)["src/Up.jl"].split("\n")
+    assert after in source[int(place.removeprefix("src/Up.jl:")) - 1]
+
+    uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)[""]
+    assert {each.name for each in uses} == {"b1", "e1", "f1", "g1", "old"}
+
+
+def test_the_printed_file_does_what_the_mined_rules_do(trees):
+    cases = {name: each for name, each in LEARNED.items() if "deprecation" not in name}
+    crossing = crossing_of(trees, cases)
+    text = migration_file(trees.store, crossing)
+    assert yaml.safe_load(text)["version"] == "2.0.0" and "# src/Up.jl:" in text
+    new = trees.read(crossing.new_tree)["src/Up.jl"]
+    shipped = trees.make({"src/Up.jl": new, ".lockstep/migrations/2.yaml": text})
+    crossing = replace(crossing, new_tree=shipped)
+    written = by_rules(trees.store, trees.make(dependent(cases, 2)), [crossing])
+    assert trees.read(written.tree) == dependent(cases, 3)
+    # A swap would be undone by a second rule for it.
+    assert by_mining(trees.store, written.tree, [crossing], written.covered) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line"),
+    [
+        ("test/runtests.jl", "using Up, Test\n@test Up.CALL == 1\n", 2),
+        ("README.md", "# Up\r\n\r\n```julia\r\nusing Up\r\nUp.CALL\r\n```\r\n", 5),
+        ("docs/a.md", "```jldoctest\njulia> x = 1\n1\n\njulia> CALL\n3-element [\n```\n", 5),
+        ("src/doc.jl", '"""\n```jldoctest\njulia> CALL\n1\n```\n"""\ng() = 1\n', 3),
+    ],
+)
+def test_tests_and_doc_examples_teach_too(trees, path, text, line):
+    crossing = trees.crossing("f(a, ctx) = 1", "f(a) = 1")
+    old, new = (
+        trees.make({path: text.replace("CALL", call)}, tree)
+        for tree, call in ((crossing.old_tree, "f(x, 2)"), (crossing.new_tree, "f(x)"))
+    )
+    crossing = replace(crossing, old_tree=old, new_tree=new)
+    adaptation = by_mining(trees.store, trees.make({"a.jl": "import Up\nUp.f(y, z)"}), [crossing])
+    assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.f(y)"}
+    assert adaptation.citations[0].examples[0].place == f"{path}:{line}"
