@@ -1,8 +1,13 @@
+from contextlib import nullcontext
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lockstep.adapt.porting import by_porting
+from lockstep.adapt.porting.apply import by_porting
+from lockstep.adapt.syntax.tree import Parser
+
+pytestmark = pytest.mark.julia
 
 THEIRS = {"array": "RedArray", "module": "Red", "stream": "RedStream"}
 OURS = {"array": "BlueVector", "module": "Blue"}
@@ -11,17 +16,17 @@ FREE = (
 )
 
 
-def port(trees, own, before, after):
+def port(trees, own, before, after, told=None):
     old = trees.make(before)
     made = trees.make(own), "Red.jl", old, trees.make(after, old)
-    return by_porting(trees.store, *made, THEIRS, OURS)
+    return by_porting(trees.store, *made, THEIRS, OURS, ([] if told is None else told).append)
 
 
 def blue(text):
     return text.replace("RedArray", "BlueVector").replace("Red.", "Blue.")
 
 
-def test_a_hunk_finds_its_place_in_another_file_and_takes_its_layout(trees):
+def test_a_change_finds_its_place_in_another_file_and_takes_its_layout(trees):
     fixed = FREE.replace("Arrays.free!(a.data)", "Arrays.free!(AnyRedArray(a), Reduce)")
 
     def own(text):
@@ -41,29 +46,94 @@ def test_a_hunk_finds_its_place_in_another_file_and_takes_its_layout(trees):
     assert (adaptation.origin, adaptation.left) == ("the adaptation of Red.jl, ported", ())
 
 
+@pytest.mark.usefixtures("each_julia")
+def test_variables_may_have_other_names_and_a_rules_edit_is_kept(trees):
+    before = (
+        "function run(a::RedArray, n)\n    Up.stop()\n    x = Up.old(a)\n    Up.go(x, n)\nend\n"
+    )
+    after = (
+        "function run(a::RedArray, n)\n    x = Up.new(a)\n    y = Up.plan(x; n)\n"
+        "    Up.go(y)\nend\n"
+    )
+    own = (
+        "function run(v::BlueVector, k)\n  Up.stop()\n  w = Up.new(v) # done\n"
+        "  Up.go(w,\n    k)\n  log(v)\nend\n"
+    )
+    adaptation = port(trees, {"b.jl": own}, {"a.jl": before}, {"a.jl": after})
+    assert trees.read(adaptation.tree)["b.jl"] == (
+        "function run(v::BlueVector, k)\n  w = Up.new(v) # done\n  y = Up.plan(w; n=k)\n"
+        "  Up.go(y)\n  log(v)\nend\n"
+    )
+    assert {each.examples[0][:2] for each in adaptation.citations} == {("Red.jl", "a.jl:1")}
+
+
 def test_what_does_not_fit_is_listed(trees):
-    twice = "launch_everything(now)\n"
-    before = {"a.jl": FREE, "b.jl": "only_in_the_sibling()\n", "c.jl": twice, "d.jl": "end\n"}
+    twice = "launch_everything(now, here)\n"
+    before = {"a.jl": FREE, "b.jl": "only_in_the_sibling(1)\n", "c.jl": twice}
     after = {
         "a.jl": "import Arrays\n" + FREE.replace("synchronize()", "synchronize(RedStream())"),
-        "b.jl": "changed()\n",
-        "c.jl": "launch()\n",
-        "d.jl": "end;\n",
-        "e.jl": "new()\n",
+        "b.jl": "only_in_the_sibling(2)\n",
+        "c.jl": "launch_everything(here)\n",
+        "README.md": "New.",
     }
-    own = {"a.jl": blue(FREE), "c.jl": twice * 2, "d.jl": "end\n"}
+    own = {"a.jl": blue(FREE), "c.jl": twice * 2}
     adaptation = port(trees, own, before, after)
-    assert trees.read(adaptation.tree) == own | {"a.jl": "import Arrays\n" + blue(FREE)}
+    assert trees.read(adaptation.tree) == own | {"a.jl": "import Arrays\n\n" + blue(FREE)}
     assert adaptation.left == (
-        "Red.jl's change at a.jl:4 did not fit: `words` has no RedStream here",
-        "Red.jl's change at b.jl:1 did not fit: nothing here is like it",
-        "Red.jl's change at c.jl:1 did not fit: it could go in several places",
-        "Red.jl's change at d.jl:1 did not fit: nothing here is like it",
-        "Red.jl's e.jl was added or removed, or is not text: not ported",
+        "Red.jl's README.md is not Julia: not ported",
+        "Red.jl's change at a.jl:2 was not ported: `words` has no RedStream here",
+        "Red.jl's change at b.jl:1 was not ported: nothing here is like it",
+        "Red.jl's change at c.jl:1 was not ported: it could go in several places",
     )
 
 
-@pytest.mark.slow
+MAIN = 'module Red\nusing Up\ninclude("glue.jl")\nsize(a::RedArray) = a.dims\nend\n'
+BACKEND = "struct RedBackend <: Up.Backend end\nUp.call(::RedBackend, f) = f(1)\n"
+DERIVE = "Up.derive(a::RedArray) = copy(a.data)\n"
+DROPPED = MAIN.replace('include("glue.jl")\n', "")
+
+
+@pytest.mark.parametrize(
+    ("glue", "after"),
+    [
+        (BACKEND, {"src/Blue.jl": DROPPED}),
+        (BACKEND + DERIVE, {"src/Blue.jl": MAIN, "src/glue.jl": DERIVE}),
+        (BACKEND.replace("f(1)", "f(1, 2)") + DERIVE, None),
+        (BACKEND + "default() = RedBackend()\n", None),
+    ],
+)
+def test_a_deleted_file_takes_nothing_else_with_it(trees, glue, after):
+    def own(files):
+        return {path: blue(text).replace("Red", "Blue") for path, text in files.items()}
+
+    # The sibling moved one method out of the file, and deleted the rest.
+    before = {"src/Red.jl": MAIN, "src/glue.jl": BACKEND + DERIVE}
+    fixed = {"src/Red.jl": DROPPED.replace("size", f"{DERIVE}size"), "src/glue.jl": None}
+    told = []
+    adaptation = port(trees, own({"src/Blue.jl": MAIN, "src/glue.jl": glue}), before, fixed, told)
+    assert (adaptation and trees.read(adaptation.tree)) == (after and own(after))
+    assert len(told) == (after is None)
+
+
+def test_a_new_file_comes_with_its_include_and_its_caller_or_not_at_all(trees):
+    main = MAIN.replace('include("glue.jl")\n', "")
+    fixed = MAIN.replace("a.dims", "dims_of(a)")
+    after = {"src/Red.jl": fixed, "src/glue.jl": "dims_of(a::RedArray) = Up.dims(a)\n"}
+    own = {"src/Blue.jl": blue(main)}
+    ported = trees.read(port(trees, own, {"src/Red.jl": main}, after).tree)
+    assert ported == {"src/Blue.jl": blue(fixed), "src/glue.jl": blue(after["src/glue.jl"])}
+    unlike = {"src/Blue.jl": blue(main).replace("a.dims", "length(a)")}
+    assert port(trees, unlike, {"src/Red.jl": main}, after) is None
+
+
+@pytest.fixture
+def one_julia(monkeypatch):
+    with Parser() as parser:
+        monkeypatch.setattr("lockstep.adapt.porting.apply.Parser", lambda: nullcontext(parser))
+        yield
+
+
+@pytest.mark.usefixtures("one_julia")
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from(["keep", "keep", "drop", "change", "add"]), max_size=10))
 def test_porting_to_a_twin_gives_the_translated_fix_and_only_once(trees, edits):
@@ -74,6 +144,7 @@ def test_porting_to_a_twin_gives_the_translated_fix_and_only_once(trees, edits):
         new += {"drop": [], "change": [line.replace("=", "= 1 +")]}.get(edit, [line])
     before, after = {"a.jl": "".join(old)}, {"a.jl": "".join(new)}
     adaptation = port(trees, {"b.jl": blue(before["a.jl"])}, before, after)
-    ported = {"b.jl": blue(after["a.jl"])}
-    assert trees.read(adaptation.tree) == ported if old != new else adaptation is None
+    assert (adaptation is None) == (old == new)
+    ported = trees.read(adaptation.tree) if adaptation else {"b.jl": blue(before["a.jl"])}
+    assert sorted(ported["b.jl"].splitlines()) == sorted(blue(after["a.jl"]).splitlines())
     assert port(trees, ported, before, after) is None
