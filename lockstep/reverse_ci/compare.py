@@ -22,7 +22,9 @@ from lockstep.judge.verdict import (
     NOT_INSTALLABLE,
     NOT_INSTALLABLE_EITHER,
     Verdict,
+    is_no_worse,
     judge,
+    with_missing,
 )
 from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import Plan
@@ -82,7 +84,8 @@ class Comparer:
         may_spare = arrangement.spares_baseline and not cell.suite.targets
         if may_spare:
             result = yield from self._result_store.result(after)
-            before = None if result.is_clean and not result.logged else before
+            passes_alone = judge(after.job, None, result).verdict.passes
+            before = None if passes_alone and not result.logged else before
         if cell.launches:
             finding = yield from self._launch(cell, before, after)
         else:
@@ -113,8 +116,8 @@ class Comparer:
         before, after = yield from gather(map(self._result_store.result, sides))
         main = self._session.ecosystem.repos[cell.repo]
         edits = Edits(self._session.store.diff(main.tree, final.tree, "-U0"))
-        is_red_alike = judge(sides[1].job, before, after).verdict is Verdict.ALREADY_RED
-        return (after.is_clean or is_red_alike) and not missing_tests(before, after, edits)
+        judgement = judge(sides[1].job, before, after)
+        return is_no_worse(with_missing(judgement, missing_tests(before, after, edits)))
 
     def _uninstallable(self, cell: Cell, candidate: Blocked) -> Finding:
         """The bump is to blame only for an obstacle that is new, and that concerns it."""

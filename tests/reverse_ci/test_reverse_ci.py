@@ -2,7 +2,7 @@
 
 import pytest
 
-from lockstep.job.document import Failure, Result
+from lockstep.job.document import Device, Failure, Result
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, chain, mid, propose, release
 from tests.support.world import git, package, project, write
@@ -140,6 +140,25 @@ def test_an_old_range_is_earned_against_what_the_baseline_ran_with(world, preten
     (repo,) = pretend.run(world, "test", bump, "--pair", "Mid=fix", "--json").json["repos"]
     assert [each["new"] for each in repo["bounds"]] == ["3"]
     assert pretend.jobs[-1].environment.pinned[0].version == "1.0.0"
+
+
+@pytest.mark.parametrize(
+    ("with_old", "bound"),
+    [
+        ({}, "1, 2"),
+        ({"device": Device(vendor="nvidia", name="A pretend GPU", driver="1", launches=0)}, "2"),
+        ({"loaded": ()}, "2"),
+        ({"logged": FAILS["failures"]}, "2"),
+    ],
+)
+def test_a_clean_exit_that_proves_nothing_earns_no_old_range(world, pretend, with_old, bound):
+    lone(world, gpu={"device": "nvidia"})
+    world.commit("Mid.jl", {"src/Mid.jl": "module Mid\nf(x) = x + 1\nend\n"}, branch="fix")
+    scripted(pretend, **{"old upstream": [with_old]})
+    (repo,) = pretend.run(world, "test", release(world), "--pair", "Mid=fix", "--json").json[
+        "repos"
+    ]
+    assert [each["new"] for each in repo["bounds"]] == [bound]
 
 
 def test_stacked_branches_are_tested_together(world, pretend):
