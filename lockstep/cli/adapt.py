@@ -42,6 +42,7 @@ def adapt(
     """
     from lockstep.plan.views.json_view import use_json
     from lockstep.reverse_ci.local_edit import adapt_checkout, write_tree
+    from lockstep.reverse_ci.views import adapted
     from lockstep.reverse_ci.views.terminal import change_notes
 
     if scope.has_ecosystem:
@@ -57,9 +58,8 @@ def adapt(
     diff = session.store.diff(old, new).decode(errors="replace")
     if as_json:
         origins = [each.origin for each in outcome.change.adaptations]
-        echo_json(
-            {"diff": diff, "adapted_from": origins, "uses": list(map(use_json, outcome.uses))}
-        )
+        uses = list(map(use_json, outcome.uses))
+        echo_json({"diff": diff, "adapted_from": origins, "uses": uses, **adapted.as_json(outcome)})
     else:
         click.echo(diff + ("\n".join(change_notes(outcome)) or "Nothing to change."))
     return 0

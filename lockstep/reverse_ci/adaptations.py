@@ -8,16 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 from lockstep.adapt.adaptation import Adaptation, Crossing
-from lockstep.adapt.command import by_command
 from lockstep.adapt.manual import by_branch, by_patch
-from lockstep.adapt.porting import by_porting
+from lockstep.adapt.mining.apply import SiblingCode, by_mining, migration_file
+from lockstep.adapt.porting.apply import by_porting
+from lockstep.adapt.porting.words import translated
 from lockstep.adapt.rules.apply import by_deprecations, by_rules
-from lockstep.adapt.uses import Use, uses_of_changes
+from lockstep.adapt.uses import Use, not_compared, uses_of_changes
 from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.repository import Repository
-from lockstep.errors import BadInput, LockstepError
+from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.address import PullAddress, locate, pull_address, same_repository
 from lockstep.julia.compat import ANY, Compat
+from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.change import Change
 from lockstep.session.session import Session
@@ -84,24 +86,46 @@ class AdaptationSources:
         """The upstream's migration rules; then its deprecations on top."""
         chain = start
         for source in (by_rules, by_deprecations):
-            longer = self._extend(
-                chain, source, self.session.store, self._tip(chain), self.crossings
-            )
-            if longer != chain:
+            if (longer := self._by(source, chain)) != chain:
                 yield (chain := longer)
 
-    def by_porting(self, sibling: Change) -> Chain:
-        words = [self.session.manifest.repos[each.name].words for each in (sibling.main, self.repo)]
-        fix = (sibling.main.name, sibling.main.tree, sibling.adaptations[-1].tree)
-        return self._extend((), by_porting, self.session.store, self.repo.tree, *fix, *words)
+    def mined(self, sibling: SiblingCode | None = None) -> Iterator[Chain]:
+        """The written rules; then the deprecations and the mined rules together."""
+        start = self._by(by_rules, ())
+        covered = frozenset().union(*(each.covered for each in start))
+        if (chain := self._by(by_mining, start, covered, sibling)) != start:
+            yield chain
 
-    def by_command(self, failure: str) -> Chain:
-        """The command starts from what the rules have done."""
-        if not (adapter := self.session.manifest.adapter):
+    def ported(self, sibling: Change) -> Iterator[Chain]:
+        """A sibling's fix on top of all the rules; then without the mined ones."""
+        store, main = self.session.store, sibling.main
+        words = [self.session.manifest.repos[each.name].words for each in (main, self.repo)]
+        fix = (main.name, main.tree, sibling.adaptations[-1].tree, words[0], words[1])
+        *_, written = (), *self.by_rules(())
+        for start in [*self.mined(translated(store, *fix)), written]:
+            yield self._extend(
+                start, by_porting, store, self.tip(start), *fix, self.rejected.append
+            )
+
+    def uses(self, chain: Chain) -> tuple[Use, ...]:
+        """What is left for a person once `chain` is applied."""
+        trees = {self.repo.name: self.tip(chain)}
+        edits = [each for adaptation in chain for each in adaptation.citations]
+        try:
+            found = uses_of_changes(self.session.store, trees, self.crossings, edits)
+        except LockstepError as error:
+            if self.strict:
+                raise
+            self.rejected.append(f"The uses of changed names could not be listed: {error}")
             return ()
-        *_, start = (), *self.by_rules(())
-        given = (self._tip(start), self.crossings, failure, adapter.command, adapter.timeout)
-        return self._extend(start, by_command, self.session.store, *given)
+        return tuple(found.get(self.repo.name, ()))
+
+    def tip(self, chain: Chain) -> str:
+        return chain[-1].tree if chain else self.repo.tree
+
+    def _by(self, source: Callable[..., Adaptation | None], chain: Chain, *more: object) -> Chain:
+        given = (self.session.store, self.tip(chain), self.crossings, *more, self.rejected.append)
+        return self._extend(chain, source, *given)
 
     @cached_property
     def crossings(self) -> list[Crossing]:
@@ -116,37 +140,14 @@ class AdaptationSources:
         old = old or self._newest_before(bump, admitted)
         if admitted != ANY and admitted and admitted.floor >= bump.version.plain and not old:
             return None  # it has crossed already, and its code must not be rewritten twice
-        return Crossing(
-            name=bump.name,
-            uuid=bump.uuid,
-            old_version=old.version if old else admitted.floor if admitted else None,
-            new_version=bump.version,
-            old_tree=self._tree(old) if old else None,
-            new_tree=self._tree(bump),
-            new_root=bump.source.tree if bump.source else self._default_tree(bump),
-            migrations=self.session.manifest.migrations.get(bump.name, ()),
-        )
+        floor = admitted.floor if admitted else None
+        return crossing_of(self.session, bump, old, floor)
 
     def _newest_before(self, bump: Bump, admitted: Compat) -> Bump | None:
         package = self.session.registries.package(bump.uuid)
         releases = package.releases if package else ()
         fitting = [r for r in releases if r.version < bump.version and r.version in admitted]
         return Bump.of_release(fitting[-1]) if fitting else None
-
-    def _default_tree(self, bump: Bump) -> str | None:
-        home = self.session.ecosystem.homes.get(bump.uuid)
-        return home.repo.tree if home and home.project.folder else None
-
-    def _tree(self, bump: Bump) -> str | None:
-        """A release's source is looked for in the history of its repository."""
-        store, package = self.session.store, self.session.registries.package(bump.uuid)
-        if bump.source:
-            return store.tree(bump.source.tree, bump.project.folder)
-        if not (bump.release and (tree := bump.release.tree)):
-            return None
-        if not store.has(tree) and package and package.repo:
-            self.session.fetch_history(package.repo)
-        return tree if store.has(tree) else None
 
     def _declared(self) -> Chain | None:
         """A pull request that `Depends-On:` ties to an upstream's, from either side."""
@@ -181,9 +182,6 @@ class AdaptationSources:
     def _from_commit(self, commit: str, origin: str) -> Adaptation | None:
         return by_branch(self.session.store, self.repo.commit, commit, origin)
 
-    def _tip(self, chain: Chain) -> str:
-        return chain[-1].tree if chain else self.repo.tree
-
     def _extend(
         self, chain: Chain, source: Callable[..., Adaptation | None], *args: object
     ) -> Chain:
@@ -195,6 +193,48 @@ class AdaptationSources:
             self.rejected.append(str(error))
             return chain
         return (*chain, found) if found else chain
+
+
+def crossing_of(session: Session, bump: Bump, old: Bump | None, floor: Version | None) -> Crossing:
+    """`floor` stands in for the old version where no such release is known."""
+    home = session.ecosystem.homes.get(bump.uuid)
+    monorepo = home.repo.tree if home and home.project.folder else None
+    return Crossing(
+        name=bump.name,
+        uuid=bump.uuid,
+        old_version=old.version if old else floor,
+        new_version=bump.version,
+        old_tree=_source_tree(session, old) if old else None,
+        new_tree=_source_tree(session, bump),
+        new_root=bump.source.tree if bump.source else monorepo,
+        migrations=session.manifest.migrations.get(bump.name, ()),
+    )
+
+
+def _source_tree(session: Session, bump: Bump) -> str | None:
+    """A release's source is looked for in the history of its repository."""
+    store, package = session.store, session.registries.package(bump.uuid)
+    if bump.source:
+        return store.tree(bump.source.tree, bump.project.folder)
+    if not (bump.release and (tree := bump.release.tree)):
+        return None
+    if not store.has(tree) and package and package.repo:
+        session.fetch_history(package.repo)
+    return tree if store.has(tree) else None
+
+
+def mined_migration(session: Session, spec: str) -> str:
+    """For `lockstep rules`: from the bump's baseline to the bump."""
+    first, *others = session.bumps([spec])
+    if others:
+        raise BadInput(
+            f"{spec} moves several packages.",
+            f"Name one, as {first.name}=URL#REV or {first.name}=PATH.",
+        )
+    crossing = crossing_of(session, first, first.previous, None)
+    for problem in not_compared([crossing]):
+        raise Unavailable(problem, f"Name a branch of its repository, as {first.name}=URL#REV.")
+    return migration_file(session.store, crossing)
 
 
 def read_pairs(session: Session, pairs: Sequence[str]) -> Mapping[str, str]:
@@ -230,6 +270,8 @@ def uses_in(session: Session, plan: Plan) -> dict[str, list[Use]]:
     found: dict[str, list[Use]] = {}
     try:
         for crossings, trees in by_crossings.values():
+            for note in not_compared(crossings):
+                log.warning("%s", note)
             found |= uses_of_changes(session.store, trees, crossings)
     except LockstepError as error:
         log.warning("The uses of changed names could not be listed: %s", error)

@@ -8,24 +8,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from lockstep.adapt.adaptation import Adaptation
-from lockstep.adapt.uses import uses_of_changes
+from lockstep.adapt.command import Brief, changes_to_tests, from_result
+from lockstep.adapt.confirmation import unconfirmed
+from lockstep.adapt.uses import not_compared
 from lockstep.ecosystem.bump import Bump, BumpReader, released_name
 from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.graph import Graph
 from lockstep.ecosystem.manifest import Manifest
 from lockstep.ecosystem.repository import Repository, read_repository
 from lockstep.ecosystem.unreleased import working_tree
-from lockstep.errors import BadInput
+from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
 from lockstep.host import files
+from lockstep.job import worker
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_compat
 from lockstep.plan.plan import Bound, Strategy, bounds_on, entries_of
-from lockstep.reverse_ci.adaptations import AdaptationSources
+from lockstep.reverse_ci.adaptations import AdaptationSources, Chain
 from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.narrowing import bundling_julia, shut_out
 from lockstep.reverse_ci.outcome import Outcome
+from lockstep.reverse_ci.stages.adapter import adapter_job
 from lockstep.session.session import Session
 
 _REGULAR_FILE = "100"  # the start of its mode
@@ -108,25 +112,70 @@ def adapt_checkout(
     """With no tests to choose by: a person's work if there is some, and otherwise all the rest."""
     store = session.store
     repo, bumps = read_checkout(session, folder, specs)
+    _refuse_misspelt(session, repo, specs)
     if port:
         repo = replace(repo, name=_name_in(session, repo))
     # A branch is merged onto a commit, which has to hold what is not committed yet.
     repo = replace(repo, commit=store.commit(repo.tree, "The working tree", repo.commit))
     sources = AdaptationSources(session, bumps, repo, pair, strict=True)
-    chain = sources.named() or next(iter(sources.paired()), ())
-    if not chain and port:
-        chain = sources.by_porting(_sibling(session, port))
-    if not chain:
-        *_, chain = (), *sources.by_rules(())
-        chain = sources.by_command("") or chain
-    edits = bounds_in(repo, bumps, bounds.widen)
-    change = Change.of(store, repo, edits, chain)
+    by_people = next(iter(sources.by_people()), ())
+    chain = by_people or _without_a_person(sources, port)
+    uses, edits = sources.uses(chain), bounds_in(repo, bumps, bounds.widen)
+    notes = [*sources.rejected, *not_compared(sources.crossings)]
     if chain:
         # Nothing has earned the old range. This also keeps a second run from rewriting again.
-        change = change.with_floors(store, edits)
-    uses = uses_of_changes(store, {repo.name: change.final.tree}, sources.crossings)
-    notes = tuple(shut_out(store, repo, change.final))
-    return Outcome(change, (), done=True, uses=tuple(uses.get(repo.name, ())), notes=notes)
+        change = Change.of(store, repo, edits, chain).with_floors(store, edits)
+    else:
+        broken = {each.package for each in uses if each.is_removed}
+        change = Change.of(store, repo, [each for each in edits if each.dependency not in broken])
+        notes += [
+            f"The bound on {name} is not widened, since the code uses names that it no longer has."
+            for name in sorted(broken & {each.dependency for each in edits if each.new})
+        ]
+    doubts = [] if by_people else unconfirmed(store, repo.tree, change.adapted.tree, {}, ())
+    before_command = sources.tip(chain[:-1])
+    alerts = (
+        changes_to_tests(store, before_command, chain[-1].tree) if change.has_command_code else []
+    )
+    return Outcome(
+        change,
+        (),
+        done=True,
+        uses=uses,
+        notes=tuple(dict.fromkeys([*notes, *shut_out(store, repo, change.final)])),
+        alerts=tuple(alerts),
+        unconfirmed=tuple(doubts),
+    )
+
+
+def _without_a_person(sources: AdaptationSources, port: str | None) -> Chain:
+    """Every other source, each on top of those before it."""
+    session = sources.session
+    if port:
+        chain = next(sources.ported(_sibling(session, port)))
+    else:
+        *_, chain = (), *(list(sources.mined()) or list(sources.by_rules(())))
+    is_ported = port and any(each.is_inferred for each in chain)
+    if is_ported or not (adapter := session.manifest.adapter):
+        return chain
+    store, tree = session.store, sources.tip(chain)
+    brief = Brief(sources.crossings, uses=sources.uses(chain))
+    job = adapter_job(store, adapter, sources.repo.name, tree, brief)
+    adaptation = from_result(store, tree, worker.run(job, worker.job_folder(job.id) / "log.txt"))
+    return (*chain, adaptation) if adaptation else chain
+
+
+def _refuse_misspelt(session: Session, repo: Repository, specs: Sequence[str]) -> None:
+    """A bump that the checkout does not name is passed over, unless no such package exists."""
+    known = {*(name for each in repo.projects for name in each.listed), *session.ecosystem.uuids}
+    known |= session.manifest.external.keys()
+    registered = session.registries.names()
+    spellings = {name.casefold() for name in (*known, *registered)}
+    for name in filter(None, map(released_name, specs)):
+        hint = did_you_mean(name, known) if name.casefold() not in spellings else ""
+        if hint or (registered and name.casefold() not in spellings):
+            problem = f"No project file or registry knows a package {name}."
+            raise BadInput(problem, hint or "Check the name.")
 
 
 def _sibling(session: Session, port: str) -> Change:

@@ -37,6 +37,11 @@ class Outcome:
         return any(each.breaks for each in self.findings)
 
     @property
+    def is_mended(self) -> bool:
+        """Of adapted code: some suite passes with it, and none breaks."""
+        return not self.breaks and any(each.passes for each in self.findings)
+
+    @property
     def passes(self) -> bool:
         return self.done and not self.error and standing(self.findings) is Standing.PASSED
 

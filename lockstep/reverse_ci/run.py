@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lockstep.adapt.uses import uses_of_changes
+from lockstep.adapt.uses import not_compared
 from lockstep.errors import BadInput, LockstepError
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, RepoPlan
@@ -64,10 +64,7 @@ class ReverseCI:
 
     def _with_uses(self, name: str, outcome: Outcome) -> Outcome:
         """What is left for a person."""
-        store, trees = self._progress.session.store, {name: self._progress.lifted[name].final.tree}
-        try:
-            uses = uses_of_changes(store, trees, self._progress.sources[name].crossings)
-        except LockstepError as error:
-            problem = f"The uses of changed names could not be listed: {error}"
-            return replace(outcome, tried=(*outcome.tried, problem))
-        return replace(outcome, uses=tuple(uses.get(name, ())))
+        sources = self._progress.sources[name]
+        uses, notes = sources.uses(()), (*outcome.notes, *not_compared(sources.crossings))
+        tried = tuple(dict.fromkeys([*outcome.tried, *sources.rejected]))
+        return replace(outcome, uses=uses, notes=notes, tried=tried)

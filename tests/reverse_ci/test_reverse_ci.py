@@ -170,7 +170,7 @@ def test_stacked_branches_are_tested_together(world, pretend):
     assert verdicts(run_test(pretend, world, one, two)[1]) == ["fixed"]
 
 
-@pytest.mark.slow
+@pytest.mark.julia
 def test_a_siblings_fix_is_ported_and_a_command_comes_last(world, pretend):
     world.add("Base1", code=OLD)
     for name, array in {"Cuda": "CuArray", "Rocm": "ROCArray"}.items():

@@ -29,7 +29,7 @@ from lockstep.julia.registry import Registries
 from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.resolver.resolver import Resolver
-from lockstep.reverse_ci import adaptations, local_edit, run
+from lockstep.reverse_ci import adaptations
 from lockstep.scheduler import scheduler
 from lockstep.session.session import Session
 from tests.support.world import Run
@@ -159,8 +159,7 @@ def pretending(monkeypatch, capsys=None):
     monkeypatch.setattr(
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
     )
-    for module in (local_edit, adaptations, run):
-        monkeypatch.setattr(module, "uses_of_changes", lambda *_: {})
+    monkeypatch.setattr(adaptations, "uses_of_changes", lambda *_: {})
     monkeypatch.setattr(adaptations, "by_mining", lambda *_: None, raising=False)
     for name in _PURE:
         monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))

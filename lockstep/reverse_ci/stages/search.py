@@ -1,14 +1,15 @@
 """The search for adapted code: each source in turn, the most trusted first, until one passes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
-from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
 from lockstep.reverse_ci.adaptations import Chain
-from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.outcome import Outcome
+from lockstep.reverse_ci.stages.adapter import by_command
 from lockstep.reverse_ci.stages.gating import Tester
+from lockstep.reverse_ci.stages.review import reviewed
 from lockstep.reverse_ci.stages.waiting import changed_intermediates, sibling_fixes
 from lockstep.scheduler.tasks import Pending
 
@@ -35,41 +36,41 @@ class _Search:
         self._tester, self._broken = tester, broken
         self._progress, self._name = tester.progress, tester.repo.name
         self._sources = self._progress.sources[self._name]
-        self._seen = {broken.change.final.tree}
+        self._outcomes = {broken.change.final.tree: broken}
         self._tried: list[str] = []
 
     def run(self) -> Pending[Outcome]:
-        sources = self._sources
+        if found := (yield from self._find()):
+            return (yield from reviewed(self._tester, found))
+        return replace(
+            self._broken, tried=tuple(dict.fromkeys(self._tried + self._sources.rejected))
+        )
+
+    def _find(self) -> Pending[Outcome | None]:
+        progress, sources = self._progress, self._sources
         # Only a person can lift a block; rewriting source cannot.
         if not any(each.verdict is Verdict.REGRESSED for each in self._broken.findings):
-            found = yield from self._first_to_pass(sources.by_people())
-        elif not (found := (yield from self._first_to_pass(sources.written()))):
-            fixes = yield from sibling_fixes(self._progress, self._tester.repo)
-            found = yield from self._first_to_pass(self._second_hand(fixes))
-        tried = tuple(dict.fromkeys(self._tried + sources.rejected))
-        return found or replace(self._broken, tried=tried)
-
-    def _second_hand(self, fixes: Sequence[Change]) -> Iterator[Chain]:
-        yield self._progress.options.kept.get(self._name, ())
-        yield from map(self._sources.by_porting, fixes)
-        if self._progress.options.commands:
-            yield self._sources.by_command(_failure_text(self._broken.findings))
+            return (yield from self._first_to_pass(sources.by_people()))
+        if found := (yield from self._first_to_pass(chain(sources.written(), sources.mined()))):
+            return found
+        fixes = yield from sibling_fixes(progress, self._tester.repo)
+        # What an earlier sync pushed outlives the sibling's branch, and spares the command.
+        ports = (each for fix in fixes for each in sources.ported(fix))
+        kept = progress.options.kept.get(self._name, ())
+        if found := (yield from self._first_to_pass(chain(ports, [kept]))):
+            return found
+        return (yield from by_command(progress, self._broken, fixes, self._test))
 
     def _first_to_pass(self, chains: Iterable[Chain]) -> Pending[Outcome | None]:
-        for chain in filter(None, chains):
-            if (change := self._progress.change(self._name, chain)).final.tree not in self._seen:
-                self._seen.add(change.final.tree)
-                outcome = yield from self._tester.test(change)
-                if not outcome.breaks and any(each.passes for each in outcome.findings):
-                    return outcome
-                self._tried += [f"It does not pass with {chain[-1].origin}.", *chain[-1].left]
+        for each in filter(None, chains):
+            if (outcome := (yield from self._test(each))).is_mended:
+                return outcome
         return None
 
-
-def _failure_text(findings: Sequence[Finding]) -> str:
-    lines = []
-    for finding in (each for each in findings if each.breaks and each.candidate):
-        assert finding.candidate
-        lines += [finding.label, finding.candidate.error]
-        lines += [f"{f.location}: {f.expression}\n{f.message}" for f in finding.failures]
-    return "\n".join(lines)
+    def _test(self, adaptations: Chain) -> Pending[Outcome]:
+        change = self._progress.change(self._name, adaptations)
+        if (tree := change.final.tree) not in self._outcomes:
+            self._outcomes[tree] = yield from self._tester.test(change)
+            last = adaptations[-1]
+            self._tried += [f"It does not pass with {last.origin}.", *last.left]
+        return self._outcomes[tree]
