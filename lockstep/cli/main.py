@@ -16,7 +16,7 @@ from lockstep.errors import BadInput, LockstepError, did_you_mean
 # Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
 GROUPS = {
     "Get started": ("demo", "init", "doctor"),
-    "See what a bump breaks": ("plan", "test", "graph", "bisect"),
+    "See what a bump breaks": ("plan", "test", "rules", "graph", "bisect"),
     "Change one checkout": ("edit", "adapt"),
     "Take a bump through every dependent": ("start", "sync", "status", "cancel"),
     "Ask the registry": ("dependents", "resolve", "why"),
