@@ -14,6 +14,11 @@ from lockstep.errors import BadInput, did_you_mean
 from lockstep.host import files
 
 _ERRORS_SHOWN = 20
+# By the character that PyYAML says it found.
+_REMEDIES = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the ``` lines of a Markdown block, or put the value in quotes.",
+}
 _FLOAT = "tag:yaml.org,2002:float"
 # Only an escape can give these, and no path, argument or JSON file can hold them.
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
@@ -120,11 +125,8 @@ def parse(text: str, model: type[Model], origin: str) -> Model:
         data = loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = (
-            "Indent with spaces, not tabs."
-            if "'\\t'" in str(error.problem)
-            else "Mend the YAML there."
-        )
+        remedies = (remedy for found, remedy in _REMEDIES.items() if found in str(error.problem))
+        remedy = next(remedies, "Mend the YAML there.")
         raise BadInput(
             f"{origin}:{line}: {error.problem}.", files.invisible_fault(text) or remedy
         ) from error
@@ -184,7 +186,7 @@ def _explain(error: ValidationError, root: yaml.Node, origin: str) -> list[str]:
         if isinstance(cause, _UnknownKey):
             path.append(cause.key)
         line, written = _place(root, path)
-        if fault["type"] == "missing":
+        if fault["type"] == "missing" and written[-1:] != path[-1:]:  # it may be there, and empty
             written.append(str(path[-1]))
         problem = faults.explain(fault)
         if path[-1:] == ["[key]"]:

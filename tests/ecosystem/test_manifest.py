@@ -54,6 +54,7 @@ def test_as_people_type_it(tmp_path, typed):
         (CLEAN.replace("  Caf", "\tCaf"), ":3: .*not tabs"),
         (CLEAN.replace("url: ", "url:\xa0"), "Line 4 has a no-break space"),
         (CLEAN.encode("latin-1"), ":3: this is not UTF-8"),
+        (f"```yaml\n{CLEAN}```", ":1: .*Remove the ``` lines"),
         ("", "is empty"),
         ("schema: 2", "schema"),
         ("- a list", "mapping"),

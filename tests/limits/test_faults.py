@@ -67,6 +67,7 @@ def test_no_key_is_refused_in_pydantics_words(model, text):
         ("max_pulls: ten", "f:1: max_pulls: this should be a whole number, not 'ten'."),
         ("repos: [a, b]", "f:1: repos: this should be a mapping of keys to values, not a list."),
         ("repos:\n  A: {branch: b}", "f:2: repos.A.url: this key is required."),
+        ("control:\n  url:", "f:2: control.url: this key is required."),
         ("probes: {1: a}", "f:1: probes.1: this key should be text. Put it in quotes."),
         (
             "runners:\n  a: {kind: buildkite, plugins: true}",
