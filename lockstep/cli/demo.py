@@ -11,7 +11,8 @@ FOLDER = "lockstep-demo"
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
-def demo(folder: Path | None) -> int:
+@click.option("--tutorial", is_flag=True, help="Only make the three packages of the tutorial.")
+def demo(folder: Path | None, tutorial: bool) -> int:
     """Take a toy GPU ecosystem through two bumps, with real git and real Julia.
 
     It is made in DIR, or in a new folder inside DIR if that holds anything. The default is a new
@@ -24,6 +25,12 @@ def demo(folder: Path | None) -> int:
     from lockstep.demo.ecosystem import Ecosystem
     from lockstep.demo.stories import MISCOMPILE, Stories
     from lockstep.demo.terminal import Terminal
+
+    if tutorial:
+        folder = _new_folder(folder)
+        Ecosystem.for_tutorial(folder)
+        click.echo(f"{folder} holds three packages, a registry and a manifest.")
+        return 0
 
     launch, about_kernels = _launching()
     folder = _new_folder(folder)

@@ -16,32 +16,47 @@ JLL, COMPILER = "ToyLLVM_jll.jl", "ToyCompiler.jl"
 CUDA, ROCM, APP = "ToyCUDA.jl", "ToyROCm.jl", "ToyApp.jl"
 CUDA_CORE = "ToyCUDACore"  # a subpackage of CUDA
 
-_SOURCES = paths.shipped("manifests") / "demo"
+_SHIPPED = paths.shipped("manifests")
 _MAINTAINER = ("-c", "user.name=Demo maintainer", "-c", "user.email=maintainer@example.invalid")
 
 
 @dataclass(frozen=True)
 class Ecosystem:
     folder: Path
+    source: Path  # the shipped files that it is made from
 
     @classmethod
     def build(cls, folder: Path, *, launch: bool = False) -> Self:
-        """Every package at 1.0.0, registered. `launch` runs the PTX on this machine's GPU."""
-        made = cls(folder.resolve())
-        shutil.copytree(_SOURCES / "repos", made.folder / "repos", copy_function=shutil.copyfile)
-        registry.create(made.folder / "registry")
-        for repo in (JLL, COMPILER, CUDA, ROCM, APP):
-            made.git(repo, "init", "--initial-branch=main")
-            made.commit(repo, f"Start {repo}")
-            made.register(repo)
+        """The toy GPU packages. `launch` runs the PTX on this machine's GPU."""
+        made = cls(folder.resolve(), _SHIPPED / "demo")
+        made._start()
         made.register(CUDA, CUDA_CORE)
-        _git(made.folder, "init", "--bare", "--initial-branch=main", "control.git")
-        manifest = files.read_text(_SOURCES / "lockstep.yaml")
-        files.write(
-            made.folder / "lockstep.yaml",
-            manifest.replace("# launch_on", "launch_on") if launch else manifest,
-        )
+        if launch:
+            manifest = made.folder / "lockstep.yaml"
+            files.write(manifest, files.read_text(manifest).replace("# launch_on", "launch_on"))
         return made
+
+    @classmethod
+    def for_tutorial(cls, folder: Path) -> Self:
+        """As the tutorial begins: Shapes 2.0.0 is out, and Clock's fix is on a branch."""
+        made = cls(folder.resolve(), _SHIPPED / "tutorial")
+        made._start()
+        for repo in ("Shapes.jl", "Clock.jl"):
+            made.propose(repo, "radians")
+        made.merge("Shapes.jl", "radians")
+        made.release("Shapes.jl", "2.0.0")
+        return made
+
+    def _start(self) -> None:
+        """Every package at 1.0.0, registered."""
+        shutil.copytree(self.source / "repos", self.folder / "repos", copy_function=shutil.copyfile)
+        shutil.copyfile(self.source / "lockstep.yaml", self.folder / "lockstep.yaml")
+        registry.create(self.folder / "registry")
+        for repo in sorted(each.name for each in (self.folder / "repos").iterdir()):
+            self.git(repo, "init", "--initial-branch=main")
+            self.commit(repo, f"Start {repo}")
+            self.register(repo)
+        _git(self.folder, "init", "--bare", "--initial-branch=main", "control.git")
 
     def path(self, repo: str) -> Path:
         return self.folder / "repos" / repo
@@ -61,7 +76,7 @@ class Ecosystem:
     def propose(self, repo: str, branch: str) -> None:
         """Makes `branch` from main, with a commit for each of its shipped patches."""
         self.git(repo, "switch", "--create", branch)
-        for patch in sorted((_SOURCES / "changes" / branch / repo).iterdir()):
+        for patch in sorted((self.source / "changes" / branch / repo).iterdir()):
             self.git(repo, "apply", str(patch))
             self.commit(repo, files.read_text(patch).partition("\n---\n")[0])
         self.git(repo, "switch", "main")

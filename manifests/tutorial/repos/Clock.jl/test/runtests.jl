@@ -1,0 +1,5 @@
+using Test, Clock
+
+@testset "half an hour" begin
+    @test Clock.sweep(1, 30) ≈ π
+end

@@ -1,0 +1,7 @@
+module Pizza
+
+using Shapes
+
+slice(diameter, slices) = area(diameter / 2) / slices
+
+end
