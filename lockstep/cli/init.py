@@ -50,7 +50,7 @@ def init(
 
     \b
     Example:
-      lockstep init --install https://github.com/OWNER/lockstep#v0.1.0
+      lockstep init --install https://github.com/OWNER/lockstep#v0.2.0
     """
     from lockstep.setup.init import Wish
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from lockstep.ecosystem.manifest import manifest_path, read_manifest
 from lockstep.host import paths
+from tests.support import jlls
 from tests.support.browser import debian_program
 from tests.support.world import git, package, write
 
 COMPILE = "compile(x) = x"
 OLD, NEW = f"{COMPILE}\nold(x) = x", f"{COMPILE}\nnew(x) = x"
-INSTALL = "https://github.com/OWNER/lockstep#v0.1.0"
+INSTALL = "https://github.com/OWNER/lockstep#v0.2.0"
 BUILDKITE_AGENT = '#!/bin/sh\necho "uploaded $(cat)"\n'
 
 
@@ -106,6 +107,27 @@ class Stage:
         repo.commit(package("GPUCompiler", "2.12.1", {"LLVM": "9"}, code=OLD), branch="next")
         shown = "https://github.com/JuliaGPU/GPUCompiler.jl/pull/700"
         self.stand_ins[shown] = repo.open_pull("next").url
+
+    def adopt_enzyme(self):
+        """The upstream's own manifest names a dependent, and its working tree has moved on."""
+        repos = {name: str(self.world.path(name)) for name in ("GPUCompiler.jl", "Enzyme.jl")}
+        manifest = json.dumps(self.world.manifest | {"repos": repos})
+        files = package("GPUCompiler", "3.0.0", {"LLVM": "9"}, code=OLD)
+        write(self.world.path("GPUCompiler.jl"), files | {"lockstep.yaml": manifest})
+
+    def make_empty_folder(self):
+        self.world.path("check").mkdir()
+
+    def build_jll(self):
+        old, new = (jlls.Binaries(self.root / name, "yes") for name in ("old", "new"))
+        shutil.copytree(old.folder, paths.cache() / "depot/shared/artifacts" / old.tree)
+        write(self.root, {f"products/Tool.v2.0.0.{jlls.HERE}.tar.gz": new.tarball})
+        self.world.commit("Tool_jll.jl", jlls.wrapper("1.0.0+0", old.tree), member=False)
+        self.world.register("Tool_jll.jl")
+        self.world.add("Compiler", deps={"Tool_jll": "1"})
+        self.world.add("Backend", deps={"Compiler": "1", "Tool_jll": "1"})
+        adapted = package("Compiler", "1.1.0", {"Tool_jll": "2"})
+        self.world.commit("Compiler.jl", adapted, branch="tool-2")
 
     def keep_a_job(self):
         jobs = paths.cache() / "jobs"

@@ -25,6 +25,12 @@ def test_the_links_of_a_page_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def test_the_readme_lists_every_page():
+    index = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    pages = (page.relative_to(ROOT) for page in PAGES if page.name != "README.md")
+    assert [path for path in pages if f"({path})" not in index] == []
+
+
 @pytest.mark.parametrize("name", commands())
 def test_each_command_has_an_example(name):
     assert any(line.startswith(name) for line in command_lines(commands()[name].help))
@@ -54,8 +60,9 @@ def test_the_manifest_page_has_every_key_and_its_examples_load():
         for name, field in model.model_fields.items()
     ]
     assert [key for key in fields if f"`{key}`" not in page.read_text()] == []
-    for text in blocks(page, "yaml"):
-        yamlfile.parse(text, Manifest, page.name)
+    for each in (page, ROOT / "docs/how-to/replace-reverse-ci.md"):
+        for text in blocks(each, "yaml"):
+            yamlfile.parse(text, Manifest, each.name)
 
 
 def test_the_python_example_runs():

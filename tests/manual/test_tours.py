@@ -1,6 +1,7 @@
 """Every command that the manual and the help show, typed into bash as it stands.
 
-The transcripts in docs/kernels.md need a GPU, and test_demo.py runs `lockstep demo`.
+The transcripts in docs/kernels.md need a GPU. test_demo.py runs `lockstep demo`, and
+test_tutorial.py the tutorial.
 """
 
 from typing import NamedTuple
@@ -116,7 +117,31 @@ BOT = [
         "Passes with 2 of 2 dependents",
     ),
 ]
+WITH_COMPILER = "Compiler=repos/Compiler.jl#tool-2"
+JLL_MAJOR = [
+    Stage.build_jll,
+    Type("lockstep plan Tool_jll@2.0.0", "2 bounds in the way"),
+    Type("lockstep test Tool_jll=products", "Passes with 2 of 2 dependents"),
+    Type(f"lockstep test Tool_jll=products {WITH_COMPILER}", "Passes with 1 of 1 dependent"),
+    Type(f"lockstep start Tool_jll@2.0.0 {WITH_COMPILER} --name tool-2", "awaiting"),
+]
+A_RELEASE = [
+    Type("lockstep dependents GPUCompiler@3", "GPUCompiler has 3 direct dependents"),
+    Type("lockstep dependents GPUCompiler@3 --transitive", "4 blocked"),
+    Type("lockstep why GPUCompiler@3 --for Oceananigans", 'CUDA 1.0.0 needs GPUCompiler "2"'),
+    Stage.adopt_enzyme,
+    Type("lockstep test GPUCompiler=. --only Enzyme.jl", "needs-bump", folder=UPSTREAM),
+    Stage.make_empty_folder,
+    Type("lockstep init GPUCompiler --most 50", "3 chosen", folder="repos/check"),
+    Type(
+        "lockstep test GPUCompiler=../GPUCompiler.jl --accept already-red",
+        "Passes with 3 of 3 dependents",
+        folder="repos/check",
+    ),
+]
 TOURS = {
+    "JLL major": JLL_MAJOR,
+    "a release": A_RELEASE,
     "questions": QUESTIONS,
     "setting up": SETTING_UP,
     "README": README,
