@@ -1,9 +1,12 @@
 """What a bump did to each kernel's code."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lockstep.document import Document
-from lockstep.job.kernels.code import essence
+from lockstep.job.kernels.capture.code_object import CodeObject
+from lockstep.job.kernels.capture.ptx import canonical_ptx
+from lockstep.job.kernels.code import is_amd_object
 from lockstep.job.kernels.document import Kernel
 
 
@@ -19,7 +22,7 @@ class Measures(Document):
 class KernelChange(Document):
     name: str
     target: str
-    same_code: bool  # but for generated symbol names, comments and debug information
+    same_code: bool  # but for names, the order of definitions, comments and debug information
     before: Measures | None  # None: that side has no such kernel, or it did not compile
     after: Measures | None
 
@@ -35,10 +38,19 @@ def _change(name: str, target: str, old: Kernel | None, new: Kernel | None) -> K
     return KernelChange(
         name=name,
         target=target,
-        same_code=bool(old and new and essence(old) == essence(new)),
+        same_code=bool(old and new and _essence(old) == _essence(new)),
         before=_measures(old),
         after=_measures(new),
     )
+
+
+def _essence(kernel: Kernel) -> str | bytes:
+    if kernel.is_ptx:
+        return canonical_ptx(kernel.code, entry=kernel.entry).digest
+    if is_amd_object(kernel.code):
+        with suppress(ValueError):
+            return CodeObject(kernel.code).canonical({}, str).digest
+    return kernel.code
 
 
 def _measures(kernel: Kernel | None) -> Measures | None:

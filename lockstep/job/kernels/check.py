@@ -57,7 +57,7 @@ def _assembled(kernel: Kernel) -> Kernel:
 
 
 def _linked(kernel: Kernel, listing: str | None, julia: Julia) -> Kernel:
-    if code.amd_contents(kernel.code) is None:
+    if not code.is_amd_object(kernel.code):
         raise Rejected("The code is not an AMD code object.")
     processor = re.escape(kernel.target.partition(":")[0].encode())
     if not re.search(rb"amdhsa--" + processor + rb"(?![0-9a-z])", kernel.code):

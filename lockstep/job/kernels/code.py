@@ -1,7 +1,6 @@
 """Reading device code: PTX text, AMD assembly listings and AMD code objects."""
 
 import re
-import struct
 
 from lockstep.job.kernels.document import Kernel
 
@@ -17,7 +16,7 @@ _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
 _PTX_INSTRUCTION = re.compile(r"(?:^|(?<=[;{}:]))\s*(?:@!?%?\w+\s+)?[a-z][\w.:]*(?:\s[^;]*)?;")
 _AMD_INSTRUCTION = re.compile(r"^[ \t]+[a-z]+_\w+(?:\s|$)", re.MULTILINE)
 _REGISTER_BYTES = 4
-_EM_AMDGPU, _PROGBITS, _ALLOCATED = 224, 1, 2
+_EM_AMDGPU = 224
 
 
 def plain_ptx(kernel: Kernel) -> tuple[str, str]:
@@ -60,20 +59,8 @@ def amd_instructions(listing: str) -> int:
     return len(_AMD_INSTRUCTION.findall(listing.partition(".amdgpu_metadata")[0]))
 
 
-def amd_contents(code: bytes) -> list[bytes] | None:
-    """The code and data of a code object, which hold no names; None if it is not one."""
-    try:
-        magic, machine, table, size, count = struct.unpack_from("<4s14xH20xQ10xHH", code)
-        sections = [struct.unpack_from("<4xIQ8xQQ", code, table + i * size) for i in range(count)]
-    except (struct.error, OverflowError):
-        return None
-    if magic != b"\x7fELF" or machine != _EM_AMDGPU:
-        return None
-    return [
-        code[start : start + length]
-        for kind, flags, start, length in sections
-        if kind == _PROGBITS and flags & _ALLOCATED
-    ]
+def is_amd_object(code: bytes) -> bool:
+    return code.startswith(b"\x7fELF") and int.from_bytes(code[18:20], "little") == _EM_AMDGPU
 
 
 def amd_measures(code: bytes) -> tuple[int | None, int]:
@@ -88,8 +75,3 @@ def _amd_count(code: bytes, key: str) -> int | None:
     packed = re.escape(bytes([0xA0 + len(key)])) + name + rb"(?:([\x00-\x7f])|\xcc(.)|\xcd(..))"
     values = [int.from_bytes(b"".join(forms)) for forms in re.findall(packed, code, re.DOTALL)]
     return max([*values, *map(int, re.findall(name + rb": +(\d+)", code))], default=None)
-
-
-def essence(kernel: Kernel) -> object:
-    """Equal for two kernels whose code differs only in names that the compiler made up."""
-    return plain_ptx(kernel) if kernel.is_ptx else amd_contents(kernel.code) or kernel.code

@@ -112,7 +112,7 @@ class _Reader:
 
     def _digest(self, emitted: bytes, target: str) -> str:
         is_ptx = target.startswith("sm_")
-        code_object = CodeObject(emitted) if emitted.startswith(b"\x7fELF") else None
+        code_object = CodeObject(emitted) if code.is_amd_object(emitted) else None
         if code_object:
             text, digest = code_object.canonical({}, self._portable)
         else:

@@ -18,8 +18,10 @@ _BYTES = re.compile(r"(\.b8 [\w$]+)\[\d+\] = \{([\d, ]+)\}")
 _LARGE_NUMBER = re.compile(r"(?<= )\d{14,15}\b")
 
 
-def canonical_ptx(code: bytes, portable: Callable[[str], str] = str) -> Canonical:
-    """`portable` takes this job's folders out of a string, such as an assertion's file name."""
+def canonical_ptx(code: bytes, portable: Callable[[str], str] = str, entry: str = "") -> Canonical:
+    """`portable` takes this job's folders out of a string, such as an assertion's file name.
+
+    `entry` names the kernel, where the code has several."""
     text = _NUMBERED_BY_FUNCTION.sub(r"\1", _DEBUG_LABEL.sub("", bare_ptx(code)))
     text = _LARGE_NUMBER.sub(_without_host_address, text)
     header, definitions = [], []
@@ -34,7 +36,8 @@ def canonical_ptx(code: bytes, portable: Callable[[str], str] = str) -> Canonica
         elif not function:
             header.append(statement)
         elif not statement.endswith(";"):  # or it is a forward declaration
-            definitions.append(Definition(function[2], statement, function[1] == "entry"))
+            is_kernel = function[1] == "entry" and entry in ("", function[2])
+            definitions.append(Definition(function[2], statement, is_kernel))
     inner_names = ("".join(names) for names in _INNER_NAME.findall(text))
     return canonical("\n".join(sorted(header, reverse=True)), definitions, inner_names)
 
