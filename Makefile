@@ -25,6 +25,7 @@ bench: .venv/installed
 fuzz: .venv/installed
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python -m tests.fuzz $(ONLY)
+	$(if $(ONLY),,$(BIN)/python -m tests.differential)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
