@@ -14,6 +14,9 @@ include("events.jl")
 for part in (Pkg.API, Pkg.Operations, Base.Filesystem)
     Core.eval(part, :(Base.Experimental.@compiler_options optimize=0 compile=min infer=false))
 end
+for part in (Base, Pkg, TOML)  # these have loops over whole files, too long to interpret
+    Core.eval(part, :(Base.Experimental.@compiler_options optimize=0))
+end
 
 spec(package; options...) = PackageSpec(; name=package["name"], uuid=UUID(package["uuid"]), options...)
 
