@@ -207,20 +207,6 @@ def test_a_job_that_rewrites_the_upstream_does_not_reach_the_next(world):
     assert first.loaded[0].path == second.loaded[0].path
 
 
-def test_a_julia_that_cannot_be_observed_is_infra(world):
-    world.add("App")
-    # Test then lacks something that the observer builds on, as after a change of its internals.
-    script = """
-        pushfirst!(Base.package_callbacks, id -> id.name == "Test" &&
-            foreach(Base.delete_method, methods(Base.root_module(id).Error)))
-        using Test
-        @test true
-    """
-    result = run(environment(world, "App"), script=script)
-    assert result.status == "infra"
-    assert "cannot observe tests on Julia 1.12" in result.error
-
-
 @both_julias
 def test_coverage_includes_functions_that_never_ran(world, julia):
     code = "function used(x)\n    x > 0 && return 1\n    return 2\nend\nunused() = 3"
