@@ -45,7 +45,7 @@ class Tester:
     def arrangement(self, change: Change) -> Arrangement:
         progress, repo, store = self.progress, self.repo, self.progress.session.store
         changes = {**progress.lifted, **self.intermediates, repo.name: change}
-        confirms = progress.only_confirms(change)
+        is_merged = progress.only_confirms(change) and repo.name in progress.options.proposed
         return Arrangement(
             progress.plan.ecosystem.with_repos(each.final for each in changes.values()),
             {
@@ -58,8 +58,8 @@ class Tester:
                 for each in self.intermediates.values()
                 for u in ahead_of_release(store, repo, each)
             },
-            spares_baseline=confirms,
-            is_merged=confirms and repo.name in progress.options.proposed,
+            spares_baseline=is_merged,  # its pull request showed that the same tests run
+            is_merged=is_merged,
         )
 
 
