@@ -12,7 +12,7 @@ from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 
 _NEXT_MOVES = {
-    Verdict.REGRESSED: "Mend the upstream, or adapt the dependent on a branch of the same name.",
+    Verdict.REGRESSED: "Mend the upstream, or adapt the dependent on a branch and give `--pair`.",
     Verdict.BLOCKED: "Lift the bounds in the way, or add their packages to the manifest.",
     Verdict.ALREADY_RED: "Mend the dependent, or accept already-red meanwhile.",
     Verdict.FLAKY: "Run it again, with `--retry` or `/lockstep retry`.",
@@ -23,6 +23,7 @@ _NEXT_MOVES = {
     Verdict.INFRA: "Mend what is named here, then use `--retry` or `/lockstep retry`.",
 }
 _WHERE_TESTS_ARE_MISSING = "See which check in the suite the bump has turned off."
+_WHERE_NO_SUITE_RUNS = "Add a `test/runtests.jl`, or a suite in the manifest that installs it."
 _HELD_BACK = {
     "cheap check": "Get that suite to pass, and this one runs.",
     "unasked": "Ask for GPU time with `/lockstep test`.",
@@ -34,7 +35,7 @@ class Finding:
     repo: str
     package: str
     suite: str
-    julia: str
+    julia: str  # empty for a package that no suite covers
     optional: bool = False
     on_gpu: bool = False
     accept: frozenset[str] = frozenset()  # verdicts that are shown, and do not block
@@ -57,7 +58,7 @@ class Finding:
 
     @property
     def label(self) -> str:
-        return f"{self.package} {self.suite} (Julia {self.julia})"
+        return f"{self.package} {self.suite} (Julia {self.julia})" if self.julia else self.package
 
     @property
     def breaks(self) -> bool:
@@ -73,6 +74,8 @@ class Finding:
             return ""
         if self.held_back:
             return _HELD_BACK[self.held_back]
+        if not self.julia:
+            return _WHERE_NO_SUITE_RUNS
         return _WHERE_TESTS_ARE_MISSING if self.missing else _NEXT_MOVES[self.verdict]
 
     @property

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
+from lockstep.english import listed
 from lockstep.job.document import Failure
 from lockstep.judge.finding import Finding
+
+_UNCOVERED = "No suite covers them."
 
 
 def test_name(failure: Failure) -> str:
@@ -15,6 +19,20 @@ def counted(failures: Sequence[Failure]) -> list[tuple[str, str, str]]:
     """The name and location of each failure once, with how often where that is more."""
     times = Counter((test_name(each), each.location) for each in failures)
     return [(*key, f"({number:,} times)" * (number > 1)) for key, number in times.items()]
+
+
+def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
+    """A monorepo's packages that no suite covers become one finding, since one remedy serves."""
+    uncovered: dict[str, list[Finding]] = {}
+    for finding in (each for each in findings if not each.julia):
+        uncovered.setdefault(finding.repo, []).append(finding)
+    merged = [
+        replace(first, package=listed([each.package for each in (first, *rest)]), reason=_UNCOVERED)
+        if rest
+        else first
+        for first, *rest in uncovered.values()
+    ]
+    return [each for each in findings if each.julia] + merged
 
 
 def first_error(finding: Finding) -> str:

@@ -8,7 +8,7 @@ from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
-from lockstep.reverse_ci.views.failures import counted, first_error, notes
+from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
 from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix
 
 
@@ -35,10 +35,11 @@ def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
         cause = f"**{plain(name)} does not load**, and takes {plain(others)} with it."
         yield f"{cause}\n\n{_why(first)}"
         explained += hit
-    for finding in findings:
+    for finding in without_repeats(findings):
         is_news = not (finding.passes or finding.held_back)
         if finding.verdict and is_news and finding not in explained:
-            said = f"**{plain(finding.label)}** is {finding.verdict}. {plain(finding.reason)}"
+            joint = " is" if finding.julia else ":"
+            said = f"**{plain(finding.label)}**{joint} {finding.verdict}. {plain(finding.reason)}"
             yield f"{said.strip()}\n\n{_why(finding)}".strip()
 
 

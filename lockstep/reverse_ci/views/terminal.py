@@ -14,7 +14,7 @@ from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
-from lockstep.reverse_ci.views.failures import counted, first_error, notes
+from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
 from lockstep.scheduler.results import Spending
 
 
@@ -67,7 +67,7 @@ def terminal(report: Report) -> str:
         others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
         lines += ["", bold(f"{name} does not load, and takes {others} with it"), *_details(first)]
     explained = [finding for hit in causes.values() for finding in hit]
-    for finding in findings:
+    for finding in without_repeats(findings):
         if finding not in explained and (details := list(_details(finding))):
             lines += ["", f"{bold(finding.label)}: {_coloured(finding)}", *details]
     for name, outcome in report.outcomes.items():
