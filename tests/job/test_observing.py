@@ -148,6 +148,29 @@ def test_distributed_workers_are_observed(suite):
     assert [(each.name, each.expected) for each in result.loaded] == [("Up", True)]
 
 
+def test_failures_that_a_runner_lists_by_file_keep_their_workers_testsets(suite):
+    result = suite(
+        """
+        using Distributed
+        addprocs(1)
+        @everywhere using Test
+        @everywhere run_file() = try
+            @testset "atomics" begin
+                @testset "$operation" for operation in (:max, :min)
+                    @test operation === :add
+                end
+            end
+        catch error
+            error.errors_and_fails
+        end
+        @testset "atomics" begin
+            foreach(each -> Test.record(Test.get_testset(), each), remotecall_fetch(run_file, 2))
+        end
+        """
+    )
+    assert failed(result) == [("atomics", name, "operation === :add") for name in ("max", "min")]
+
+
 def test_testsets_handed_back_by_child_processes_are_read(suite):
     result = suite(
         """

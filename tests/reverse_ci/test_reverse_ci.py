@@ -2,40 +2,12 @@
 
 import pytest
 
-from lockstep.job.document import Device, Failure, Result
+from lockstep.job.document import Device, Result
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, chain, mid, propose, release
+from tests.support.scripted import FAILS, FAILS_TWICE, lone, run_test, scripted, verdicts
 from tests.support.world import git, package, project, write
 
-
-def run_test(pretend, world, *args):
-    done = pretend.run(world, "test", *args, "--json")
-    return done.code, done.json["results"]
-
-
-def verdicts(results):
-    return [each["verdict"] for each in results]
-
-
-def lone(world, **suites):
-    world.add("Base1", code=OLD)
-    world.commit("Mid.jl", mid())
-    world.manifest["repos"]["Mid.jl"]["suites"] = suites
-    world.manifest["probes"] = {"nvidia": "device() = nothing"}
-
-
-def scripted(pretend, **by_side):
-    """Changes to the results of each side, run by run."""
-
-    def answer(job):
-        runs = by_side.get(job.label.rpartition(", ")[2], [{}])
-        return pretend_result(job).model_copy(update=runs[min(job.attempt, len(runs) - 1)])
-
-    pretend.answer = answer
-
-
-FAILS = {"exit_code": 1, "failures": (Failure(testset=("a",), expression="x"),)}
-FAILS_TWICE = FAILS | {"failures": FAILS["failures"] * 2}
 CRASHES = {"exit_code": 139, "itemised": False}
 LOST = Result.infra("", "The worker vanished.").model_dump(exclude={"job"}, by_alias=False)
 

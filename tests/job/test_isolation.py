@@ -1,0 +1,53 @@
+"""What one job leaves behind neither reaches the next nor stops it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lockstep.host import paths
+from lockstep.job.depot import Depots
+from tests.support.jobs import environment, job_of
+from tests.support.world import write
+
+# Without these, root obeys a file's permissions as its owner would.
+AS_A_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"]
+
+
+def lockstep_as_a_user(*args):
+    command = [*AS_A_USER * (os.geteuid() == 0), sys.executable, "-m", "lockstep", *args]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.julia
+def test_a_read_only_folder_stops_neither_the_next_job_nor_pruning(world):
+    world.add("Up")
+    world.add("App", deps={"Up": "1"})
+    script = """
+        using Test, Up
+        for folder in joinpath.((pkgdir(Up), pwd(), homedir()), "locked")
+            touch(joinpath(mkdir(folder), "f"))
+            chmod(folder, 0o500)
+            @test_throws Base.IOError touch(joinpath(folder, "g"))
+        end
+    """
+    job = job_of(environment(world, "App", developed=["Up"]), script=script)
+    write(world.root, {"job.json": job.model_dump_json()})
+    for _ in range(2):
+        assert json.loads(lockstep_as_a_user("job", "run", world.root / "job.json"))["tests"] == 3
+    assert list(paths.cache().glob("checkouts/*/locked"))
+    lockstep_as_a_user("cache", "prune", "--days", "0")
+    assert not list(paths.cache().glob("checkouts/*"))
+
+
+def test_compiled_code_is_shared_unless_it_may_hold_something_of_its_job(tmp_path):
+    depots = Depots(tmp_path / "job-one", tmp_path / "shared", tmp_path / "compiled")
+    images = {"Plain": "", "Remembers": str(depots.own / "scratchspaces"), "Built": "", "Copy": ""}
+    write(depots.own, {f"compiled/v1.12/{name}/x.ji": text for name, text in images.items()})
+    write(depots.own, {"packages/Copy/slug/deps/deps.jl": ""})
+    depots.hand_on(built=["Built"])
+    assert [each.parent.name for each in depots.compiled.rglob("*.ji")] == ["Plain"]
