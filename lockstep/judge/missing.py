@@ -49,9 +49,10 @@ def missing_tests(baseline: Result, candidate: Result, edits: Edits = NO_EDITS) 
         path: more for path, more in _more_skipped(baseline, candidate) if path not in edited
     }
     names = [f"{_title(path)}: {more:,} skipped or broken" for path, more in skipped.items()]
+    old_passes, new_passes = _passes(baseline, after), _passes(candidate, before)
     for path, tests in lost.items():
         # A suite that branches on the upstream's version runs other tests, and about as many.
-        if 2 * gained[path] < len(tests):
+        if 2 * gained[path] < len(tests) or 2 * new_passes[path] < old_passes[path]:
             names += [_name(each, path) for each in tests if each.testset not in skipped]
     return list(dict.fromkeys(names))
 
@@ -69,6 +70,14 @@ def _all_testsets(result: Result) -> set[Testset]:
 
 def _nearest(path: Testset, known: Collection[Testset]) -> Testset:
     return next(path[:depth] for depth in range(len(path), -1, -1) if path[:depth] in known)
+
+
+def _passes(result: Result, known: Collection[Testset]) -> Counter[Testset]:
+    """Those of a testset that the other run lacks count for the nearest one that it has."""
+    passes = Counter[Testset]()
+    for ran in result.ran:
+        passes[_nearest(ran.testset, known)] += ran.passed
+    return passes
 
 
 def _is_removed(test: _Test, still_there: Collection[Testset], edits: Edits) -> bool:

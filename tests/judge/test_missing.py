@@ -32,13 +32,16 @@ def edits(hunk):
         ([ran("a old", 2)], [ran("a new", 2)], []),
         ([ran("a", 1, 2)], [ran("a", 1, 4)], []),
         ([ran("a", 1, 2, 3)], [ran("a", 9)], [f"a: {FILE}:{line}" for line in (1, 2, 3)]),
+        ([ran("a", 1, passed=50)], [ran("a", 3)], [f"a: {FILE}:1"]),
+        ([ran("a gpu", 1, passed=50)], [ran("a no-gpu", 3)], ["a > gpu"]),
         ([ran("a", 1, passed=3)], [ran("a", 1, skipped=2)], ["a: 2 skipped or broken"]),
         ([ran("a", 1)], [ran("a", 1, skipped=2)], []),
         ([ran("a", 1), ran("worker", passed=5)], [ran("a", 1)], ["worker"]),
     ],
     ids=[
         *("a shorter loop", "a line", "a testset", "a renamed testset", "the other branch"),
-        *("a far shorter branch", "passes turn to skips", "skips are added", "one handed back"),
+        *("a far shorter branch", "one test for a loop", "a placeholder for a testset"),
+        *("passes turn to skips", "skips are added", "one handed back"),
     ],
 )
 def test_what_is_missing(before, after, missing):
