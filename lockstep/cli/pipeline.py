@@ -81,12 +81,15 @@ def pipeline(
       lockstep pipeline GPUCompiler=. --format buildkite |
         buildkite-agent pipeline upload --no-interpolation
     """
-    from lockstep.pipeline.round import Asked, Round
+    from lockstep.pipeline.round import PipelineRequest, Round
     from lockstep.pipeline.steps import Actions, Buildkite
     from lockstep.reverse_ci.views import terminal
     from lockstep.runners import shipping
 
-    manifest, asked = scope.manifest().accepting(accept), Asked(bumps=bumps, only=only, pairs=pairs)
+    manifest, asked = (
+        scope.manifest().accepting(accept),
+        PipelineRequest(bumps=bumps, only=only, pairs=pairs),
+    )
     source = shipping.source(install or manifest.install)
     service = Actions(source) if form == "actions" else Buildkite(source, manifest.runner("local"))
     this = Round(service, number, is_last=number >= last_round)

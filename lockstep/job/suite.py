@@ -16,7 +16,7 @@ from lockstep.job.kernels.capture.collect import collect
 from lockstep.job.workspace import Run, Workspace, prepared
 
 
-class Suite:
+class SuiteRun:
     def __init__(self, job: Job, workspace: Workspace) -> None:
         self._job_id, self._task = job.id, job.task
         self._workspace = workspace
@@ -112,7 +112,7 @@ def run(job: Job, log: Log) -> Result:
         raise BadInput("A kernel or benchmark suite needs a `script`.")
     with prepared(job.environment, task, log) as workspace:
         if not task.benchmarks:
-            return artifacts.checked(Suite(job, workspace).run(), workspace)
+            return artifacts.checked(SuiteRun(job, workspace).run(), workspace)
         if job.baseline is None:
             raise BadInput("A benchmark job needs a baseline.")
         with prepared(job.baseline, task, log) as baseline:
@@ -122,7 +122,7 @@ def run(job: Job, log: Log) -> Result:
 
 def _benchmark(job: Job, baseline: Workspace, candidate: Workspace) -> Result:
     """The candidate's result, with the timings of each side that ran."""
-    suites = {"baseline": Suite(job, baseline), "candidate": Suite(job, candidate)}
+    suites = {"baseline": SuiteRun(job, baseline), "candidate": SuiteRun(job, candidate)}
     if stopped := suites["candidate"].prepare():
         return stopped
     results = {"baseline": suites["baseline"].prepare(), "candidate": None}

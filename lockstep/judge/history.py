@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from statistics import median, quantiles
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmarks.formats import SMALLEST, Row, Run, Suites, labelled
+from lockstep.job.benchmarks.formats import SMALLEST, BenchmarkRun, Row, Suites, labelled
 from lockstep.job.benchmarks.timing import differ, timing_of
 from lockstep.judge.benchmarks import (
     ADDED,
@@ -55,7 +55,7 @@ def compare_history(history: Suites, new: Suites) -> list[Comparison]:
     ]
 
 
-def _before(runs: list[Run], new: list[Run]) -> list[Run]:
+def _before(runs: list[BenchmarkRun], new: list[BenchmarkRun]) -> list[BenchmarkRun]:
     same = [index for index, run in enumerate(runs) if run.stamp and run in new]
     return runs[: same[-1]] if same else runs
 

@@ -38,7 +38,7 @@ _ENTRY = "name, folder, hash, package, versions, deps, compat, weak_deps, weak_c
 log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     name: str
     folder: str  # within the registry
     files: Mapping[str, bytes]
@@ -62,7 +62,7 @@ class Index:
                 if not self._open_unchanged():
                     self._update()
 
-    def entry(self, uuid: str) -> Entry | None:
+    def entry(self, uuid: str) -> IndexEntry | None:
         query = f"select {_ENTRY} from packages where uuid = ?"
         rows = self._rows(query, uuid)
         if rows and _hash(rows[0][3:]) != rows[0][2]:
@@ -200,10 +200,10 @@ def _hash(parts: list[Any]) -> bytes:
     return digest.digest()[:20]
 
 
-def _entry(row: tuple[Any, ...]) -> Entry:
+def _entry(row: tuple[Any, ...]) -> IndexEntry:
     name, folder, _, *blobs = row
     present = zip(FILE_NAMES, blobs, strict=True)
-    return Entry(name, folder, {file: data for file, data in present if data is not None})
+    return IndexEntry(name, folder, {file: data for file, data in present if data is not None})
 
 
 def _write(path: Path, found: dict[str, bytes], scanned: dict[bytes, str], source: Path) -> None:

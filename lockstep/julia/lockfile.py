@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from lockstep.julia.project import Source
+from lockstep.julia.project import SourcesEntry
 
 _NAME = re.compile(r"(Julia)?Manifest(-v[\d.]+)?\.toml")
 
@@ -15,7 +15,7 @@ class Locked(NamedTuple):
     name: str
     uuid: str
     version: str | None
-    source: Source | None  # None for a registered release. A path is from the file's folder.
+    source: SourcesEntry | None  # None for a registered release. A path is from the file's folder.
     tree: str | None
 
 
@@ -37,6 +37,6 @@ def _locked(name: str, entry: Mapping[str, Any]) -> Locked:
     def text(key: str) -> str | None:
         return str(entry[key]) if key in entry else None
 
-    source = Source(*map(text, ("path", "repo-url", "repo-rev", "repo-subdir")))
+    source = SourcesEntry(*map(text, ("path", "repo-url", "repo-rev", "repo-subdir")))
     located = source if source.path or source.url else None
     return Locked(name, str(entry["uuid"]).lower(), text("version"), located, text("git-tree-sha1"))

@@ -23,7 +23,7 @@ _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY}[ \t]*+){{{DEPTH}}}")
 
 
 @dataclass(frozen=True)
-class Source:
+class SourcesEntry:
     """A `[sources]` entry. `path` is relative to the project's folder."""
 
     path: str | None = None
@@ -42,7 +42,7 @@ class Project:
     weakdeps: Mapping[str, str]
     extras: Mapping[str, str]
     compat: Mapping[str, str]  # as written
-    sources: Mapping[str, Source]
+    sources: Mapping[str, SourcesEntry]
     test_targets: tuple[str, ...]
     workspace: tuple[str, ...]
     extensions: Mapping[str, tuple[str, ...]]  # each with the names of the packages that trigger it
@@ -178,10 +178,10 @@ def _uuids(toml: dict[str, Any], section: str) -> dict[str, str]:
     return {name: _uuid(name, value) for name, value in _typed(toml, section, dict).items()}
 
 
-def _sources(table: dict[str, Any]) -> dict[str, Source]:
+def _sources(table: dict[str, Any]) -> dict[str, SourcesEntry]:
     keys = ("path", "url", "rev", "subdir")
     return {
-        name: Source(*(_typed(_typed(table, name, dict), key, str) or None for key in keys))
+        name: SourcesEntry(*(_typed(_typed(table, name, dict), key, str) or None for key in keys))
         for name in table
     }
 

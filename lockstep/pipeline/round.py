@@ -33,7 +33,7 @@ from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
 
 
-class Asked(Document):
+class PipelineRequest(Document):
     bumps: tuple[str, ...]
     only: tuple[str, ...]
     pairs: tuple[str, ...]
@@ -42,7 +42,7 @@ class Asked(Document):
 class Handover(Document):
     """All that a round leaves for the next."""
 
-    asked: Asked
+    asked: PipelineRequest
     specs: tuple[str, ...] = ()  # the bumps, as any machine can fetch them
     julia: tuple[str, ...]
     registries: dict[str, str]
@@ -72,11 +72,13 @@ class Round:
     number: int
     is_last: bool  # it may send no job
 
-    def begin(self, manifest: Manifest, registries: Sequence[str], asked: Asked) -> Handover:
+    def begin(
+        self, manifest: Manifest, registries: Sequence[str], asked: PipelineRequest
+    ) -> Handover:
         copies = copy_registries(registries, _folder(1))
         return Handover(asked=asked, julia=manifest.julia or (default_julia(),), registries=copies)
 
-    def resume(self, asked: Asked) -> Handover:
+    def resume(self, asked: PipelineRequest) -> Handover:
         path = _folder(self.number - 1) / "round.json"
         remedy = f"Each round needs the {STATE} folder that those before it left."
         try:

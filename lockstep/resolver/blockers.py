@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from lockstep.julia.compat import Compat, Range
 from lockstep.julia.release import Requirement
 from lockstep.julia.version import Version
-from lockstep.resolver.catalogue import Catalogue, Choices, Edge, Picks
+from lockstep.resolver.catalogue import Catalogue, Choices, Picks, VersionEdge
 from lockstep.resolver.clauses import Formula
 from lockstep.resolver.conflict import needs, why_unmet
-from lockstep.resolver.search import Search
+from lockstep.resolver.search import VersionSearch
 
 REQUEST = "The request"
 # Raising a cap is routine, and more so in a package's newest version. A bound that nothing meets
@@ -40,12 +40,12 @@ def find_blockers(catalogue: Catalogue, wanted: Sequence[Requirement]) -> list[B
     reference = _reference(catalogue, edges)
     contested = {catalogue.choices(each) for _, each in _broken(catalogue, reference)}
     edges += [
-        Edge(package, package.everything >> at << at, weak=True)
+        VersionEdge(package, package.everything >> at << at, weak=True)
         for package, at in reference.items()
         if package not in contested
     ]
     lifted = _cheapest_lifts(catalogue, edges)[0]
-    search = Search(catalogue, lambda owner, each, edge: lifted.get((owner, each), edge))
+    search = VersionSearch(catalogue, lambda owner, each, edge: lifted.get((owner, each), edge))
     picks = search.newest(edges)
     assert picks is not None
     return blockers_in(catalogue, wanted, picks)
@@ -69,12 +69,14 @@ def blockers_in(catalogue: Catalogue, wanted: Sequence[Requirement], picks: Pick
     return sorted(found, key=lambda each: (len(each.chain), each.package, each.dependency))
 
 
-def dropped(edge: Edge) -> Edge:
+def dropped(edge: VersionEdge) -> VersionEdge:
     """Any version will do, and none where there is none."""
-    return Edge(edge.package, edge.package.everything, edge.weak or not edge.package.releases)
+    return VersionEdge(
+        edge.package, edge.package.everything, edge.weak or not edge.package.releases
+    )
 
 
-def _raised(edge: Edge, compat: Compat) -> Edge:
+def _raised(edge: VersionEdge, compat: Compat) -> VersionEdge:
     """With its floor and no cap. A cap on what comes with Julia is not one to raise in passing."""
     if edge.package.origin == "julia" or not compat:
         return edge
@@ -96,33 +98,33 @@ def _impossible_requests(catalogue: Catalogue, wanted: Sequence[Requirement]) ->
     return found
 
 
-def _reference(catalogue: Catalogue, wanted: list[Edge]) -> Picks:
+def _reference(catalogue: Catalogue, wanted: list[VersionEdge]) -> Picks:
     """The newest versions, with no caps on the packages that the request holds in place, and
     none that shut out what those take along."""
     pinned = {edge.package for edge in wanted if edge.versions != edge.package.everything}
     held = set(pinned)
-    lifted: Mapping[tuple[Choices, Requirement], Edge] = {}
+    lifted: Mapping[tuple[Choices, Requirement], VersionEdge] = {}
     floors: Picks = {}
 
-    def reading(owner: Choices, requirement: Requirement, edge: Edge) -> Edge:
+    def reading(owner: Choices, requirement: Requirement, edge: VersionEdge) -> VersionEdge:
         is_too_old = edge.package in floors and not edge.versions >> floors[edge.package]
         if is_too_old or edge.package in held or edge.package.origin == "fixed":
             edge = _raised(edge, requirement.compat)
         return lifted.get((owner, requirement), edge)
 
-    if (picks := Search(catalogue, reading).newest(wanted)) is None:
+    if (picks := VersionSearch(catalogue, reading).newest(wanted)) is None:
         # The fight is over something else too, such as a JLL that the bump takes along.
         lifted, some = _cheapest_lifts(catalogue, wanted)
         further = {edge.package for edge in lifted.values() if edge.package in some} - held
         held |= further
         wanted = wanted + [
-            Edge(each, (2 << some[each]) - 1, weak=True) for each in some if each in further
+            VersionEdge(each, (2 << some[each]) - 1, weak=True) for each in some if each in further
         ]
-        picks = Search(catalogue, reading).newest(wanted)
+        picks = VersionSearch(catalogue, reading).newest(wanted)
     assert picks is not None
     # A package that caps such a JLL has so far been free to slide back to before it had one.
     floors = _floors(catalogue, picks, pinned)
-    return Search(catalogue, reading).newest(wanted) or picks
+    return VersionSearch(catalogue, reading).newest(wanted) or picks
 
 
 def _floors(catalogue: Catalogue, picks: Picks, pinned: set[Choices]) -> Picks:
@@ -145,15 +147,15 @@ def _floors(catalogue: Catalogue, picks: Picks, pinned: set[Choices]) -> Picks:
 
 
 def _cheapest_lifts(
-    catalogue: Catalogue, wanted: list[Edge]
-) -> tuple[dict[tuple[Choices, Requirement], Edge], Picks]:
+    catalogue: Catalogue, wanted: list[VersionEdge]
+) -> tuple[dict[tuple[Choices, Requirement], VersionEdge], Picks]:
     """By MaxSAT: the bounds to lift, what each becomes, and versions that then install."""
     from pysat.examples.rc2 import RC2Stratified
     from pysat.formula import WCNF
 
     problem = WCNF()
     formula = Formula(problem.hard.append)
-    lifts: dict[int, tuple[Choices, Requirement, Edge]] = {}
+    lifts: dict[int, tuple[Choices, Requirement, VersionEdge]] = {}
     allowed: dict[Choices, int] = {}
     for edge in wanted:
         formula.require(edge, ())

@@ -35,7 +35,7 @@ class Choices:
         return versions
 
 
-class Edge(NamedTuple):
+class VersionEdge(NamedTuple):
     """`package` is at one of `versions` or, if the edge is weak, absent."""
 
     package: Choices
@@ -43,7 +43,7 @@ class Edge(NamedTuple):
     weak: bool
 
 
-class Bound(NamedTuple):
+class OwnedBound(NamedTuple):
     """What some versions of `owner` require. With no owner, it is asked for."""
 
     owner: Choices | None
@@ -68,7 +68,7 @@ class Catalogue:
             for release in releases
         }
         self._reach: dict[Choices, frozenset[Choices]] = {}
-        self._edges: dict[tuple[Choices, int], list[tuple[Requirement, Edge]]] = {}
+        self._edges: dict[tuple[Choices, int], list[tuple[Requirement, VersionEdge]]] = {}
         self._holders: dict[Choices, dict[Requirement, int]] = {}
         self._ranks: dict[Choices, tuple[int, str, Choices]] = {}
 
@@ -77,11 +77,11 @@ class Catalogue:
             found = self._choices[of.uuid] = self._look_up(of.name, of.uuid)
         return found
 
-    def edge(self, requirement: Requirement) -> Edge:
+    def edge(self, requirement: Requirement) -> VersionEdge:
         package = self.choices(requirement)
-        return Edge(package, package.within(requirement.compat), requirement.weak)
+        return VersionEdge(package, package.within(requirement.compat), requirement.weak)
 
-    def edges(self, package: Choices, position: int) -> list[tuple[Requirement, Edge]]:
+    def edges(self, package: Choices, position: int) -> list[tuple[Requirement, VersionEdge]]:
         if (found := self._edges.get((package, position))) is None:
             requirements = self._requirements(package.releases[position])
             found = self._edges[package, position] = [(r, self.edge(r)) for r in requirements]
@@ -106,8 +106,8 @@ class Catalogue:
                 start += len(alike)
         return found
 
-    def bounds(self, package: Choices) -> list[Bound]:
-        return [Bound(package, held, each) for each, held in self.holders(package).items()]
+    def bounds(self, package: Choices) -> list[OwnedBound]:
+        return [OwnedBound(package, held, each) for each, held in self.holders(package).items()]
 
     def rank(self, package: Choices) -> tuple[int, str, Choices]:
         """A package reaches more than any of its dependencies does, so it sorts before them."""

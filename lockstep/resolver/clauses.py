@@ -6,7 +6,7 @@ newer", and the last is false. A range is then two literals, however many versio
 
 from collections.abc import Callable, Sequence
 
-from lockstep.resolver.catalogue import Bound, Choices, Edge, Picks, runs
+from lockstep.resolver.catalogue import Choices, OwnedBound, Picks, VersionEdge, runs
 
 
 class Formula:
@@ -28,7 +28,7 @@ class Formula:
             self._add([-self._variables])
         return first + position
 
-    def require(self, edge: Edge, unless: Sequence[int]) -> None:
+    def require(self, edge: VersionEdge, unless: Sequence[int]) -> None:
         """`edge` holds unless one of the literals does."""
         package, versions, weak = edge
         first = self.at_least(package, 0)
@@ -39,7 +39,7 @@ class Formula:
             oldest = (versions & -versions).bit_length() - 1 if versions else len(package.releases)
             self._add([*unless, first + oldest])
 
-    def impose(self, bound: Bound, edge: Edge, unless: Sequence[int] = ()) -> None:
+    def impose(self, bound: OwnedBound, edge: VersionEdge, unless: Sequence[int] = ()) -> None:
         """`edge` holds wherever the owner of `bound` is at one of its versions."""
         if bound.owner is None:
             self.require(edge, unless)

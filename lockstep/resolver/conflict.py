@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from lockstep.julia.compat import ANY
 from lockstep.julia.release import Requirement
-from lockstep.resolver.catalogue import JULIA_UUID, Bound, Catalogue, Choices, runs
+from lockstep.resolver.catalogue import JULIA_UUID, Catalogue, Choices, OwnedBound, runs
 from lockstep.resolver.clauses import Formula
 
 
 @dataclass(frozen=True)
 class Conflict:
     sentences: list[str]
-    bounds: list[Bound]  # what the sentences say
+    bounds: list[OwnedBound]  # what the sentences say
 
 
 def explain(
@@ -24,18 +24,18 @@ def explain(
 
     with Minisat22() as solver:
         formula = Formula(solver.add_clause)
-        switches: dict[Bound, int] = {}
+        switches: dict[OwnedBound, int] = {}
 
-        def impossible(bounds: Iterable[Bound]) -> bool:
+        def impossible(bounds: Iterable[OwnedBound]) -> bool:
             for bound in (bounds := list(bounds)):
                 if bound not in switches:
                     switches[bound] = formula.variable()
                     formula.impose(bound, catalogue.edge(bound.requirement), [-switches[bound]])
             return not solver.solve([switches[bound] for bound in bounds])
 
-        def minimal(groups: list[list[Bound]]) -> list[list[Bound]]:
+        def minimal(groups: list[list[OwnedBound]]) -> list[list[OwnedBound]]:
             """Tries the last first, so what is nearest to the request stays."""
-            needed: list[list[Bound]] = []
+            needed: list[list[OwnedBound]] = []
             while groups:
                 group = groups.pop()
                 if impossible(_flat(groups + needed)):
@@ -45,7 +45,7 @@ def explain(
                     needed.insert(0, group)
             return needed
 
-        bounds = [Bound(None, 0, each) for each in dict.fromkeys(wanted)]
+        bounds = [OwnedBound(None, 0, each) for each in dict.fromkeys(wanted)]
         bounds += _nearest_first(catalogue, wanted, set(involved))
         bounds = _flat(minimal(_by_pair(bounds)))
         bounds = _flat(minimal([[bound] for bound in bounds]))
@@ -90,7 +90,7 @@ def why_unmet(catalogue: Catalogue, requirement: Requirement) -> str:
 
 def _nearest_first(
     catalogue: Catalogue, wanted: Sequence[Requirement], involved: set[Choices]
-) -> list[Bound]:
+) -> list[OwnedBound]:
     packages = list(dict.fromkeys(map(catalogue.choices, wanted)))
     seen, bounds = set(packages), []
     for package in packages:
@@ -103,27 +103,27 @@ def _nearest_first(
     return bounds
 
 
-def _flat(groups: Iterable[list[Bound]]) -> list[Bound]:
+def _flat(groups: Iterable[list[OwnedBound]]) -> list[OwnedBound]:
     return [bound for group in groups for bound in group]
 
 
-def _by_pair(bounds: Iterable[Bound]) -> list[list[Bound]]:
-    groups: dict[object, list[Bound]] = defaultdict(list)
+def _by_pair(bounds: Iterable[OwnedBound]) -> list[list[OwnedBound]]:
+    groups: dict[object, list[OwnedBound]] = defaultdict(list)
     for bound in bounds:
         groups[(bound.owner, bound.requirement.uuid) if bound.owner else bound].append(bound)
     return list(groups.values())
 
 
-def _joined(one: Bound, other: Bound) -> Bound | None:
+def _joined(one: OwnedBound, other: OwnedBound) -> OwnedBound | None:
     """A looser bound that is true of both."""
     first, second = one.requirement, other.requirement
     if not one.owner or (one.owner, first.uuid) != (other.owner, second.uuid):
         return None
     either = first._replace(compat=first.compat | second.compat, weak=first.weak or second.weak)
-    return Bound(one.owner, one.versions | other.versions, either)
+    return OwnedBound(one.owner, one.versions | other.versions, either)
 
 
-def _sentence(catalogue: Catalogue, group: list[Bound]) -> str:
+def _sentence(catalogue: Catalogue, group: list[OwnedBound]) -> str:
     owner, _, requirement = group[0]
     if owner is None:
         return f"The request {needs(requirement)}{why_unmet(catalogue, requirement)}."

@@ -12,8 +12,8 @@ from lockstep.julia.registry import Registries
 from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.version import Version
 from lockstep.resolver.blockers import Blocker, blockers_in, dropped, find_blockers
-from lockstep.resolver.catalogue import Catalogue, Choices, Edge, Picks
-from lockstep.resolver.search import Search
+from lockstep.resolver.catalogue import Catalogue, Choices, Picks, VersionEdge
+from lockstep.resolver.search import VersionSearch
 
 MOST_WORKERS = 4  # each takes about 300 MiB on General
 _WORTH_A_WORKER = 400
@@ -38,7 +38,7 @@ class Fit(StrEnum):
     ALREADY_BROKEN = "already-broken"  # does not install without the bump either
 
 
-class Outcome(NamedTuple):
+class FitOutcome(NamedTuple):
     fit: Fit
     blockers: list[Blocker]
 
@@ -82,8 +82,8 @@ class Impact:
         self._bump = Requirement(bump.name, bump.uuid)
         self._registered = Catalogue(registries, julia)
         self._bumped = Catalogue(registries, julia, [bump])
-        self._before, self._after = Search(self._registered), Search(self._bumped)
-        self._let_in = Search(self._bumped, self._reading)
+        self._before, self._after = VersionSearch(self._registered), VersionSearch(self._bumped)
+        self._let_in = VersionSearch(self._bumped, self._reading)
         self._edge = self._bumped.edge(self._bump)
         self._twin = next(
             (
@@ -93,13 +93,13 @@ class Impact:
             ),
             None,
         )
-        self._clashes: dict[Edge, bool] = {}
+        self._clashes: dict[VersionEdge, bool] = {}
         self._taken_along = {
             *(self._after.newest([self._edge]) or ()),
             *map(self._bumped.choices, [self._bump, *bump.requires]),
         }
 
-    def outcome(self, dependent: Release) -> Outcome:
+    def outcome(self, dependent: Release) -> FitOutcome:
         """Blockers are those of the versions that would be installed if the bump were let in."""
         # Left to choose, a resolver would get round the bump with an ancient dependent.
         pinned = exactly(dependent)
@@ -107,21 +107,23 @@ class Impact:
         picks = self._let_in.newest(edges)
         blockers = blockers_in(self._bumped, wanted, picks) if picks else []
         if picks and not blockers:
-            return Outcome(Fit.INSTALLS, [])
+            return FitOutcome(Fit.INSTALLS, [])
         if picks and self._after.newest(edges):
-            return Outcome(Fit.DOWNGRADES, blockers)
+            return FitOutcome(Fit.DOWNGRADES, blockers)
         if picks and self._twin_would_do(picks, blockers):
-            return Outcome(Fit.BLOCKED, blockers)
+            return FitOutcome(Fit.BLOCKED, blockers)
         if not self._before.newest([self._registered.edge(pinned)]):
-            return Outcome(Fit.ALREADY_BROKEN, [])
-        return Outcome(Fit.BLOCKED, blockers or find_blockers(self._bumped, wanted))
+            return FitOutcome(Fit.ALREADY_BROKEN, [])
+        return FitOutcome(Fit.BLOCKED, blockers or find_blockers(self._bumped, wanted))
 
-    def closely(self, dependent: Release) -> Outcome:
+    def closely(self, dependent: Release) -> FitOutcome:
         """The same with a smallest set of blockers, which is too slow to find for everyone."""
         outcome = self.outcome(dependent)
         if outcome.installable:
             return outcome
-        return Outcome(outcome.fit, find_blockers(self._bumped, [exactly(dependent), self._bump]))
+        return FitOutcome(
+            outcome.fit, find_blockers(self._bumped, [exactly(dependent), self._bump])
+        )
 
     def _twin_would_do(self, picks: Picks, blockers: list[Blocker]) -> bool:
         """Whether `picks` install with a registered version that needs just what the bump does."""
@@ -134,7 +136,7 @@ class Impact:
             if each.uuid == self._bump.uuid
         )
 
-    def _reading(self, owner: Choices, requirement: Requirement, edge: Edge) -> Edge:
+    def _reading(self, owner: Choices, requirement: Requirement, edge: VersionEdge) -> VersionEdge:
         """Lifts each bound that rules out the bump, or what the bump takes along."""
         package = edge.package
         if package not in self._taken_along or package.origin == "julia":
@@ -146,7 +148,7 @@ class Impact:
 
 def assess(
     registries: Registries, julia: Version, bump: Release, dependents: Sequence[Dependent]
-) -> dict[Dependent, Outcome]:
+) -> dict[Dependent, FitOutcome]:
     """The outcome of each, on several cores where there are many."""
     from concurrent.futures import ProcessPoolExecutor
 
@@ -164,19 +166,19 @@ def assess(
 
 def _assess_apart(
     locations: Sequence[str], julia: Version, bump: Release, releases: list[Release]
-) -> dict[str, Outcome]:
+) -> dict[str, FitOutcome]:
     gc.disable()  # nearly all that a worker makes, it keeps
     return _assess(Registries.open(locations), julia, bump, releases)
 
 
 def _assess(
     registries: Registries, julia: Version, bump: Release, releases: list[Release]
-) -> dict[str, Outcome]:
+) -> dict[str, FitOutcome]:
     impact = Impact(registries, julia, bump)
     return {each.uuid: impact.outcome(each) for each in releases}
 
 
-def holdups(outcomes: Iterable[Outcome]) -> list[Holdup]:
+def holdups(outcomes: Iterable[FitOutcome]) -> list[Holdup]:
     """The packages whose bounds block, the one that holds back most first."""
     owners = [{b.package for b in each.blockers} for each in outcomes if each.fit == Fit.BLOCKED]
     total = Counter(package for each in owners for package in each)

@@ -9,7 +9,7 @@ from lockstep.julia.version import Version
 from lockstep.resolver.blockers import Blocker, find_blockers
 from lockstep.resolver.catalogue import Catalogue, Picks
 from lockstep.resolver.conflict import Conflict, explain
-from lockstep.resolver.search import Search
+from lockstep.resolver.search import VersionSearch
 
 __all__ = ["Blocker", "Conflict", "Resolver", "Solution"]
 
@@ -29,7 +29,7 @@ class Resolver:
         self._catalogue = Catalogue(registries, julia, fixed)
 
     def solve(self, wanted: Sequence[Requirement]) -> Solution | Conflict:
-        search = Search(self._catalogue)
+        search = VersionSearch(self._catalogue)
         picks = self._newest(search, wanted)
         if picks is None:
             return explain(self._catalogue, wanted, search.involved)
@@ -42,9 +42,9 @@ class Resolver:
 
     def blockers(self, wanted: Sequence[Requirement]) -> list[Blocker]:
         """Every bound to lift for `wanted` to install. There is none exactly when it installs."""
-        if self._newest(Search(self._catalogue), wanted) is not None:
+        if self._newest(VersionSearch(self._catalogue), wanted) is not None:
             return []
         return find_blockers(self._catalogue, wanted)
 
-    def _newest(self, search: Search, wanted: Sequence[Requirement]) -> Picks | None:
+    def _newest(self, search: VersionSearch, wanted: Sequence[Requirement]) -> Picks | None:
         return search.newest([self._catalogue.edge(each) for each in wanted])

@@ -11,27 +11,27 @@ from heapq import heappop, heappush
 from typing import Any
 
 from lockstep.julia.release import Requirement
-from lockstep.resolver.catalogue import Bound, Catalogue, Choices, Edge, Picks
+from lockstep.resolver.catalogue import Catalogue, Choices, OwnedBound, Picks, VersionEdge
 from lockstep.resolver.clauses import Formula
 
 # Given a package, a requirement of it and the edge that this states: the edge to obey instead.
-Reading = Callable[[Choices, Requirement, Edge], Edge]
+Reading = Callable[[Choices, Requirement, VersionEdge], VersionEdge]
 _LOOKAHEAD_DEPTH = 40
 _GLANCE_PROPAGATIONS = 6_000
 
 
-class Search:
+class VersionSearch:
     def __init__(self, catalogue: Catalogue, reading: Reading | None = None) -> None:
         self.catalogue = catalogue
         self._reading = reading or (lambda owner, requirement, edge: edge)
         self._edges: dict[tuple[Choices, int], list[tuple[Choices, int, bool, Requirement]]] = {}
-        self._bounds: dict[Choices, list[tuple[Bound, Edge]]] = {}
-        self._caps: dict[tuple[Choices, int], list[Edge]] = {}
-        self._guards: dict[Edge, int] = {}
+        self._bounds: dict[Choices, list[tuple[OwnedBound, VersionEdge]]] = {}
+        self._caps: dict[tuple[Choices, int], list[VersionEdge]] = {}
+        self._guards: dict[VersionEdge, int] = {}
         self._encoded: set[Choices] = set()
         self.involved: dict[Choices, None] = {}  # enough to prove each "no" given so far
 
-    def newest(self, wanted: Sequence[Edge]) -> Picks | None:
+    def newest(self, wanted: Sequence[VersionEdge]) -> Picks | None:
         """In the order of deciding, no package could be newer without an earlier one older."""
         kept: Picks = {}
         ceiling = -1
@@ -65,7 +65,7 @@ class Search:
             self._edges[package, at] = edges
         return edges
 
-    def common_caps(self, package: Choices, versions: int) -> list[Edge]:
+    def common_caps(self, package: Choices, versions: int) -> list[VersionEdge]:
         """The caps that hold whichever of `versions` is chosen."""
         if (caps := self._caps.get((package, versions))) is None:
             loosest: dict[Choices, tuple[int, int, bool]] = {}
@@ -75,7 +75,7 @@ class Search:
                     joined = holders | bound.versions, admitted | edge.versions, weak or edge.weak
                     loosest[edge.package] = joined
             caps = self._caps[package, versions] = [
-                Edge(other, admitted, weak)
+                VersionEdge(other, admitted, weak)
                 for other, (holders, admitted, weak) in loosest.items()
                 if not versions & ~holders and not admitted & other.newest
             ]
@@ -96,7 +96,7 @@ class Search:
                 break
         return refuted
 
-    def _guard(self, edge: Edge) -> int:
+    def _guard(self, edge: VersionEdge) -> int:
         """A literal that turns the edge on."""
         if edge not in self._guards:
             self._guards[edge] = self._formula.variable()
@@ -110,7 +110,7 @@ class Search:
                 for bound, edge in self._bounds_of(package):
                     self._formula.impose(bound, edge)
 
-    def _bounds_of(self, package: Choices) -> list[tuple[Bound, Edge]]:
+    def _bounds_of(self, package: Choices) -> list[tuple[OwnedBound, VersionEdge]]:
         if package not in self._bounds:
             stated = self.catalogue.edge
             self._bounds[package] = [
@@ -133,7 +133,7 @@ class Search:
 class _Descent:
     """One pass from the request down to the leaves, which never takes a decision back."""
 
-    def __init__(self, search: Search, wanted: Sequence[Edge]) -> None:
+    def __init__(self, search: VersionSearch, wanted: Sequence[VersionEdge]) -> None:
         self._search, self._wanted = search, wanted
         self._allowed: dict[Choices, int] = {}
         for package, versions, _ in wanted:
@@ -162,14 +162,14 @@ class _Descent:
             for other, versions, weak, _ in self._search.edges(package, at):
                 if versions & other.newest:
                     allowed[other] = allowed.get(other, -1) & versions
-                elif not self._cap(Edge(other, versions, weak)):
+                elif not self._cap(VersionEdge(other, versions, weak)):
                     return False
                 if not weak and other not in self._needed:
                     self._needed.add(other)
                     heappush(waiting, rank(other))
         return True
 
-    def _cap(self, first: Edge) -> bool:
+    def _cap(self, first: VersionEdge) -> bool:
         """Old versions cap what they depend on in turn, which is best known before deciding."""
         allowed, caps = self._allowed, [first]
         for package, versions, weak in caps:

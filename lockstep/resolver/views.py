@@ -10,7 +10,7 @@ from lockstep.julia.compat import ANY
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.render.terminal import bold, dim, table
-from lockstep.resolver.dependents import Dependent, Fit, Holdup, Outcome, holdups
+from lockstep.resolver.dependents import Dependent, Fit, FitOutcome, Holdup, holdups
 from lockstep.resolver.query import Asked
 from lockstep.resolver.resolver import Blocker, Conflict, Solution
 
@@ -34,7 +34,7 @@ def direct_lines(asked: Asked, dependents: Sequence[Dependent]) -> list[str]:
 
 
 def transitive_lines(
-    asked: Asked, julia: Version, outcomes: Mapping[Dependent, Outcome]
+    asked: Asked, julia: Version, outcomes: Mapping[Dependent, FitOutcome]
 ) -> list[str]:
     def having(fit: Fit) -> list[Dependent]:
         return [each for each, outcome in outcomes.items() if outcome.fit == fit]
@@ -70,7 +70,7 @@ def direct_json(asked: Asked, dependents: Sequence[Dependent]) -> dict[str, Any]
 
 
 def transitive_json(
-    asked: Asked, julia: Version, outcomes: Mapping[Dependent, Outcome]
+    asked: Asked, julia: Version, outcomes: Mapping[Dependent, FitOutcome]
 ) -> dict[str, Any]:
     rows = [
         _dependent_json(each, asked.release.version) | _outcome_json(outcome)
@@ -102,7 +102,7 @@ def resolve_json(julia: Version, answer: Solution | Conflict) -> dict[str, Any]:
     }
 
 
-def why_lines(asked: Asked, julia: Version, dependent: Release, outcome: Outcome) -> list[str]:
+def why_lines(asked: Asked, julia: Version, dependent: Release, outcome: FitOutcome) -> list[str]:
     pair = f"with {_title(asked.release)} on Julia {julia}"
     lift = f"Lift {count(len(outcome.blockers), 'bound')}"
     verdict = {
@@ -118,7 +118,9 @@ def why_lines(asked: Asked, julia: Version, dependent: Release, outcome: Outcome
     return lines
 
 
-def why_json(asked: Asked, julia: Version, dependent: Release, outcome: Outcome) -> dict[str, Any]:
+def why_json(
+    asked: Asked, julia: Version, dependent: Release, outcome: FitOutcome
+) -> dict[str, Any]:
     about = {"name": dependent.name, "version": str(dependent.version)}
     return _asked_json(asked) | {"julia": str(julia), "for": about} | _outcome_json(outcome)
 
@@ -153,7 +155,7 @@ def _names(dependents: list[Dependent]) -> list[str]:
     return textwrap.wrap(names, width, initial_indent="  ", subsequent_indent="  ")
 
 
-def _owners(dependent: Dependent, outcome: Outcome) -> str:
+def _owners(dependent: Dependent, outcome: FitOutcome) -> str:
     names = list(dict.fromkeys(each.package for each in outcome.blockers))
     names = ["its own bound" if name == dependent.release.name else name for name in names]
     if len(names) > NAMED_BLOCKERS + 1:
@@ -201,7 +203,7 @@ def _dependent_json(dependent: Dependent, version: Version) -> dict[str, Any]:
     }
 
 
-def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+def _outcome_json(outcome: FitOutcome) -> dict[str, Any]:
     return {
         "status": outcome.fit,
         "installable": outcome.installable,

@@ -17,7 +17,7 @@ from lockstep.errors import BadInput
 from lockstep.forge.address import is_url, locate
 from lockstep.forge.git import Store
 from lockstep.julia.lockfile import is_lockfile, parse_lockfile
-from lockstep.julia.project import Project, Source, workspace_of
+from lockstep.julia.project import Project, SourcesEntry, workspace_of
 from lockstep.julia.release import Requirement
 from lockstep.plan.install_set import InstallSet, InstallSetBuilder
 
@@ -111,7 +111,7 @@ class Locator:
                     if repo and (package := _package(repo, locked.uuid)):
                         yield locked.uuid, Home(repo, package)
 
-    def _repo(self, asker: Repository, folder: str, source: Source) -> Repository | None:
+    def _repo(self, asker: Repository, folder: str, source: SourcesEntry) -> Repository | None:
         """None for a path that leads to nothing on this machine."""
         if source.url:
             location = locate(source.url, Path(asker.url, folder))

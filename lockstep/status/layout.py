@@ -41,7 +41,7 @@ class Drawing(NamedTuple):
     curves: list[Curve]
 
 
-class Side(NamedTuple):
+class PlotSide(NamedTuple):
     """Of a plot: the baseline's measurements, or the candidate's."""
 
     points: list[tuple[float, float]]
@@ -76,7 +76,7 @@ def draw(diagram: Diagram, width: int) -> Drawing:
     return Drawing(width, y - _LAYER_GAP + 3 * _MARGIN, boxes, curves)
 
 
-def plot(comparison: Comparison) -> tuple[Side, Side]:
+def plot(comparison: Comparison) -> tuple[PlotSide, PlotSide]:
     """The scale starts at zero, so that a small change looks small."""
     sides = comparison.before[-_POINTS:], comparison.after[-_POINTS:]
     top, half = max(value for side in sides for value in side) or 1, PLOT_WIDTH / 2
@@ -84,10 +84,10 @@ def plot(comparison: Comparison) -> tuple[Side, Side]:
     def height(value: float) -> float:
         return round(PLOT_HEIGHT - 1 - (PLOT_HEIGHT - 8) * max(value / top, 0), 1)
 
-    def side(values: Sequence[float], left: float) -> Side:
+    def side(values: Sequence[float], left: float) -> PlotSide:
         step = (half - 12) / len(values)
         points = [(round(left + step * (at + 0.5), 1), height(v)) for at, v in enumerate(values)]
-        return Side(points, left, left + half - 12, height(median(values)))
+        return PlotSide(points, left, left + half - 12, height(median(values)))
 
     return side(sides[0], 4), side(sides[1], half + 8)
 

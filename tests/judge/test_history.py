@@ -4,14 +4,14 @@ from collections import Counter
 import pytest
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmarks.formats import Parameters, Row, Run, read
+from lockstep.job.benchmarks.formats import BenchmarkRun, Parameters, Row, read
 from lockstep.judge.history import compare_history
 
 TRIALS = 100
 
 
 def run(*rows):
-    return Run({row.name: row for row in rows})
+    return BenchmarkRun({row.name: row for row in rows})
 
 
 def judge(past, new):

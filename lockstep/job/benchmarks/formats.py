@@ -68,12 +68,12 @@ class Row(NamedTuple):
         return self._replace(value=self.value * factor, unit=unit, spread=spread)
 
 
-class Run(NamedTuple):
+class BenchmarkRun(NamedTuple):
     rows: dict[str, Row]
     stamp: str = ""  # its commit and date, where it comes from a data.js
 
 
-Suites = dict[str, list[Run]]  # oldest run first; only a data.js names its suites
+Suites = dict[str, list[BenchmarkRun]]  # oldest run first; only a data.js names its suites
 
 
 def bigger_is_better(*rows: Row) -> bool:
@@ -147,13 +147,13 @@ def _suites(document: Any, origin: str) -> Suites:
     raise BadInput(f"{origin} is JSON, but holds no benchmark results.", _FORMATS)
 
 
-def _recorded_runs(runs: Any, origin: str) -> list[Run]:
+def _recorded_runs(runs: Any, origin: str) -> list[BenchmarkRun]:
     if not isinstance(runs, list):
         raise BadInput(f"{origin} is not a list of runs.", _FORMATS)
     return [_recorded_run(run, f"{origin}, run {number}") for number, run in enumerate(runs, 1)]
 
 
-def _recorded_run(run: Any, origin: str) -> Run:
+def _recorded_run(run: Any, origin: str) -> BenchmarkRun:
     if not isinstance(run, dict) or not isinstance(run.get("benches"), list):
         raise BadInput(f"{origin} has no list of `benches`.", "Repair or remove that run.")
     commit = run["commit"].get("id") if isinstance(run.get("commit"), dict) else None
@@ -161,7 +161,7 @@ def _recorded_run(run: Any, origin: str) -> Run:
     return _run(rows, origin, f"{commit} {run.get('date')}" if commit else "")
 
 
-def _run(rows: Iterable[Row], origin: str, stamp: str = "") -> Run:
+def _run(rows: Iterable[Row], origin: str, stamp: str = "") -> BenchmarkRun:
     named: dict[str, Row] = {}
     for row in rows:
         if row.name in named:
@@ -171,7 +171,7 @@ def _run(rows: Iterable[Row], origin: str, stamp: str = "") -> Run:
         named[row.name] = row
     if not named:
         raise BadInput(f"{origin} holds no benchmarks.", "Check that the suite ran.")
-    return Run(named, stamp)
+    return BenchmarkRun(named, stamp)
 
 
 def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[Row]:

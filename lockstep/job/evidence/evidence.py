@@ -26,7 +26,7 @@ _PACKAGES_FAULT = re.compile(r"Error building|did not provide a `test/runtests|t
 _LOADING = re.compile(r"during initialization of module (\w+)|in expression starting at (.*):\d+")
 
 
-class Package(NamedTuple):
+class InstalledPackage(NamedTuple):
     name: str
     version: str
     tree: str
@@ -40,7 +40,7 @@ class Evidence:
     def __init__(self, job_id: str, workspace: Workspace) -> None:
         self._job_id = job_id
         self._workspace = workspace
-        self._packages: dict[str, Package] = {}
+        self._packages: dict[str, InstalledPackage] = {}
         self._unwatched: set[str] = set()
         self.modules: set[str] = set()  # the packages and extensions that any run has loaded
         root, sources = workspace.subject.root, workspace.sources.values()
@@ -67,7 +67,9 @@ class Evidence:
     def of_install(self, run: Run) -> Result | None:
         """What kept Pkg from reaching the tests, if anything did."""
         for name, uuid, version, tree, folder, standard in run["package"]:
-            self._packages[uuid] = Package(name, version, tree, Path(folder), standard == "true")
+            self._packages[uuid] = InstalledPackage(
+                name, version, tree, Path(folder), standard == "true"
+            )
         if run.exit_code is None:
             return self.of_suite(run)
         for kind, message in run["stopped"]:
