@@ -1,7 +1,6 @@
 """Every command that the manual and the help show, typed into bash as it stands.
 
-The transcripts in docs/kernels.md need a GPU. test_demo.py runs `lockstep demo`, and
-test_tutorial.py the tutorial.
+test_demo.py runs `lockstep demo`, and test_tutorial.py the tutorial.
 """
 
 from typing import NamedTuple
