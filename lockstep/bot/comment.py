@@ -14,7 +14,7 @@ from lockstep.plan.plan import Plan
 from lockstep.plan.views.terminal import cycle_sentence, waves
 from lockstep.render.markdown import bullets, code, folded, page, plain, sentence, table
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.reverse_ci.views import terminal
+from lockstep.reverse_ci.views import adapted, terminal
 from lockstep.reverse_ci.views.markdown import (
     evidence_table,
     failure_sections,
@@ -107,6 +107,7 @@ def _sections(answer: Answer) -> Iterator[str]:
     yield folded(count(len(others), "more cause"), "\n\n".join(first_few(others, 30)))
     yield _listing("Bounds in the way", _bounds(answer, plan))
     yield _listing("Paired with", _pairs(answer))
+    yield from adapted.rules_offer([*answer.report.outcomes.values()] if answer.report else [])
     yield _listing("Merge order", _order(answer, plan))
     uses = [f"{plain(name)}\n\n{uses_list(each)}" for name, each in answer.uses.items() if each]
     total = count(sum(map(len, answer.uses.values())), "use")
@@ -224,7 +225,7 @@ def _pairs(answer: Answer) -> list[str]:
     for name, outcome in answer.report.outcomes.items() if answer.report else ():
         origins = [_origin(each.origin) for each in outcome.change.adaptations]
         lines += [f"{plain(name)}: {listed(origins)}"] if origins else []
-        lines += [f"{plain(name)}: {plain(line)}" for line in outcome.tried]
+        lines += [f"{plain(name)}: {plain(line)}" for line in (*outcome.tried, *outcome.alerts)]
     return lines
 
 

@@ -2,10 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from lockstep.adapt.adaptation import Adaptation
+from lockstep.adapt.adaptation import COMMAND_ORIGIN, Adaptation
 from lockstep.ecosystem.repository import Repository
 from lockstep.forge.git import EMAIL, Commit, PatchDoesNotApply, Store
 from lockstep.julia import bounds
@@ -79,13 +79,10 @@ def with_reruns(branch: Branch | None, desired: str) -> str:
     return branch.tip if branch and next(below, None) == desired else desired
 
 
-def origins(branch: Branch) -> list[str]:
-    """Of the adapted code that lockstep put on it, even if a person has squashed that since."""
-    return [origin for each in branch.commits for origin in _ORIGIN.findall(each.message)]
-
-
-def is_generated(origins: Iterable[str]) -> bool:
-    return any("the adapter command" in each for each in origins)
+def has_command_code(branch: Branch) -> bool:
+    """Whether the adapter command wrote some of it, even if a person has squashed that since."""
+    origins = (origin for each in branch.commits for origin in _ORIGIN.findall(each.message))
+    return any(COMMAND_ORIGIN in each for each in origins)
 
 
 def pin_commit(branch: Branch) -> Commit | None:

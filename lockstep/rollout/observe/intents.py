@@ -20,7 +20,6 @@ def with_merge(session: Session, started: Started, repo: RepoSnapshot) -> RepoSn
     is_proposed = (pull and not pull.draft) if repo.is_hosted else branch
     if not (repo.settings.merge and is_proposed and outcome and repo.desired and branch):
         return repo
-    origins = [each.origin for each in outcome.change.adaptations]
     intent = replace(
         _tested(repo, outcome),
         action="merge",
@@ -29,7 +28,7 @@ def with_merge(session: Session, started: Started, repo: RepoSnapshot) -> RepoSn
         source=started.branch,
         pull=pull.number if pull else None,
         behind=repo.behind,
-        is_generated=commits.is_generated([*origins, *commits.origins(branch)]),
+        is_generated=outcome.change.has_command_code or commits.has_command_code(branch),
     )
     facts = read_facts(session, repo.name, intent)
     on_draft = facts.mergeability.was_pushed_as_draft and gate.ci_ran_on_a_ready_head(facts)

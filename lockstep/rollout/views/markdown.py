@@ -20,6 +20,7 @@ from lockstep.render.markdown import (
     tables,
 )
 from lockstep.reverse_ci.outcome import Outcome
+from lockstep.reverse_ci.views import adapted
 from lockstep.reverse_ci.views.markdown import (
     evidence_table,
     failure_sections,
@@ -162,6 +163,7 @@ def _pull_sections(
     change, repo_plan = outcome.change, plan.repo(repo.name)
     because = {(b.path, b.dependency): b.because for b in (repo_plan.forced if repo_plan else ())}
     yield rollout_marker(snapshot.started.rollout)
+    yield adapted.alert_section(outcome)
     if first_bad := snapshot.started.cap_below:
         culprit = plain(f"{plan.bumps[0].name} {first_bad}")
         yield f"{culprit} breaks {plain(repo.name)}. This keeps it out until the code is adapted."
@@ -186,6 +188,7 @@ def _pull_sections(
             * change.raised_floor,
         ]
     )
+    yield from adapted.review_sections(outcome)
     if repo.waits:
         yield "**It waits for:**\n\n" + bullets(map(_upstream_line, repo.waits))
     if repo.pins:
