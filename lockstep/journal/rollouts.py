@@ -203,6 +203,7 @@ class Readied(_OfPull):
     folder = "readied"
     edition: int
     is_ready: bool
+    draft_head: str | None = None  # the head that it had when lockstep took it out of draft
 
     @property
     def key(self) -> tuple[str, ...]:

@@ -124,8 +124,12 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
     if problem := _not_green(repo, outcome):
         return problem
     after = f" after {', '.join(repo.behind)}" if repo.behind else ""
+    reason, readied = "It passes with the released upstream.", repo.proposals.readied
     action = "Take out of draft and merge" if pull and pull.draft else "Merge"
-    return _Said(State.READY, "It passes with the released upstream.", f"{action} {place}{after}.")
+    if repo.checks and pull and not pull.draft and readied and readied.draft_head == pull.head_sha:
+        reason += " Its own checks ran while it was a draft."
+        action = "See that they ran in full, then merge"
+    return _Said(State.READY, reason, f"{action} {place}{after}.")
 
 
 def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:

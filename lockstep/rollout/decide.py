@@ -154,7 +154,11 @@ def _merge(repo: RepoSnapshot, facts: gate.Facts) -> Iterator[Step]:
 
 def _readied(repo: RepoSnapshot, pull: Pull, stamp: Stamp, *, is_ready: bool) -> Note:
     edition = repo.proposals.readied.edition + 1 if repo.proposals.readied else 0
-    return Note(repo.name, Readied(**stamp, number=pull.number, edition=edition, is_ready=is_ready))
+    head = pull.head_sha if pull.draft else None
+    entry = Readied(
+        **stamp, number=pull.number, edition=edition, is_ready=is_ready, draft_head=head
+    )
+    return Note(repo.name, entry)
 
 
 def _release(repo: RepoSnapshot, started: Started, stamp: Stamp) -> Iterator[Step]:
