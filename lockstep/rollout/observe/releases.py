@@ -6,6 +6,7 @@ from dataclasses import replace
 from lockstep.ecosystem.repository import Repository
 from lockstep.forge.registrator import Registration, in_the_registry, registrations
 from lockstep.journal.rollouts import Registered, Releasing, Started
+from lockstep.julia.project import Project
 from lockstep.julia.version import Version
 from lockstep.plan.plan import NextRelease, RepoPlan, next_version
 from lockstep.rollout.commits import announce, was_announced
@@ -18,6 +19,14 @@ def last_releases(session: Session, main: Repository) -> dict[str, Version]:
     """Of those of its packages that a registry lists, by name."""
     packages = ((each.name, session.registries.package(str(each.uuid))) for each in main.packages)
     return {str(name): found.latest.version for name, found in packages if found and found.latest}
+
+
+def free_version(session: Session, project: Project) -> Version | None:
+    """What a person could release next, if it is registered. A yanked version stays taken."""
+    package = session.registries.package(str(project.uuid))
+    if not (package and package.latest):
+        return None
+    return next_version(project.version, package.releases[-1].version)
 
 
 def with_releases(
@@ -51,7 +60,8 @@ def with_releases(
         )
         found = Owed(release, project.uuid in awaited, is_announced)
         if not (repo.settings.registers and repo.is_hosted):
-            return found
+            version = free_version(session, project) or release.version
+            return found._replace(release=release._replace(version=version))
         if withdrawn := _withdrawn(session, main, release, project.version):
             return found._replace(withdrawn=withdrawn)
         return found._replace(registration=_registration(session, main, release))

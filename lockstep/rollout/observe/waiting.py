@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from lockstep.ecosystem.repository import Repository
 from lockstep.journal.rollouts import Started
 from lockstep.julia.pins import Pin
-from lockstep.plan.plan import Plan, RepoPlan, next_version
+from lockstep.plan.plan import Plan, RepoPlan
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.rollout.observe.releases import last_releases
+from lockstep.rollout.observe.releases import free_version
 from lockstep.rollout.snapshot import RepoSnapshot, Upstream
 from lockstep.session.session import Session
 
@@ -86,8 +86,7 @@ class Waits:
     def _between(self, uuid: str) -> Upstream:
         main, project = self.plan.ecosystem.homes[uuid]
         name, other = str(project.name), self.repos.get(main.name)
-        last = last_releases(self.session, main).get(name)
-        version = str(next_version(project.version, last) if last else project.version)
+        version = str(free_version(self.session, project) or project.version)
         if not (other and other.has_unmerged_change):
             return Upstream(name, version, "merged")
         pull = other.proposals.open_pull
