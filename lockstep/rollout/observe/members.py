@@ -30,9 +30,7 @@ def unlisted(session: Session, started: Started) -> dict[str, LockstepError]:
     }
 
 
-def require_whole_plan(
-    session: Session, started: Started, plan: Plan, own: RepoPlan, missing: Iterable[str]
-) -> None:
+def require_whole_plan(session: Session, plan: Plan, own: RepoPlan, missing: Iterable[str]) -> None:
     """Without a repository that it needs, its edits, pins and wave would all come out wrong."""
     released = {bump.uuid for bump in plan.bumps if not bump.source}
     needed = {
@@ -48,8 +46,7 @@ def require_whole_plan(
         if any(_holds(session, unread, *each) for each in needed):
             raise Unavailable(f"It needs {unread}, which could not be read.", "Run again.")
     for repo in missing:
-        is_done = session.journal.has(Confirmed, started.rollout, repo)
-        if not is_done and any(_holds(session, repo, *each) for each in needed):
+        if any(_holds(session, repo, *each) for each in needed):
             raise BadInput(f"It needs {repo}, which is not in the manifest.", "Put it back there.")
 
 

@@ -117,7 +117,7 @@ def _dependents(
             repo = replace(repo, is_hosted=session.forge(settings.url).has_pulls, waits=unreleased)
             repo = replace(repo, unapproved=upstreams.unapproved)
             try:
-                require_whole_plan(session, started, plan, own, missing)
+                require_whole_plan(session, plan, own, missing)
                 yield _dependent(session, started, plan, own, repo)
             except LockstepError as error:
                 yield _Found(replace(repo, error=error))
