@@ -10,7 +10,7 @@ from lockstep.errors import LockstepError
 from lockstep.render.terminal import bold
 
 if TYPE_CHECKING:
-    from lockstep.setup.doctor import Check
+    from lockstep.setup.check import Check
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 

@@ -222,6 +222,11 @@ class GitHub:
         """The login of the first token that is a person's or a machine user's."""
         return next((login for _, login in self.logins(repo) if not _is_bot(login)), None)
 
+    def scopes(self, repo: str, token: str) -> set[str] | None:
+        """Those of a classic token; None for any other kind."""
+        listed = self.api.request("GET", repo, "", token=token).headers.get("x-oauth-scopes")
+        return None if listed is None else set(listed.replace(",", " ").split())
+
     def can_write(self, repo: str, login: str) -> bool | None:
         """None where no token may ask, which takes one that can push."""
         try:

@@ -2,18 +2,19 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from lockstep import yamlfile
 from lockstep.ecosystem.manifest import Manifest, Suite, without_local_code
 from lockstep.ecosystem.repository import read_repository
 from lockstep.ecosystem.runners import ActionsSettings
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, listed
 from lockstep.errors import BadInput, LockstepError
-from lockstep.forge.git import Store
+from lockstep.forge.address import is_url
+from lockstep.forge.git import Store, name_clash
 from lockstep.forge.github import GitHub
 from lockstep.forge.web import Refused
 from lockstep.host import files
+from lockstep.journal.rollouts import BRANCH_PREFIX
 from lockstep.journal.watch import staleness
 from lockstep.julia import toolchain
 from lockstep.julia.registry import Registries
@@ -22,17 +23,13 @@ from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
 from lockstep.session.session import Session
 from lockstep.setup import workflows
+from lockstep.setup.check import Check
 from lockstep.setup.init import MANIFEST, hosted_url
+from lockstep.setup.tokens import check_tokens
 from lockstep.setup.workflows import BOT, JOB, NOTICE, PIPELINE, SCHEDULE, SOURCE, Installed
 
 _HOSTED_LABELS = ("ubuntu-", "macos-", "windows-")
 _PARTNERS = {BOT: NOTICE, NOTICE: BOT, SCHEDULE: JOB}
-
-
-class Check(NamedTuple):
-    level: Literal["ok", "note", "problem"]
-    finding: str
-    remedy: str = ""
 
 
 def problem(error: LockstepError, subject: str = "") -> Check:
@@ -81,9 +78,9 @@ def examine(
     runners = {suite.runner for _, _, suite in _suites(sent)}
     runners |= {suite.launch_on for _, _, suite in _suites(sent) if suite.launch_on}
     sections = {
-        "manifest": [_repositories(session), _journal(session)],
+        "manifest": [_repositories(session), _branches(session), _journal(session)],
         "julia": [_julia(wanted) for wanted in _local_julias(manifest)],
-        "token": [_token(session)],
+        "token": [check_tokens(session.github, manifest)],
         "runners": [guarded(_runner(session, sent, name), name) for name in sorted(runners)],
         "workflows": [check_workflows(installed, manifest)],
     }
@@ -116,6 +113,20 @@ def _repositories(session: Session) -> Iterator[Check]:
             yield Check("problem", f"There is no {path}.", "Fix the path in `migrations`.")
 
 
+def _branches(session: Session) -> Iterator[Check]:
+    for name, repo in session.ecosystem.repos.items():
+        settings, branches = (
+            session.manifest.repos[name],
+            repo.remote.branches if repo.remote else {},
+        )
+        if clash := name_clash(repo.url, f"{BRANCH_PREFIX}NAME", branches):
+            yield problem(clash, name)
+        is_elsewhere = is_url(repo.url) and not session.forge(repo.url).has_pulls
+        if is_elsewhere and settings.merge and settings.checks:
+            finding = f"{name} is to be merged, but only GitHub's checks can be read."
+            yield Check("problem", finding, "Set `checks: false` to merge it without them.")
+
+
 def _journal(session: Session) -> Iterator[Check]:
     if stale := staleness(session.journal, session.manifest, session.clock()):
         remedy = f"Enable {SCHEDULE}: GitHub turns a schedule off after 60 quiet days."
@@ -138,42 +149,6 @@ def _julia(wanted: str) -> Iterator[Check]:
     else:
         remedy = f"The first local job installs it; or run `juliaup add {wanted}`."
         yield Check("note", f"Julia {wanted} is not installed.", remedy)
-
-
-def _token(session: Session) -> Iterator[Check]:
-    github, manifest = session.github, session.manifest
-    control = manifest.control.url if manifest.control else ""
-    urls = {name: repo.url for name, repo in manifest.repos.items() if github.hosts(repo.url)}
-    if not (urls or github.hosts(control)):
-        yield Check("ok", "No repository is on GitHub, so none is needed.")
-        return
-    if not any(github.api.token(url) for url in [*urls.values(), control] if github.hosts(url)):
-        remedy = "Set LOCKSTEP_TOKEN, or LOCKSTEP_APP_ID and LOCKSTEP_APP_KEY."
-        yield Check(
-            "note", "There is no token, so lockstep can plan and test but not write.", remedy
-        )
-        return
-    if github.hosts(control) and not github.can_push(control):
-        remedy = "Give it write access to contents, issues and Actions there."
-        yield Check("problem", f"It cannot push the journal to {control}.", remedy)
-    barred = [name for name, url in urls.items() if not github.can_push(url)]
-    yield Check("ok", f"It may push to {len(urls) - len(barred)} of {len(urls)} repositories.")
-    forked = []
-    for name in barred:
-        settings, grant = manifest.repos[name], "Give it write access there"
-        if settings.merge or settings.registers:
-            finding = f"It cannot push to {name}, which is to be merged or registered."
-            yield Check("problem", finding, f"{grant}, or drop `merge` and `register`.")
-        elif not github.user(urls[name]):
-            finding = f"It can neither push to {name} nor fork it."
-            yield Check("problem", finding, f"{grant}, or set LOCKSTEP_TOKEN to a user's token.")
-        else:
-            forked.append(name)
-    if forked:
-        finding = f"Pull requests to {listed(first_few(forked))} will come from forks."
-        yield Check(
-            "note", finding, "That takes a classic token with `public_repo` and `workflow`."
-        )
 
 
 def _runner(session: Session, manifest: Manifest, name: str) -> Iterator[Check]:

@@ -154,3 +154,31 @@ def test_an_upstream_is_checked_with_the_control_repositorys_manifest(world, hos
     done = lockstep("doctor", cwd=tmp_path / "up")
     assert (done.code, done.out.splitlines()[-1]) == (1, "1 problem to mend.")
     assert "has not run for 9 days" in done.out
+
+
+@pytest.mark.slow
+def test_every_missing_right_is_told_beforehand(world, doctor, github, hosted, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_TOKEN", github.token(MAINTAINER, workflows=False))
+    code, said = doctor()
+    assert (code, said.count("problem:"), "the scope `workflow`" in said) == (1, 1, True)
+    monkeypatch.setenv("LOCKSTEP_TOKEN", github.token(MAINTAINER, owner="JuliaToy"))
+    code, said = doctor()
+    assert (code, "does not say what a fine-grained token" in said) == (0, True)
+
+    monkeypatch.delenv("LOCKSTEP_TOKEN")
+    for name, value in github.install_app("JuliaToy").items():
+        monkeypatch.setenv(name, value)
+    assert doctor()[0] == 0
+    github.app_permissions = {"contents": "write", "pull_requests": "write", "issues": "read"}
+    world.manifest["repos"]["Up.jl"]["register"] = True
+    code, said = doctor()
+    assert (code, said.count("problem:"), "Registrator obeys no App" in said) == (1, 6, True)
+    for right in ("statuses", "checks", "workflows", "issues", "actions"):
+        assert f"the permission `{right}`" in said
+
+
+def test_a_branch_named_lockstep_is_a_problem(world, doctor):
+    world.add("Up")
+    world.commit("Up.jl", {"NEWS.md": "Mine."}, branch="lockstep")
+    code, said = doctor()
+    assert (code, "Rename the branch lockstep" in said) == (1, True)
