@@ -161,6 +161,34 @@ def test_a_namesake_is_not_taken_for_the_fork(github, forge):
     assert forge.push_target(repo.url) == f"{github.url}/{BOT}/App.jl-1"
 
 
+def test_a_refused_push_names_its_cause(github, forge):
+    repo = github.create("App.jl")
+    repo.set_branch("lockstep", repo.head)
+    with pytest.raises(Unavailable, match="has a branch named lockstep") as raised:
+        push(forge, repo, repo.url, {"a": b"1"})
+    assert not isinstance(raised.value, PushRejected)
+    repo.protect()
+    store = Store(credentials=forge.git_environment)
+    with pytest.raises(Unavailable, match="Protected branch"):
+        store.push(
+            repo.url,
+            "main",
+            store.commit(store.tree(repo.head), "More", repo.head),
+            expected=repo.head,
+        )
+
+
+def test_a_repeated_read_is_free_until_something_changes(github, forge, repo):
+    issue = repo.open_issue("Busy")
+    for _ in range(100):
+        issue.comment("Hello")
+    assert len(forge.comments(repo.url, 1)) == 100
+    github.log.clear()
+    assert len(forge.comments(repo.url, 1)) == 100 and not github.counted
+    issue.comment("On a page of its own")
+    assert len(forge.comments(repo.url, 1)) == 101 and len(github.counted) == 1
+
+
 def test_pull_requests_follow_pushes(forge, repo):
     pull, store = open_pull(forge, repo), Store(credentials=forge.git_environment)
     store.fetch(repo.url, pull.head_sha)

@@ -32,6 +32,30 @@ def test_a_reply_outside_the_description_is_a_violation(github, monkeypatch, rep
     assert "_branch" in github.violations.pop()
 
 
+def test_graphql_outside_the_schema_is_a_violation(github):
+    with pytest.raises(Unavailable):
+        GitHub.from_environment().api.graphql(
+            github.create("Mid.jl").url, "query { viewer { lgoin } }"
+        )
+    assert "lgoin" in github.violations.pop()
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [
+        ({"checks": ["gpu"]}, "is expected"),
+        ({"reviews": True}, "review"),
+        ({"queue": True}, "queue"),
+    ],
+)
+def test_it_refuses_a_merge_that_breaks_a_rule(github, rules, said):
+    repo, forge = github.create("Mid.jl"), GitHub.from_environment()
+    repo.commit({"a": "1"}, branch="one")
+    repo.protect(**rules)
+    with pytest.raises(Unavailable, match=f"405: .*{said}"):
+        forge.merge(forge.pull(repo.url, repo.open_pull("one").number), "merge")
+
+
 def test_it_sets_the_traps_that_github_sets(github):
     repo, api = github.create("Mid.jl"), GitHub.from_environment().api
     repo.commit({"a": "1"}, branch="one")

@@ -146,3 +146,37 @@ def test_a_change_that_keeps_a_registered_version_waits_for_the_next(world, pret
     pretend.states(world, "start", propose(world, "1.0.0", f"{OLD}\n{NEW}"))
     merge(world, "Base1.jl", "next")
     assert "Register Base1 1.0.1." in pretend.run(world, "sync").out
+
+
+def test_a_manifest_that_lacks_a_repository_ends_nothing(hosted):
+    middle, app = hosted.chain()
+    other = hosted.add("Other", {"Base1": "1, 2"})  # it gets no branch, so no journal entry
+    hosted.run("start", hosted.release())
+    repos = hosted.world.manifest["repos"]
+    kept = {each.name: repos.pop(each.name) for each in (middle, other)}
+    hosted.github.log.clear()
+    assert hosted.run(code=2) == {"Mid": "unknown", "App": "unknown", "Other": "unknown"}
+    assert not hosted.github.writes
+    kept[app.name] = repos.pop(app.name)
+    assert set(hosted.run(code=2).values()) == {"unknown"} and not hosted.last["ended"]
+    repos |= kept
+    hosted.green(middle, other)
+    assert hosted.run() == {"Mid": "ready", "App": "awaiting-upstream-merge", "Other": "confirmed"}
+
+
+def test_cancelling_one_rollout_leaves_another_of_the_same_package_untouched(hosted):
+    middle = unchecked(hosted)
+    hosted.run("start", hosted.release())
+    hosted.run("start", hosted.release("2.1.0"))
+    before = hosted.row(middle)
+    hosted.run("cancel", "base1-2")
+    assert hosted.is_quiet() and hosted.row(middle) == before and before["state"] == "ready"
+
+
+def test_a_branch_named_lockstep_is_named_as_the_obstacle(hosted):
+    middle = unchecked(hosted)
+    middle.set_branch("lockstep", middle.head)
+    assert hosted.run("start", hosted.release(), code=3) == {"Mid": "unknown"}
+    assert hosted.row(middle)["next"] == "Rename the branch lockstep."
+    middle.set_branch("lockstep", None)
+    assert hosted.run() == {"Mid": "ready"}

@@ -115,3 +115,11 @@ def test_a_crash_at_a_dispatch_never_buys_a_second_run(farm, landed):
     farm.finish()
     assert farm.state() == "awaiting-upstream-merge"
     assert farm.runs == [("baseline", "success"), ("candidate", "success")]
+
+
+def test_the_jobs_of_a_runner_that_is_renamed_are_collected(farm):
+    assert farm.state() == "testing"
+    farm.world.manifest["runners"] = {"cuda": farm.runner}
+    farm.world.manifest["repos"]["Mid.jl"]["suites"]["gpu"]["runner"] = "cuda"
+    farm.finish()
+    assert farm.state() == "awaiting-upstream-merge" and len(farm.runs) == 2

@@ -180,12 +180,12 @@ class StandIn:
             if not request.operation.startswith("git/") and (limit := self.faults.limit()):
                 return self.limited(**limit)
             lands, trouble = self.faults.fate(request)
-        response = self._answered(request) if lands else None
+        response = self.answered(request) if lands else None
         if trouble:
             return None if trouble == "lost" else Response.of(trouble, {"message": "Server Error"})
         return response
 
-    def _answered(self, request):
+    def answered(self, request):
         try:
             response = self.answer(request)
         except Refusal as refusal:

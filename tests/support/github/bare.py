@@ -60,6 +60,9 @@ class Bare:
         else:
             (self.path / name).unlink()
 
+    def has(self, sha):
+        return self.store.has(sha)
+
     def unremembering(self):
         """A store keeps its answers, which holds for hashes and not for the names of branches."""
         return Store(self.path)
@@ -81,11 +84,14 @@ class Bare:
         try:
             if method == "rebase":
                 return self._rebased(base, head, github)
-            tree = self.git("merge-tree", "--write-tree", base, head)
+            tree = self.merged_tree(base, head)
         except LockstepError:
             raise Refusal(405, "Pull Request is not mergeable") from None
         parents = [base, head] if method == "merge" else [base]
         return self.commit(tree, message, parents, author=author, committer=github)
+
+    def merged_tree(self, base, head):
+        return self.git("merge-tree", "--write-tree", base, head)
 
     def _rebased(self, base, head, committer):
         for each in self.store.log("--reverse", "--no-merges", f"{base}..{head}"):

@@ -41,7 +41,7 @@ class Registrator:
         sha, request = self.requests(repo)[0]
         if request.author != WORKFLOW_LOGIN and request.author not in repo.rights:
             return self.refuse(repo, f"**Register Failed**\n@{request.author} is no member.")
-        subdir = "".join(re.findall(r" subdir=(\S+)", request.body))
+        subdir = "".join(re.findall(r"^.* subdir=(\S+)", request.body))
         project = tomllib.loads(repo.show(f"{subdir}/Project.toml".lstrip("/"), sha))
         name, version = project["name"], f"v{project['version']}"
         branch = f"registrator-{name}-{version}"

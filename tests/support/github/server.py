@@ -58,6 +58,7 @@ class GitHubStandIn(StandIn):
         self.folder = folder
         self.repos = []
         self.tokens = {}
+        self.anyone = Actor()  # who a request without a token is from
         self.token_seconds = 3600  # what the App's tokens are said to last
         self.listing_lag = 0  # how many listings miss a fresh workflow run
         self.gives_run_details = True
@@ -236,8 +237,8 @@ class GitHubStandIn(StandIn):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme == "Basic":
             token = b64decode(token).decode().partition(":")[2]
-        if token in self.tokens or not (token or required):
-            return self.tokens.get(token, Actor())
+        if token in self.tokens or (not token and (self.anyone.login or not required)):
+            return self.tokens.get(token, self.anyone)
         raise Refusal(401, "Bad credentials" if token else "Requires authentication")
 
     def visible(self, actor, owner, name):
@@ -247,7 +248,7 @@ class GitHubStandIn(StandIn):
         return repo
 
     def require_commit(self, repo, sha):
-        if (repo, sha) not in self._commits and not repo.bare.store.has(sha):
+        if (repo, sha) not in self._commits and not repo.bare.has(sha):
             raise Refusal(422, f"No commit found for SHA: {sha}")
         self._commits.add((repo, sha))
 
