@@ -341,3 +341,14 @@ def test_the_command_line(scene, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     del scene.world.manifest["control"]
     assert "no `control`" in scene.bot(code=2).err
+
+
+def test_an_accepted_verdict_does_not_hold_back_the_status_and_hides_no_new_failure(scene):
+    scene.world.manifest["accept"] = ["already-red"]
+    scene.app.commit({"test/runtests.jl": "@test false"})
+    pull = scene.propose()
+    scene.event(pull)
+    assert scene.state(pull) == "success"
+    pull.commit(package("Base1", "1.1.0", code=NEW))
+    scene.event(pull)
+    assert scene.state(pull) == "failure"
