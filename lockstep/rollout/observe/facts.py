@@ -13,7 +13,8 @@ from lockstep.rollout.gate import Facts, Intent
 from lockstep.session.session import Session
 
 
-def read_facts(session: Session, name: str, intent: Intent) -> Facts:
+def read_facts(session: Session, name: str, intent: Intent, *, is_pushed: bool = True) -> Facts:
+    """GitHub refuses a question about the checks of a head that is still to be pushed."""
     github, store, settings = session.github, session.store, session.manifest.repos[name]
     url, is_hosted = settings.url, session.forge(settings.url).has_pulls
     # A repository on this machine has no CI. One on another host may have.
@@ -21,7 +22,7 @@ def read_facts(session: Session, name: str, intent: Intent) -> Facts:
     if is_hosted:
         token = github.api.token(url) if intent.action == "merge" else github.registrant(url)
         facts = replace(facts, has_token=bool(token))
-    if is_hosted and settings.checks:
+    if is_hosted and settings.checks and is_pushed:
         facts = replace(
             facts,
             checks=read_checks(

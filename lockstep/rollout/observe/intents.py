@@ -30,7 +30,7 @@ def with_merge(session: Session, started: Started, repo: RepoSnapshot) -> RepoSn
         behind=repo.behind,
         is_generated=outcome.change.has_command_code or commits.has_command_code(branch),
     )
-    facts = read_facts(session, repo.name, intent)
+    facts = read_facts(session, repo.name, intent, is_pushed=intent.head == branch.tip)
     on_draft = facts.mergeability.was_pushed_as_draft and gate.ci_ran_on_a_ready_head(facts)
     if on_draft and gate.refusal(facts) == on_draft and not facts.mergeability.is_queued:
         return replace(repo, desired=commits.rerun(session.store, repo.desired), reruns_ci=True)
@@ -75,7 +75,7 @@ def _version_pull(
         source=name,
         pull=pull.number,
     )
-    facts = read_facts(session, repo.name, intent)
+    facts = read_facts(session, repo.name, intent, is_pushed=intent.head == pull.head_sha)
     return VersionPull(branch, pull, facts)
 
 
