@@ -31,6 +31,16 @@ def test_the_readme_lists_every_page():
     assert [path for path in pages if f"({path})" not in index] == []
 
 
+def test_the_code_that_contributors_are_sent_to_exists():
+    places = re.findall(
+        r"`([\w/]+\.(?:py|jl))(?:::(\w+))?`", (ROOT / "CONTRIBUTING.md").read_text()
+    )
+    assert places
+    for path, name in places:
+        code = (ROOT / ("" if path.startswith("tests/") else "lockstep") / path).read_text()
+        assert re.search(rf"^(def |class )?{name}\b", code, re.MULTILINE), f"{path}::{name}"
+
+
 @pytest.mark.parametrize("name", commands())
 def test_each_command_has_an_example(name):
     assert any(line.startswith(name) for line in command_lines(commands()[name].help))
