@@ -15,6 +15,10 @@ trimmed(x, y) = 1
 hook(job::Job, x) = 1
 stale(x) = 1
 warned(x) = 1
+index(a, i) = 1
+struct Pen; ref; end
+Pen(ctx::Context) = Pen(ctx.ref)
+Pen(f::Function, args...) = f(Pen(args...))
 struct Job; source; target; end
 Base.@kwdef struct Config; a = 1; b = 2; end
 """
@@ -32,6 +36,11 @@ trimmed(x, y) = 1
 hook(job::Job) = 1
 @deprecate stale(x) grown(x)
 warned(x) = Base.depwarn("Stop.", :warned)
+index(a, i) = Base.depwarn("Give the type.", :index)
+index(a, T, i) = 1
+struct Pen; ref; end
+Pen() = Pen(0)
+Pen(f::Function, args...) = f(Pen(args...))
 struct Job; source; end
 Base.@kwdef struct Config; a = 1; end
 """
@@ -53,6 +62,8 @@ LINES = {
     "Up.hook(job::Mine, x) = 2": "changed its signature, and is now `hook(job::Job)`",
     "Up.stale(1)": "is deprecated for `grown(x)`",
     "Up.warned(1)": "is deprecated, in src/Up.jl",
+    "Up.index(a, 1)": "is deprecated in this form, and is now `index(a, T, i)`, among 2 methods",
+    "Up.Pen(ctx) do pen end": "changed its signature, and is now `Pen()`, among 3 methods",
     "Job(1, 2)": "changed its fields",
     "g(job::Job) = job.source": None,
     "h(job::Job) = job.target": "lost the field target",

@@ -195,6 +195,10 @@ class Comparison:
             description = f"changed its signature, and is now {shown}" if fresh else ""
             breaks = partial(_breaks, was, now, self.new)
             yield ApiChange(name, description or "changed its fields", breaks)
+            live = {each for each in now if not each.is_deprecated or each in was}
+            if live and live != now:
+                description = f"is deprecated in this form, and is now {shown}"
+                yield ApiChange(name, description, partial(_breaks, was, live, self.new))
         if fields(new) and (lost := [field for field in fields(old) if field not in fields(new)]):
             yield ApiChange(name, f"lost the field {', '.join(lost)}", lost_fields=tuple(lost))
         if (before := _type_parameters(old)) and (after := _type_parameters(new)):
@@ -293,6 +297,9 @@ def _fates(was: set[Method], now: set[Method], call: Node, new: Surface) -> dict
     if definition_of(call):
         own = Method.of(call)
         count, keywords = len(own.types), own.keywords & {k for each in was for k in each.keywords}
+    elif count and call.children[-1].kind == "do" and any(each.passes_on for each in was):
+        count -= 1
+        was, now = ({each for each in side if not each.passes_on} for side in (was, now))
 
     def sizes(old: Method) -> list[int]:
         possible = range(old.required, len(old.types) + 1) if count is None else [count]
@@ -305,6 +312,8 @@ def _fates(was: set[Method], now: set[Method], call: Node, new: Surface) -> dict
                 and method.accepts(keywords)
                 and method.required_keywords <= keywords | old.required_keywords
                 for method in now
+                # A struct's own constructor takes any type, but does not stand in for another.
+                if method == old or not (method.is_implicit and method in was)
             )
             for size in sizes(old)
         )

@@ -20,6 +20,7 @@ class Method(NamedTuple):
     required_keywords: frozenset[str]
     takes_any_keyword: bool
     is_deprecated: bool = False
+    is_implicit: bool = False  # the constructor that Julia writes for a struct
 
     @classmethod
     def of(cls, signature: Node) -> Self:
@@ -41,6 +42,11 @@ class Method(NamedTuple):
     def renamed(self, words: Mapping[str, str]) -> Self:
         types = (re.sub(r"\w+", lambda m: words.get(m[0], m[0]), each) for each in self.types)
         return self._replace(types=tuple(types))
+
+    @property
+    def passes_on(self) -> bool:
+        """As `open(f::Function, args...)`, which calls `open(args...)` for a `do` block."""
+        return self.is_variadic and self.types == ("Function", ANY)
 
     def takes(self, count: int) -> bool:
         return count >= self.required and (self.is_variadic or count <= len(self.types))

@@ -108,9 +108,8 @@ class Surface:
         for struct in (each for each in definitions if each.kind == "struct"):
             own = fields([struct])
             if not heads([struct]):
-                methods.add(
-                    Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
-                )
+                plain = Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
+                methods.add(plain._replace(is_implicit=True))
             if struct.parent and macro_name(struct.parent) == "@kwdef":
                 required = frozenset(name for name, field in own.items() if field.kind != "=")
                 methods.add(Method((), (), 0, False, frozenset(own), required, False))
