@@ -134,6 +134,17 @@ NOT_LEARNED = {
         "Up.f1(z)",
     ),
     "a parameter that went, with no caller": ("g1(x, y) = x", "g1(x) = x", "Up.g1(y, z)"),
+    "a path from the upstream's own folder": (
+        'const ROOT = "lib"\nuse_x(p) = joinpath(ROOT, p)\nuse_y(q) = [joinpath(ROOT, q)]',
+        "use_x(p) = joinpath(@__DIR__, p)\nuse_y(q) = [joinpath(@__DIR__, q)]",
+        "joinpath(Up.ROOT, z)",
+    ),
+    "a type that is widened in tuples": (
+        "struct Axis end\nuse_z(::Tuple{Axis, A}) = 1\nuse_zz(::Tuple{Axis, B}) = 2",
+        "abstract type AnyAxis end\nstruct Axis <: AnyAxis end\n"
+        "use_z(::Tuple{AnyAxis, A}) = 1\nuse_zz(::Tuple{AnyAxis, B}) = 2",
+        "f(::Tuple{Up.Axis, Int}) = 1; f(::Tuple{Int, Up.Axis}) = 2",
+    ),
     "a short definition": ("old(x) = x + 1", "new(x) = x + 1", "Up.old(z)"),
 }
 
@@ -168,7 +179,7 @@ def test_each_kind_of_edit_is_learned_and_nothing_else(trees):
     assert after in source[int(place.removeprefix("src/Up.jl:")) - 1]
 
     uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)[""]
-    assert {each.name for each in uses} == {"b1", "e1", "f1", "g1", "old"}
+    assert {each.name for each in uses} == {"ROOT", "b1", "e1", "f1", "g1", "old"}
 
 
 def test_the_printed_file_does_what_the_mined_rules_do(trees):
@@ -204,3 +215,22 @@ def test_tests_and_doc_examples_teach_too(trees, path, text, line):
     adaptation = by_mining(trees.store, trees.make({"a.jl": "import Up\nUp.f(y, z)"}), [crossing])
     assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.f(y)"}
     assert adaptation.citations[0].examples[0].place == f"{path}:{line}"
+
+
+def test_one_mispaired_line_does_not_refute_a_rename(trees):
+    uses = "".join(f"use{n}(x::NAME) = x.field{n}\n" for n in range(3))
+    old = f"struct NAME end\n{uses}convert(::Type{{Array}}, A::NAME) = 1\nsep() = 0"
+    new = f"struct NAME end\n{uses}convert(::Type{{NAME}}, A::Array) = 1\nsep() = 0\n"
+    new += "convert(::Type{Array}, A::NAME) = 1"
+    crossing = trees.crossing(old.replace("NAME", "Pseudo"), new.replace("NAME", "Blocked"))
+    adaptation = by_mining(trees.store, trees.make({"a.jl": "import Up\nUp.Pseudo"}), [crossing])
+    assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.Blocked"}
+
+
+def test_an_import_stays_while_a_use_of_it_is_left(trees):
+    crossing = trees.crossing("long(x, n) = x^n\nshort(x) = long(x, 2)", "long(x, n) = x^n")
+    tree = trees.make({"a.jl": "using Up: short\nshort(y)\nmap(short, z)"})
+    adaptation = by_mining(trees.store, tree, [crossing])
+    assert trees.read(adaptation.tree)["a.jl"] == "using Up: short, long\nlong(y, 2)\nmap(short, z)"
+    uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)
+    assert [each.line for each in uses[""]] == [1, 3]

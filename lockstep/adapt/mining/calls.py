@@ -181,9 +181,13 @@ class CallMiner:
         else:
             return ()
         needed = 2 if rule.adds_a_constant else needed
-        if against and len(calls) >= _HABIT * against:
+        # `Tuple{A, $b}` would reach some of a dependent's methods and not their twins.
+        is_partial = rule.old.kind == "curly" and function.kind == "base"
+        if not (against or is_partial):
+            return self._diff.examples(pairs) if len(calls) >= needed else ()
+        if len(calls) >= _HABIT * max(against, 1):
             self.habits[rule] = self._diff.examples(pairs)
-        return self._diff.examples(pairs) if len(calls) >= needed and not against else ()
+        return ()
 
     def _is_broken(self, name: str, pairs: list[Pair]) -> bool:
         names = self._api.full(name), self._api.full(self._renames.get(name, name))

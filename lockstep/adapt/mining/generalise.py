@@ -10,6 +10,7 @@ from lockstep.adapt.mining.terms import Term
 ARGUMENTS, KEYWORDS = Term("$...", "args"), ("", Term("$...", "rest"))
 _NEW_PARTS = 8  # more than this is new logic, and no longer a new way to write the call
 _STILL_THE_SAME = 0.6  # an argument that was edited too, for a reason of its own
+_WHEREABOUTS = ("@__DIR__", "@__FILE__", "@__LINE__", "@__MODULE__")
 
 
 class Candidate(NamedTuple):
@@ -169,7 +170,10 @@ def _fixed(term: Term) -> list[Term]:
 def _is_closed(term: Term) -> bool:
     """Whether it means the same in any dependent."""
     has_splat = any(not name and v.kind != "$..." for t in term.walk() for name, v in t.keywords)
-    return not has_splat and not any(each.kind in ("other", "text") for each in term.walk())
+    return not has_splat and not any(
+        each.kind in ("other", "text") or each.label.rpartition(".")[2] in _WHEREABOUTS
+        for each in term.walk()
+    )
 
 
 def _for_any_arguments(found: Candidate) -> Candidate | None:

@@ -12,9 +12,7 @@ from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.generalise import Candidate
 from lockstep.adapt.mining.renames import RenameFinder
 from lockstep.adapt.mining.terms import Term
-from lockstep.adapt.syntax.scopes import (
-    call_of,
-)
+from lockstep.adapt.syntax.scopes import call_of
 
 
 class MinedRule(NamedTuple):

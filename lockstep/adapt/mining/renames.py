@@ -7,14 +7,10 @@ from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import Comparison
-from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice
+from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice, squeezed
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.terms import Term
-from lockstep.adapt.syntax.scopes import (
-    arguments,
-    call_of,
-    callee,
-)
+from lockstep.adapt.syntax.scopes import arguments, call_of, callee
 from lockstep.adapt.syntax.tree import CALLS, Node, word_of
 
 _SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
@@ -60,8 +56,8 @@ class RenameFinder:
         if not votes:
             return None
         heir, pairs = max(votes.items(), key=lambda vote: len(vote[1]))
-        dissent = [old for term in votes if term != heir for old, _ in votes[term]]
-        if len(dissent) >= len(pairs) or not all(self._is_renamed(old, heir) for old in dissent):
+        dissent = [pair for term in votes if term != heir for pair in votes[term]]
+        if len(dissent) >= len(pairs) or not all(_was_mispaired(*each, heir) for each in dissent):
             return None
         is_used = any(not is_defined_here(old) and _count(old) == _count(new) for old, new in pairs)
         is_new = self._api.full(heir.label) not in self._api.old.definitions
@@ -77,25 +73,27 @@ class RenameFinder:
         shown = [(call_of(old) or old, call_of(new) or new) for old, new in pairs]
         return Rename(heir.label, self._diff.examples(shown))
 
-    def _is_renamed(self, name: Node, heir: Term) -> bool:
-        """Whether its file has each such call under the new name, so that it was paired amiss.
 
-        That happens where two lines differ only in a name, and one name takes the other's place.
-        """
-        call, path = call_of(name), name.source.path
-        if not call or path not in self._diff.new.code.files:
-            return False
-        arguments = b"".join(name.source.data[name.end : call.end].split())
+def _was_mispaired(old: Node, new: Node, heir: Term) -> bool:
+    """Whether the new file has this use under the heir's name after all, somewhere else.
 
-        def times(word: str, text: bytes) -> int:
-            pattern = rb"(?<!\w)" + re.escape(word_of(word.rpartition(".")[2])) + rb"(?=[({])"
-            tails = (
-                text[at.end() : at.end() + 4 * len(arguments)] for at in re.finditer(pattern, text)
-            )
-            return sum(b"".join(tail.split()).startswith(arguments) for tail in tails)
+    Lines get mispaired where they differ in little but a name.
+    """
+    data, word = old.source.data, word_of(heir.label.rpartition(".")[2])
+    around, leaf = statement_of(old), (old.children or [old])[-1]
+    renamed = data[around.start : leaf.start] + word + data[leaf.end : around.end]
+    if b"".join(renamed.split()) in squeezed(new.source.root):
+        return True
+    if not (call := call_of(old)):
+        return False
+    arguments = b"".join(data[old.end : call.end].split())
 
-        before = times(name.dotted[-1], name.source.data)
-        return times(heir.label, self._diff.new.code.files[path]) >= before > 0
+    def times(name: bytes, text: bytes) -> int:
+        found = re.finditer(rb"(?<!\w)" + re.escape(name) + rb"(?=[({])", text)
+        tails = (text[at.end() : at.end() + 4 * len(arguments)] for at in found)
+        return sum(b"".join(tail.split()).startswith(arguments) for tail in tails)
+
+    return times(word, new.source.data) >= times(word_of(leaf.name), data) > 0
 
 
 def is_same_statement(api: Comparison, old: Node, new: Node) -> bool:

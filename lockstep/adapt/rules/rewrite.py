@@ -325,8 +325,23 @@ class Rewrite:
             if target != meaning.name:
                 self._rename_import(found, meaning, target)
                 self.applied[found.entry] = self._renames[meaning.name][0]
-            elif named[meaning.name].covers(path) and self._is_gone(meaning.name):
+            elif (
+                named[meaning.name].covers(path)
+                and self._is_gone(meaning.name)
+                and not self._is_still_used(found)
+            ):
                 self._speller.remove(found)
+
+    def _is_still_used(self, found: Import) -> bool:
+        """By code that no rule matched. Without its import, that use could not even be listed."""
+        matched = {node for match in self._matches.values() for node in match.names.values()}
+        dropped = [each.node for each in self._matches.values() if each.rule.kind == "drop"]
+        return any(
+            found in meaning.imports
+            for node in self._before.mentions(self._code, found.parts[-1:])
+            if node not in matched and (meaning := self._before.resolve(node, self._code))
+            if not any(each.source is node.source and node in each for each in dropped)
+        )
 
     def _rename_import(self, found: Import, meaning: Meaning, target: FullName) -> None:
         alias = found.entry.children[-1].name if found.is_aliased else ""
