@@ -227,6 +227,20 @@ def test_one_mispaired_line_does_not_refute_a_rename(trees):
     assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.Blocked"}
 
 
+def test_a_new_file_that_resembles_a_deleted_one_does_not_refute_a_rename(trees):
+    uses = "".join(f"use{n}(x::NAME) = x.field{n}\n" for n in range(4))
+    test = "using Up\n@test length(Up.NAME(keys, values)) == 3\n"
+    crossing = trees.crossing(
+        f"struct Listed end\nstruct NAME end\n{uses}".replace("NAME", "Hashed"),
+        f"struct Listed end\nstruct NAME\n    slots\nend\n{uses}".replace("NAME", "Table"),
+        files={"test/listed.jl": test.replace("NAME", "Listed")},
+    )
+    old = trees.make({"test/hashed.jl": test.replace("NAME", "Hashed")}, crossing.old_tree)
+    tree = trees.make({"a.jl": "import Up\nUp.Hashed"})
+    adaptation = by_mining(trees.store, tree, [replace(crossing, old_tree=old)])
+    assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.Table"}
+
+
 def test_an_import_stays_while_a_use_of_it_is_left(trees):
     crossing = trees.crossing("long(x, n) = x^n\nshort(x) = long(x, 2)", "long(x, n) = x^n")
     tree = trees.make({"a.jl": "using Up: short\nshort(y)\nmap(short, z)"})

@@ -118,3 +118,11 @@ def test_a_renamed_type_changes_no_signature_and_a_use_shows_the_new_form(trees)
     link, job = uses_of_changes(trees.store, {"": tree}, [crossing])[""]
     assert (job.name, job.change) == ("Job", "was renamed to Task2")
     assert link.new_form == "`link(job)` became `link(job, state)` in Up 2, src/Up.jl:8"
+
+
+@pytest.mark.julia
+def test_what_merely_took_a_definitions_place_is_not_shown_as_its_new_form(trees):
+    crossing = trees.crossing("needs_loss(::Type) = false", "is_nan(::Nothing) = false")
+    tree = trees.make({"a.jl": "import Up\nUp.needs_loss(T)"})
+    (use,) = uses_of_changes(trees.store, {"": tree}, [crossing])[""]
+    assert (use.change, use.new_form) == ("was removed", "")

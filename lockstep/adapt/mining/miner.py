@@ -6,11 +6,11 @@ from typing import NamedTuple
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import Comparison
 from lockstep.adapt.migrations import RuleEntry
-from lockstep.adapt.mining.alignment import Pair
+from lockstep.adapt.mining.alignment import Pair, squeezed
 from lockstep.adapt.mining.calls import CallMiner, subject
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.generalise import Candidate
-from lockstep.adapt.mining.renames import RenameFinder
+from lockstep.adapt.mining.renames import RenameFinder, is_defined_here, is_same_statement
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.scopes import call_of
 
@@ -44,11 +44,18 @@ class Miner:
 
     def edits_of(self, name: str) -> Iterator[Pair]:
         """Where the diff changed a use or a signature of that name, before and after."""
+        heir = Term("upstream", self.renames.get(name, name))
+        has_no_heir = self._api.full(heir.label) in self._api.gone
         for mention in self._diff.old.mentions(name):
             old = call_of(mention) or mention
-            if (new := self._diff.counterpart(old)) and self._diff.old.term(
-                old
-            ) != self._diff.new.term(new):
+            if not (new := self._diff.counterpart(old)) or squeezed(old) in squeezed(new):
+                continue
+            # A line that only took the place of a deleted one is not its new form.
+            if has_no_heir:
+                is_edit = not is_defined_here(mention) and is_same_statement(self._api, old, new)
+            else:
+                is_edit = self._diff.new.term(new).callee == heir
+            if is_edit and self._diff.old.term(old) != self._diff.new.term(new):
                 yield old, new
 
     def _rewrite(self, rule: Candidate, examples: tuple[Example, ...]) -> MinedRule:

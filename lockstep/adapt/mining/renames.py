@@ -15,6 +15,7 @@ from lockstep.adapt.syntax.tree import CALLS, Node, word_of
 
 _SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
 _SAME_SPELLING = 0.75  # of two names, where no use ties the one to the other
+_EDITS_IN_PLACE = 4  # that agree, to outweigh lines that were paired across files
 
 
 class Rename(NamedTuple):
@@ -57,7 +58,12 @@ class RenameFinder:
             return None
         heir, pairs = max(votes.items(), key=lambda vote: len(vote[1]))
         dissent = [pair for term in votes if term != heir for pair in votes[term]]
-        if len(dissent) >= len(pairs) or not all(_was_mispaired(*each, heir) for each in dissent):
+        if len(dissent) >= len(pairs):
+            return None
+        if sum(map(_is_in_place, pairs)) >= _EDITS_IN_PLACE:
+            # A new file may only resemble a deleted one, as the tests of two like types do.
+            dissent = list(filter(_is_in_place, dissent))
+        if not all(_was_mispaired(*each, heir) for each in dissent):
             return None
         is_used = any(not is_defined_here(old) and _count(old) == _count(new) for old, new in pairs)
         is_new = self._api.full(heir.label) not in self._api.old.definitions
@@ -72,6 +78,10 @@ class RenameFinder:
             return None
         shown = [(call_of(old) or old, call_of(new) or new) for old, new in pairs]
         return Rename(heir.label, self._diff.examples(shown))
+
+
+def _is_in_place(pair: Pair) -> bool:
+    return pair[0].source.path == pair[1].source.path
 
 
 def _was_mispaired(old: Node, new: Node, heir: Term) -> bool:
