@@ -84,6 +84,7 @@ JULIAGPU = [
         '+GPUCompiler = "2, 3"',
         folder="repos/work",
     ),
+    Type("lockstep rules GPUCompiler=../GPUCompiler.jl", 'version: "3.0.0"', folder="repos/work"),
     Type("lockstep edit GPUCompiler@3.0.0 --in CUDA.jl", '"2" -> "2, 3"', folder="repos/work"),
 ]
 ROLLOUT = [
