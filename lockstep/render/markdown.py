@@ -30,10 +30,11 @@ def code(text: str) -> str:
 def plain(text: str) -> str:
     text = " ".join(defused(text).split())[:1000]
     escaped = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", text)
-    # `#12`, `GH-12` and bare addresses would become links, and ping whoever is there.
-    return re.sub(
-        r"(#|GH-|://|www\.)", lambda found: f"{found[0][0]}{_JOINER}{found[0][1:]}", escaped
-    )
+    # It may come first on a line, where these would begin a list, a rule or a heading.
+    escaped = re.sub(r"^\d+(?=[.)]( |$))|^(?=[-+=]([-= ]|$))", r"\g<0>\\", escaped)
+    # GitHub finds these after it has read the Markdown, so a backslash is no use: `#12`, `GH-12`
+    # and bare addresses would become links and ping whoever is there, and `:smile:` a picture.
+    return re.sub(r"#|G(?=H-)|:(?=//|[\w+-]+(:|$))|w(?=ww\.)", rf"\g<0>{_JOINER}", escaped)
 
 
 def sentence(text: str, links: Iterable[str] = ()) -> str:
