@@ -85,7 +85,7 @@ def _proposed(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said
     if not outcome.done:
         return _Said(State.TESTING, _progress(outcome))
     if outcome.breaks:
-        return _Said(State.NEEDS_ADAPTATION, _broken(outcome), f"Push the adaptation to {place}.")
+        return _to_fix(snapshot, repo, outcome, f"Push the adaptation to {place}.")
     if not outcome.passes and outcome.findings:
         return _unproven(outcome)
     if (
@@ -142,7 +142,7 @@ def _on_main(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome) -> _Said:
         return _Said(progress or State.TESTING, _progress(outcome))
     if outcome.breaks:
         fix = f"Fix {outcome.change.main.name}, or give `lockstep start` a branch with `--pair`."
-        return _Said(State.NEEDS_ADAPTATION, _broken(outcome), fix)
+        return _to_fix(snapshot, repo, outcome, fix)
     is_proved = outcome.passes or not outcome.findings
     if is_proved and (waiting := _waiting(repo.waits)):
         return waiting._replace(state=progress or waiting.state)
@@ -246,6 +246,14 @@ def _conflicting(reason: str) -> _Said:
 
 def _leaked(repo: RepoSnapshot) -> str:
     return f"A temporary pin leaked to the default branch: {', '.join(repo.leaks)}."
+
+
+def _to_fix(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome, move: str) -> _Said:
+    """It is tested with the changes of earlier waves, so the fault may lie in one of those."""
+    earlier = (each for each in snapshot.repos if each.name in repo.behind)
+    if broken := ", ".join(each.name for each in earlier if each.outcome and each.outcome.breaks):
+        move = f"Fix {broken} first: it is tested with the change there, which fails too."
+    return _Said(State.NEEDS_ADAPTATION, _broken(outcome), move)
 
 
 def _broken(outcome: Outcome) -> str:

@@ -180,3 +180,10 @@ def test_a_branch_named_lockstep_is_named_as_the_obstacle(hosted):
     assert hosted.row(middle)["next"] == "Rename the branch lockstep."
     middle.set_branch("lockstep", None)
     assert hosted.run() == {"Mid": "ready"}
+
+
+def test_a_repository_is_not_told_to_fix_what_an_earlier_wave_breaks(hosted):
+    middle, app = hosted.chain()
+    assert set(hosted.run("start", hosted.release(code=NEW)).values()) == {"needs-adaptation"}
+    assert hosted.row(middle)["next"] == f"Push the adaptation to {middle.pulls[0].url}."
+    assert hosted.row(app)["next"].startswith("Fix Mid.jl first")
