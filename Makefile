@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test quick lint demo bench fuzz schema
+.PHONY: test quick lint demo bench fuzz schema model
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -22,10 +22,13 @@ demo: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
-fuzz: .venv/installed
+fuzz: .venv/installed $(if $(ONLY),,model)
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python -m tests.fuzz $(ONLY)
 	$(if $(ONLY),,$(BIN)/python -m tests.differential)
+
+model: .venv/installed
+	$(BIN)/python -m tests.rollout.model
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
