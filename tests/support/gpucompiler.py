@@ -22,7 +22,8 @@ LAST_STEPS = {
 }  # fmt: skip
 
 # A kernel is a Julia function that names an atomic operation. As in the real compiler, its helpers
-# come in any order under numbered names, and an assertion holds the path of its file.
+# come in any order under numbered names, an assertion holds the path of its file, and the
+# code holds an address on the host.
 _COMPILER = r'''
 struct PTXCompilerTarget; cpu::String; end
 struct GCNCompilerTarget; cpu::String; end
@@ -50,6 +51,8 @@ function lower(job)
           %b = call i32 @julia_shift_$n(i32 %a)
           %file = ptrtoint [$(sizeof(file) + 1) x i8] addrspace(1)* @exception$n to i32
           %c = add i32 %b, %file
+          %slot = bitcast i32 addrspace(1)* %p to i64 addrspace(1)*
+          store volatile i64 $(2^46 + 2^32 * n + 2^20 + 8n), i64 addrspace(1)* %slot
           $(instructions(job.operation))
           ret void
         }"""

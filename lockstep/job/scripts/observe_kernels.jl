@@ -25,7 +25,7 @@ function follow(compiler::Module)
         @eval function $compiler.emit_asm(job::$Narrower, $(typed...); options...)
             @nospecialize
             result = invoke($emit_asm, $(Tuple{Job,Rest...}), job, $(names...); options...)
-            invokelatest(guarded, keep, job, result)
+            invokelatest(guarded, keep, job, $(first(names)), result)
             return result
         end
     end
@@ -52,7 +52,7 @@ function give_way(compiler::Module)
     error("another package extends emit_asm")
 end
 
-function keep(@nospecialize(job), @nospecialize(result))
+function keep(@nospecialize(job), @nospecialize(ir), @nospecialize(result))
     code = first(result)::Union{String,Vector{UInt8}}
     if Threads.atomic_add!(WRITTEN, sizeof(code)) > MOST_BYTES
         error("one process compiled more than 1 GiB of code")
@@ -65,9 +65,13 @@ function keep(@nospecialize(job), @nospecialize(result))
     signature = IOBuffer()
     spell(signature, callee)
     spell(signature, "(", arguments, ")")
-    emit("kernel", file, String(take!(signature)), place)
+    is_gcn = nameof(first(typeof(job).parameters)) === :GCNCompilerTarget
+    emit("kernel", file, String(take!(signature)), place, (is_gcn ? large_constants(ir) : ())...)
     HAS_LOOKED_FOR_PTXAS[] || look_for_ptxas()
 end
+
+"Those that may be addresses on the host, which cannot be recognised in GCN."
+large_constants(@nospecialize(ir)) = unique(found.match for found in eachmatch(r"(?<= )\d{14,15}\b", string(ir)))
 
 # `show` will not do. It names modules, which test runners make up, and numbers closures by all
 # that the process happened to load before them.

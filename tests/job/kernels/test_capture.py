@@ -4,6 +4,7 @@ import pytest
 
 from lockstep import limits
 from lockstep.job.document import Result
+from lockstep.job.kernels.capture.addresses import halves
 from lockstep.job.kernels.capture.canonical import short_hash
 from lockstep.job.kernels.capture.code_object import CodeObject
 from lockstep.job.kernels.capture.collect import TABLE_BYTES, fitted
@@ -126,6 +127,19 @@ def test_a_gcn_listing(old, new, same):
     assert old in listing
     before, after = (canonical_gcn(each.encode()) for each in (listing, listing.replace(old, new)))
     assert (before.digest == after.digest) is same
+
+
+def loading(address):
+    high, low = divmod(address, 2**32)
+    lines = [f"s_mov_b32 s0, {low:#x}", f"s_movk_i32 s1, {high:#x}", f".long 0xb001{high:04x}"]
+    return KERNEL.replace("s_endpgm", "\n".join([*lines, f".quad\t{address}"])).encode()
+
+
+def test_halves_are_ignored_only_where_the_ir_had_their_address():
+    addresses = 0x7F8D_9B7C_9330, 0x7A01_00C4_1A08
+    known = {canonical_gcn(loading(each), halves=halves([each])).digest for each in addresses}
+    unknown = {canonical_gcn(loading(each)).digest for each in addresses}
+    assert (len(known), len(unknown)) == (1, 2)
 
 
 def test_a_code_object_that_is_cut_short_is_called_damaged():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from lockstep.job.kernels.capture.addresses import without_halves
 from lockstep.job.kernels.capture.canonical import Canonical, Definition, canonical
 
 _SYMBOL_TABLE, _RELOCATIONS, _NO_BITS = 2, 4, 8  # kinds of section
@@ -37,8 +38,9 @@ class _Symbol(NamedTuple):
 class CodeObject:
     """An ELF object that is not yet linked. One that is damaged raises ValueError."""
 
-    def __init__(self, code: bytes) -> None:
-        self._code = code
+    def __init__(self, code: bytes, halves: frozenset[int] = frozenset()) -> None:
+        """`halves` are those of the host addresses in the code."""
+        self._code, self._halves = code, halves
         try:
             table, size, count = struct.unpack_from("<40xQ10xHH", code)
             headers = (table + i * size for i in range(count))
@@ -90,7 +92,7 @@ class CodeObject:
             size, line = disassembly.get(section.start + part.at + at, word)
             places = ((part.section, part.at + at + i) for i in range(0, size, 4))
             targets = filter(None, map(self._references.get, places))
-            yield "  -> ".join([line, *map(self._name_of, targets)])
+            yield "  -> ".join([without_halves(line, self._halves), *map(self._name_of, targets)])
             at += size
 
     def _name_of(self, target: _Symbol) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from lockstep import limits
 from lockstep.job.evidence.normalize import Normalizer
 from lockstep.job.kernels import code
+from lockstep.job.kernels.capture import addresses
 from lockstep.job.kernels.capture.canonical import short_hash
 from lockstep.job.kernels.capture.code_object import CodeObject
 from lockstep.job.kernels.capture.gcn import canonical_gcn
@@ -90,7 +91,7 @@ class _Reader:
         self._workspace, self._portable = workspace, portable
         self._folder = workspace.new_folder()  # where measure.jl finds its work
         self._measures: dict[str, dict[str, Any]] = {}
-        self._objects: dict[str, str] = {}  # the target of each, by digest
+        self._objects: dict[str, tuple[str, frozenset[int]]] = {}  # target and halves, by digest
         archive.parent.mkdir(parents=True, exist_ok=True)
         self.archive = zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
 
@@ -101,22 +102,25 @@ class _Reader:
         return [each._replace(**self._measures[each.digest]) for each in kernels]
 
     def _kernels(self, run: Run) -> Iterator[CapturedKernel]:
-        for file, signature, place in run["kernel"]:
+        for file, signature, place, *constants in run["kernel"]:
             path = run.folder / Path(file).name
             emitted = b"" if path.is_symlink() else path.read_bytes()
             if not (found := _TARGET.search(emitted)):
                 raise ValueError(f"the code of {signature[:100]} is neither PTX nor GCN")
             target = found[found.lastindex or 0].decode()
-            key, digest = short_hash(f"{target} {signature}"), self._digest(emitted, target)
+            key = short_hash(f"{target} {signature}")
+            digest = self._digest(emitted, target, addresses.halves(map(int, constants)))
             yield CapturedKernel(key, signature, _cut(self._portable(place), 60), target, digest)
 
-    def _digest(self, emitted: bytes, target: str) -> str:
+    def _digest(self, emitted: bytes, target: str, halves: frozenset[int]) -> str:
         is_ptx = target.startswith("sm_")
-        code_object = CodeObject(emitted) if code.is_amd_object(emitted) else None
+        code_object = CodeObject(emitted, halves) if code.is_amd_object(emitted) else None
         if code_object:
             text, digest = code_object.canonical({}, self._portable)
+        elif is_ptx:
+            text, digest = canonical_ptx(emitted, self._portable)
         else:
-            text, digest = (canonical_ptx if is_ptx else canonical_gcn)(emitted, self._portable)
+            text, digest = canonical_gcn(emitted, self._portable, halves)
         if digest in self._measures:
             return digest
         measures = self._measures[digest] = {}
@@ -127,7 +131,7 @@ class _Reader:
             measures["registers"], measures["spills"] = code.amd_measures(emitted)
             measures["instructions"] = None if code_object else code.amd_instructions(text)
         if code_object:
-            self._objects[digest] = target
+            self._objects[digest] = target, halves
             (self._folder / f"{digest}.{target}").write_bytes(emitted)
             ranges = "".join(f"{start} {size}\n" for start, size in code_object.functions)
             (self._folder / f"{digest}.functions").write_text(ranges)
@@ -148,15 +152,15 @@ class _Reader:
             )
 
     def _disassemble(self) -> None:
-        for target in set(self._objects.values()):
+        for target in {target for target, _ in self._objects.values()}:
             self._measure("disassemble", target)
-        for digest, target in self._objects.items():
+        for digest, (target, halves) in self._objects.items():
             disassembly, listing = {}, self._folder / f"{digest}.listing"
             for line in listing.read_text("latin-1").splitlines() if listing.exists() else ():
                 at, size, instruction = line.split(" ", 2)
                 disassembly[int(at)] = max(4, int(size)), instruction
             self._measures[digest]["instructions"] = len(disassembly) or None
-            code_object = CodeObject((self._folder / f"{digest}.{target}").read_bytes())
+            code_object = CodeObject((self._folder / f"{digest}.{target}").read_bytes(), halves)
             self.archive.writestr(digest, code_object.canonical(disassembly, self._portable).text)
 
     def _measure(self, *arguments: str) -> None:

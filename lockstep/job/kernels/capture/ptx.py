@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
+from lockstep.job.kernels.capture.addresses import without_addresses
 from lockstep.job.kernels.capture.canonical import Canonical, Definition, canonical
 from lockstep.job.kernels.code import bare_ptx
 
@@ -15,7 +16,6 @@ _INNER_NAME = re.compile(
     r"^(?:\.shared\s.*?([\w$]+)(?:\[\d*\])*;|(prototype_\d+) ?:)", re.MULTILINE
 )
 _BYTES = re.compile(r"(\.b8 [\w$]+)\[\d+\] = \{([\d, ]+)\}")
-_LARGE_NUMBER = re.compile(r"(?<= )\d{14,15}\b")
 
 
 def canonical_ptx(code: bytes, portable: Callable[[str], str] = str, entry: str = "") -> Canonical:
@@ -23,7 +23,7 @@ def canonical_ptx(code: bytes, portable: Callable[[str], str] = str, entry: str 
 
     `entry` names the kernel, where the code has several."""
     text = _NUMBERED_BY_FUNCTION.sub(r"\1", _DEBUG_LABEL.sub("", bare_ptx(code)))
-    text = _LARGE_NUMBER.sub(_without_host_address, text)
+    text = without_addresses(text)
     header, definitions = [], []
     for statement in _statements(text):
         function = _FUNCTION.search(statement)
@@ -46,7 +46,8 @@ def _statements(text: str) -> Iterator[str]:
     """Those at the top level. A function is one."""
     lines, depth = [], 0
     for line in text.splitlines():
-        lines.append("    " * bool(depth and line != "}" and line[-1] != ":") + line)
+        is_inside = depth > (line == "}") and not line.endswith(":")
+        lines.append("    " * is_inside + line)
         depth += line.count("{") - line.count("}")
         is_directive = line.startswith((".version", ".target", ".address_size"))
         if depth <= 0 and (is_directive or line.endswith((";", "}"))):
@@ -54,13 +55,6 @@ def _statements(text: str) -> Iterator[str]:
             lines, depth = [], 0
     if lines:
         yield "\n".join(lines)
-
-
-def _without_host_address(number: re.Match[str]) -> str:
-    """Julia writes the addresses of symbols and types into device code, and each run has others."""
-    value = int(number[0])
-    is_address = 2**46 <= value < 2**48 and value % 8 == 0 and value % 2**24 != 0
-    return "<host address>" if is_address else number[0]
 
 
 def _as_string(array: re.Match[str], portable: Callable[[str], str]) -> str:
