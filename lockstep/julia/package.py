@@ -11,7 +11,7 @@ import rtoml
 
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.release import Release, Requirement
-from lockstep.julia.version import Triple, Version
+from lockstep.julia.version import Triple, Version, next_version
 
 FILE_NAMES = (
     *("Package.toml", "Versions.toml"),
@@ -40,6 +40,10 @@ class Package:
             return next((each for each in self.releases if each.version == version), None)
         builds = (each for each in reversed(self.releases) if each.version[:4] == version[:4])
         return next((each for each in builds if not each.yanked), None)
+
+    def free_version(self, stated: Version) -> Version:
+        """What could be released next, given a project file's. A yanked version stays taken."""
+        return next_version(stated, self.releases[-1].version) if self.releases else stated.plain
 
 
 def parse_package(name: str, uuid: str, files: Mapping[str, bytes]) -> Package:

@@ -76,6 +76,13 @@ class Version(NamedTuple):
         return f"Version.parse({str(self)!r})"
 
 
+def next_version(stated: Version, released: Version) -> Version:
+    """The version that a project file already announces, or else the next patch."""
+    if stated.plain > released.plain:
+        return stated.plain
+    return Version(released.major, released.minor, released.patch + 1)
+
+
 def dotted(numbers: tuple[int, ...]) -> str:
     return ".".join(map(str, numbers))
 

@@ -224,8 +224,8 @@ def _next_releases(
     found = {}
     for repo, project in due:
         name, uuid = str(project.name), str(project.uuid)
-        latest = builder.newest(uuid, ANY)
-        version = next_version(project.version, latest.version) if latest else project.version.plain
+        package = builder.registries.package(uuid)
+        version = package.free_version(project.version) if package else project.version.plain
         found[uuid] = NextRelease(name, uuid, project.folder, version)
         # Users get it only through the siblings that pin it.
         due += [
@@ -235,13 +235,6 @@ def _next_releases(
             if sibling.uuid not in {*found, *versions} and is_current(sibling)
         ]
     return [found[str(home.project.uuid)] for home in sorted(set(due), key=_place)]
-
-
-def next_version(on_branch: Version, released: Version) -> Version:
-    """The version that the branch already announces, or else the next patch."""
-    if on_branch.plain > released.plain:
-        return on_branch.plain
-    return Version(released.major, released.minor, released.patch + 1)
 
 
 def _lifts_for(

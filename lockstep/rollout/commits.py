@@ -12,8 +12,7 @@ from lockstep.julia import bounds
 from lockstep.julia.editing import with_version
 from lockstep.julia.pins import Pin, with_pins
 from lockstep.julia.project import Project, project_files
-from lockstep.julia.version import Version
-from lockstep.plan.plan import next_version
+from lockstep.julia.version import Version, next_version
 from lockstep.reverse_ci.change import Change, EditedBound
 from lockstep.rollout.snapshot import Branch
 

@@ -127,6 +127,17 @@ def test_a_yanked_release_stops_the_rollout_until_the_next_patch(hosted):
     assert hosted.run() == {"Mid": "ready"} and len(middle.pulls) == 1
 
 
+def test_nobody_is_asked_to_register_the_upstreams_yanked_version(hosted):
+    middle = unchecked(hosted)
+    pull = hosted.propose(code=OLD)
+    hosted.run("start", pull.url)
+    pull.merge("squash")
+    hosted.base.register()
+    yank(hosted.world, "2.0.0")
+    assert hosted.run() == {"Mid": "awaiting-release"}
+    assert hosted.row(middle)["next"] == "Register Base1 2.0.1."
+
+
 @pytest.mark.parametrize("floor", ["1", "1.1"])
 def test_a_fix_between_is_awaited_even_after_its_repository_was_confirmed(world, pretend, floor):
     chain(world)

@@ -7,8 +7,8 @@ from lockstep.ecosystem.repository import Repository
 from lockstep.forge.registrator import Registration, in_the_registry, registrations
 from lockstep.journal.rollouts import Registered, Releasing, Started
 from lockstep.julia.project import Project
-from lockstep.julia.version import Version
-from lockstep.plan.plan import NextRelease, RepoPlan, next_version
+from lockstep.julia.version import Version, next_version
+from lockstep.plan.plan import NextRelease, RepoPlan
 from lockstep.rollout.commits import announce, was_announced
 from lockstep.rollout.observe.facts import temporary_pins
 from lockstep.rollout.snapshot import Owed, RepoSnapshot
@@ -22,11 +22,9 @@ def last_releases(session: Session, main: Repository) -> dict[str, Version]:
 
 
 def free_version(session: Session, project: Project) -> Version | None:
-    """What a person could release next, if it is registered. A yanked version stays taken."""
+    """What a person could release next, if it is registered."""
     package = session.registries.package(str(project.uuid))
-    if not (package and package.latest):
-        return None
-    return next_version(project.version, package.releases[-1].version)
+    return package.free_version(project.version) if package and package.latest else None
 
 
 def with_releases(

@@ -14,7 +14,6 @@ from lockstep.journal.rollouts import Landed, Seen, Started, Tracked, digest
 from lockstep.julia.pins import Pin
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
-from lockstep.plan.plan import next_version
 from lockstep.rollout.observe.target_release import release_to_test
 from lockstep.rollout.snapshot import Stage, Upstream
 from lockstep.session.session import Session
@@ -204,8 +203,8 @@ def _stage(session: Session, bump: Bump, progress: Sequence[_Progress]) -> Upstr
         stage = "abandoned" if any(each.is_abandoned for each in unmerged) else "proposed"
     elif bump.source and not package:
         stage = "released"  # no registry lists it, so its default branch is all that there is
-    if bump.source and package and package.latest and package.release(version):
-        version = next_version(version, package.latest.version)  # its own is taken
+    if bump.source and package and any(e.version[:4] == version[:4] for e in package.releases):
+        version = package.free_version(version)
     where = ", ".join(_place(each) for each in unmerged)
     return Upstream(bump.name, str(version), stage, where)
 
