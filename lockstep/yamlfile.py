@@ -60,8 +60,11 @@ def _as_list(value: object) -> object:
 
 
 def _as_seconds(value: object) -> object:
-    if isinstance(value, float):
-        return value
+    return value if isinstance(value, float) else duration(value)
+
+
+def duration(value: object) -> float:
+    """In seconds, from text such as `20m`."""
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smhd])", str(value).strip())
     if not match:
         raise ValueError(

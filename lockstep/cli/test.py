@@ -14,6 +14,7 @@ from lockstep.cli.options import (
     retry_option,
     scope_options,
 )
+from lockstep.cli.released import ReleasedFlags, released_options
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
@@ -46,6 +47,7 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
     metavar="PATTERN",
     help="Show how the code changed, for kernels whose signature, place or target matches.",
 )
+@released_options
 @scope_options
 @json_option
 def test(
@@ -60,6 +62,7 @@ def test(
     junit: Path | None,
     lcov: Path | None,
     kernel_diff: str | None,
+    released: ReleasedFlags | None,
     as_json: bool,
 ) -> int:
     """Run reverse CI: each dependent, with and without the bump. Changes nobody's code.
@@ -69,6 +72,7 @@ def test(
     \b
     Example:
       lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl --suite load
+      lockstep test Adapt=. --released
     """
     from lockstep.plan.plan import make_plan
     from lockstep.reverse_ci.adaptations import read_pairs
@@ -79,6 +83,11 @@ def test(
     from lockstep.scheduler.results import ResultStore
     from lockstep.scheduler.scheduler import Scheduler
 
+    if released:
+        unfit = {"--suite": suites, "--pair": pairs, "--lcov": lcov, "--kernel-diff": kernel_diff}
+        for option in (name for name, value in unfit.items() if value):
+            raise click.UsageError(f"{option} does not go with --released.")
+        return released.test(scope, bumps, only, julias, retry, accept, junit, as_json)
     session = scope.session()
     session.manifest = session.manifest.accepting(accept)
     cells = Selection.read(session.manifest, suites, julias)

@@ -44,6 +44,7 @@ class Suite(Section):
     env: dict[str, Text | None] = Field(default={})
     preferences: dict[PackageName, dict[str, JsonValue]] = Field(default={})
     timeout: Seconds = 3600.0
+    sandbox: bool = False
     optional: bool = False
     accept: Accepted = ()
     coverage: bool = False
@@ -106,6 +107,7 @@ class Adapter(Section):
     command: str
     timeout: Seconds = 600.0
     attempts: int = Field(1, gt=0, le=10)
+    sandbox: bool = False
 
 
 class Watch(Section):

@@ -39,6 +39,7 @@ class Repository:
     projects: tuple[Project, ...] = ()
     test_folders: frozenset[str] = frozenset()  # those that hold a runtests.jl
     problems: tuple[Problem, ...] = ()
+    is_release: bool = False  # a registered tree, of which users get only the package at its root
 
     @property
     def packages(self) -> list[Project]:
@@ -58,6 +59,8 @@ class Repository:
         """The same repository with other content."""
         listing = store.listing(tree)
         paths = [path for path in project_files(listing) if not listing[path].startswith(_SYMLINK)]
+        if self.is_release:
+            paths = [path for path in paths if posixpath.dirname(path) in ("", "test")]
         projects, problems = [], []
         for path, data in store.read(tree, paths).items():
             try:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 class _Settings(Section):
     model_config = ConfigDict(json_schema_extra={"required": ["kind"]})
     is_local: ClassVar[bool] = False
+    shares_files: ClassVar[bool] = False  # its jobs see this machine's cache
     _IN_KEY: ClassVar[set[str]] = set()
 
     max_jobs: int | None = Field(None, gt=0)
@@ -28,7 +29,7 @@ class _Settings(Section):
 
 
 class LocalSettings(_Settings):
-    is_local = True
+    is_local = shares_files = True
 
     kind: Literal["local"] = "local"
 
@@ -60,7 +61,17 @@ class BuildkiteSettings(_Settings):
         return ({"queue": self.queue} if self.queue else {}) | self.tags
 
 
-_AnyKind = LocalSettings | ActionsSettings | BuildkiteSettings
+class SlurmSettings(_Settings):
+    shares_files = True
+    _IN_KEY = {"partition", "gres", "options"}
+
+    kind: Literal["slurm"] = "slurm"
+    partition: Text | None = None
+    gres: Text | None = None
+    options: Texts = ()  # further arguments of `sbatch`
+
+
+_AnyKind = LocalSettings | ActionsSettings | BuildkiteSettings | SlurmSettings
 _KINDS: dict[str, type[_AnyKind]] = {each().kind: each for each in get_args(_AnyKind)}
 
 

@@ -330,11 +330,12 @@ class Store:
                 ) from error
             return self._line("write-tree", env=env)
 
-    def with_folder(self, treeish: str | None, folder: Path) -> str:
+    def with_folder(self, treeish: str | None, folder: Path, *, ignored_too: bool = False) -> str:
         """The tree of `folder` as it is now: what `treeish` tracks, and what is not ignored."""
         with self._index(treeish) as env:
             env["GIT_WORK_TREE"] = str(folder)
-            self.git("add", "--all", f":(exclude)*{files.DRAFT_SUFFIX}", env=env, cwd=folder)
+            flags = ["--all", *["--force"] * ignored_too]
+            self.git("add", *flags, f":(exclude)*{files.DRAFT_SUFFIX}", env=env, cwd=folder)
             return self._line("write-tree", env=env)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:

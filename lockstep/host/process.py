@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -88,11 +88,13 @@ class Tree:
         self._seen = {psutil.Process(self.root.pid)}
         self._born = min(process.create_time() for process in self._seen)
 
-    def watch(self) -> None:
+    def watch(self) -> Collection[psutil.Process]:
+        """Gives those that are alive."""
         self._seen = {process for process in self._seen if _is_alive(process)}
         for process in [each for each in self._seen if each.pid == self.root.pid] or [*self._seen]:
             with suppress(psutil.Error):
                 self._seen.update(process.children(recursive=True))
+        return self._seen
 
     def kill(self) -> None:
         # More than one round, since a process may fork between being listed and being killed.
@@ -129,8 +131,12 @@ def run(
     env: Mapping[str, str],
     timeout: float,
     log: Path | Log,
+    inspect: Callable[[Collection[psutil.Process]], None] = lambda _: None,
 ) -> int | None:
-    """The exit code (negative for a signal), or None on a timeout. A path is written anew."""
+    """The exit code (negative for a signal), or None on a timeout. A path is written anew.
+
+    `inspect` sees the processes twice a second, and ends them by raising.
+    """
     deadline = time.monotonic() + timeout
     with ExitStack() as stack:
         if isinstance(log, Path):
@@ -142,7 +148,7 @@ def run(
             output = stack.enter_context(selectors.DefaultSelector())
             output.register(stack.enter_context(tree.root.stdout), selectors.EVENT_READ)
             while (code := tree.root.poll()) is None and (left := deadline - time.monotonic()) > 0:
-                tree.watch()
+                inspect(tree.watch())
                 if not _copy(output, log, min(left, _POLL_SECONDS)):
                     with suppress(subprocess.TimeoutExpired):
                         tree.root.wait(min(left, _POLL_SECONDS))

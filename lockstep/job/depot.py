@@ -30,17 +30,19 @@ class Depots:
     scratch: Path
     shared: Path  # sources and artifacts
     compiled: Path
+    registries: Sequence[Path] = ()
 
     @classmethod
     def make(cls, scratch: Path, registries: Sequence[str], env: Mapping[str, str | None]) -> Self:
         """A package may read `env` as it is precompiled, so each has compiled code of its own."""
         root = (paths.cache() / "depot").resolve()
         settings = hashlib.sha256(ascii(sorted(env.items())).encode()).hexdigest()[:12]
-        depots = cls(scratch, root / "shared", root / f"compiled-{settings}")
+        folders = [each.resolve() for each in Registries.open(registries).folders()]
+        depots = cls(scratch, root / "shared", root / f"compiled-{settings}", folders)
         files.write(depots.own / "config/startup.jl", (SCRIPTS / "startup.jl").read_bytes())
         files.write(depots.own / "registries/Empty/Registry.toml", _EMPTY_REGISTRY)
-        for number, folder in enumerate(Registries.open(registries).folders()):
-            (depots.own / f"registries/registry-{number}").symlink_to(folder.resolve())
+        for number, folder in enumerate(folders):
+            (depots.own / f"registries/registry-{number}").symlink_to(folder)
         # See `downloading` in scripts/pkg.jl.
         files.write(depots.download / "scratchspaces", "")
         for name in ("packages", "artifacts", "clones"):
@@ -59,6 +61,11 @@ class Depots:
     @property
     def search_path(self) -> list[Path]:
         return [self.own, self.shared, self.compiled]
+
+    @property
+    def read_only(self) -> list[Path]:
+        """What a job needs from outside its own folder."""
+        return [self.shared, self.compiled, *self.registries]
 
     def hand_on(self, built: Collection[str]) -> None:
         """Gives later jobs what this one compiled or downloaded, where that is safe. Compiled code

@@ -40,6 +40,7 @@ def prove(vendor: Vendor, workspace: Workspace, evidence: Evidence) -> Device | 
         if not run["counts"]:
             return device
         # Only now, so that neither the probe's own kernel nor the setup's counts as the suite's.
+        (folder.parent / _COUNTING_PROBE).unlink(missing_ok=True)  # a link would lead elsewhere
         (folder.parent / _COUNTING_PROBE).write_text(workspace.task.probe or "", "utf-8")
         missed = "" if ["true"] in run["counts"] else _COUNTS_NOTHING
         return device.model_copy(update={"launches": 0, "count_problem": missed})

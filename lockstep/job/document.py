@@ -81,6 +81,7 @@ class Task(Document):
     coverage: bool = False
     targets: tuple[str, ...] = ()  # makes `script` a kernel suite, compiled for these
     benchmarks: bool = False  # makes `script` a benchmark suite
+    sandbox: bool = False
     kernel_code: tuple[str, ...] = ()  # digests of captured kernels whose code is to be returned
 
 

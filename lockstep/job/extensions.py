@@ -28,7 +28,8 @@ def _load(
     """There is a failure only where code failed, and not where it could not be had."""
     project = source.project
     triggers = [f"{t}={project.listed[t]}" for t in project.extensions[name] if t in project.listed]
-    if stopped := evidence.of_install(workspace.pkg(*(f"add={each}" for each in triggers))):
+    additions = [f"add={each}" for each in triggers]
+    if stopped := evidence.of_install(workspace.pkg(*additions, "build")):
         why = stopped.error.partition("\n")[0]
         return Extension(name=name, error=f"What triggers it cannot be installed. {why}"), None
     folder = workspace.new_folder()

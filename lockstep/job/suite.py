@@ -1,9 +1,10 @@
 """The course of a job that has a Julia environment: install, set up, probe, run."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lockstep.errors import BadInput
+from lockstep.errors import BadInput, LockstepError
 from lockstep.host.process import Log
 from lockstep.job import artifacts, device
 from lockstep.job.benchmarks import timing
@@ -26,7 +27,7 @@ class SuiteRun:
     def run(self) -> Result:
         task = self._task
         if task.script is None and not task.setup and not task.device:
-            result = self._too_old() or self._pkg_test("install", "test")  # one start of Julia
+            result = self._too_old() or self._pkg_test("download", "build", "test")
         elif stopped := self.prepare():
             return stopped
         elif task.script is None:
@@ -44,7 +45,7 @@ class SuiteRun:
     def prepare(self) -> Result | None:
         """None where the suite can run, or else the result with which the job ends."""
         workspace, evidence = self._workspace, self._evidence
-        if stopped := self._too_old() or evidence.of_install(workspace.pkg("install")):
+        if stopped := self._too_old() or evidence.of_install(workspace.pkg("download", "build")):
             return stopped
         if self._task.setup:
             ended = evidence.of_suite(workspace.script(self._task.setup))
@@ -118,6 +119,13 @@ def run(job: Job, log: Log) -> Result:
         with prepared(job.baseline, task, log) as baseline:
             baseline = replace(baseline, deadline=workspace.deadline)
             return artifacts.checked(_benchmark(job, baseline, workspace), workspace)
+
+
+def download(job: Job, log: Log) -> None:
+    """For a machine that shares this cache and has no network. The job reports what fails here."""
+    for environment in filter(None, (job.environment, job.baseline)):
+        with suppress(LockstepError), prepared(environment, job.task, log) as workspace:
+            workspace.pkg("download")
 
 
 def _benchmark(job: Job, baseline: Workspace, candidate: Workspace) -> Result:

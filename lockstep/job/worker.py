@@ -9,6 +9,7 @@ from lockstep import limits
 from lockstep.errors import LockstepError
 from lockstep.host import paths
 from lockstep.host.process import Log
+from lockstep.host.sandbox import OverLimit
 from lockstep.job.document import Job, Result
 from lockstep.job.evidence.testsets import merged
 
@@ -22,6 +23,9 @@ def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None)
     with Log(log_path, echo) as log:
         try:
             result = _attempt(job, log)
+        except OverLimit as error:
+            why = f"The sandbox stopped the job. {error}"
+            result = Result(job=job.id, status="finished", exit_code=1, itemised=False, error=why)
         except (LockstepError, OSError) as error:
             result = Result.infra(job.id, str(error))
         except Exception as error:  # the dispatcher is waiting, and a traceback would not reach it
@@ -31,6 +35,14 @@ def run(job: Job, log_path: Path, echo: Callable[[bytes], object] | None = None)
             log.write(f"\nlockstep: {result.status}: {result.error}\n".encode(errors="replace"))
     facts = {"seconds": time.monotonic() - started, "log": str(log_path.absolute())}
     return _within_limit(result.model_copy(update=facts))
+
+
+def download(job: Job) -> None:
+    """Puts into the cache all that the job would download."""
+    from lockstep.job import suite
+
+    with Log(job_folder(job.id) / "download.txt") as log:
+        suite.download(job, log)
 
 
 def _attempt(job: Job, log: Log) -> Result:

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import tomlkit
 
-from lockstep.host import files, process
+from lockstep.host import files, process, sandbox
+from lockstep.host.sandbox import Sandbox
 from lockstep.job import artifacts
 from lockstep.job.depot import Depots
 from lockstep.job.document import Environment, Task
@@ -45,7 +46,8 @@ class Run:
 
     @property
     def output(self) -> str:
-        return plain((self.folder / "output.txt").read_text("utf-8", "replace"))
+        path = self.folder / "output.txt"
+        return plain(path.read_text("utf-8", "replace")) if path.is_file() else ""
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,17 @@ class Workspace:
         return Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
 
     def pkg(self, *steps: str) -> Run:
-        """Takes the steps of scripts/pkg.jl in one process."""
+        """Takes the steps of scripts/pkg.jl in one process, or two where there is a sandbox."""
+        if self.task.sandbox and "download" in steps[:-1]:
+            downloaded = self.pkg("download")
+            return self.pkg(*steps[1:]) if downloaded.exit_code == 0 else downloaded
         folder = self.new_folder()
         write_hooks(folder, list(self.packages), under_pkg=True)
-        return self.run(folder, [SCRIPTS / "pkg.jl", self.scratch / "plan.toml", folder, *steps])
+        args: list[str | Path] = [SCRIPTS / "pkg.jl", self.scratch / "plan.toml", folder, *steps]
+        # Nobody's code has run yet, so this is Pkg alone. It needs the network.
+        return self._start(
+            folder, args, {}, is_confined=self.task.sandbox and steps[0] != "download"
+        )
 
     def script(
         self, code: str, args: Sequence[str] = (), *, covered: bool = False, **env: str
@@ -95,20 +104,34 @@ class Workspace:
         return self.run(folder, [*flags, *args], **env)
 
     def run(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
+        return self._start(folder, args, env, is_confined=self.task.sandbox)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        prefix = self.julia.executable.parents[1]  # which may be ~/.local
+        julia = [prefix / name for name in ("bin", "etc/julia", "lib", "libexec", "ssl")]
+        readable = [*julia, *self.julia.bundled_depots, SCRIPTS.parent, *self.depots.read_only]
+        checkouts = {source.root for source in self.sources.values()} - {self.subject.root}
+        return Sandbox(readable, [self.scratch, *checkouts], has_gpu=bool(self.task.device))
+
+    def _start(
+        self, folder: Path, args: Sequence[str | Path], env: Mapping[str, str], *, is_confined: bool
+    ) -> Run:
         project = f"--project={self.scratch / 'project'}"
         with process.Log(folder / "output.txt", echo=self.log.write) as log:
-            code = process.run(
+            code = (self.sandbox.run if is_confined else process.run)(
                 [self.julia.executable, "--startup-file=no", "--color=no", project, *args],
                 cwd=self.subject.folder,
-                env=self._variables() | env,
+                env={**self._variables(is_confined), **env},
                 timeout=self.deadline - time.monotonic(),
                 log=log,
             )
         return Run(code, folder, read_events(folder))
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self, is_confined: bool) -> dict[str, str]:
+        inherited = sandbox.environment() if is_confined else process.tokenless_environment()
         own = {"TMPDIR": str(self.scratch / "tmp"), "HOME": str(self.scratch / "home")}
-        asked = process.tokenless_environment() | dict.fromkeys(_NOT_INHERITED) | own
+        asked = inherited | dict.fromkeys(_NOT_INHERITED) | own
         asked |= self.task.env
         depots = [*self.depots.search_path, *self.julia.bundled_depots]
         return {name: value for name, value in asked.items() if value is not None} | {
@@ -123,10 +146,12 @@ class Workspace:
 @contextmanager
 def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator[Workspace]:
     """The workspace with nothing installed yet. The task's time starts when it is ready."""
+    if task.sandbox:
+        sandbox.require()
     julia = find_julia(environment.julia, Version.parse(environment.oldest_julia or "0"))
     with tempfile.TemporaryDirectory(prefix="lockstep-job-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
-        for folder in ("bin", "home", "project", "tmp"):
+        for folder in ("bin", "home", "project", "tmp", "selector-tmp"):
             (scratch / folder).mkdir()
         _write_launcher(scratch / "bin/julia", julia)
         depots = Depots.make(scratch, environment.registries, task.env)
@@ -138,7 +163,8 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
             _write_project(workspace)
             built = [s.package.name for s in sources.values() if (s.folder / _BUILD).exists()]
             yield workspace
-            depots.hand_on(built)
+            if not task.sandbox:  # a stranger's tests could have put anything into those files
+                depots.hand_on(built)
 
 
 def _write_launcher(path: Path, julia: Julia) -> None:
@@ -155,7 +181,10 @@ def _write_project(workspace: Workspace) -> None:
         bounds[pin.name] = f"={pin.version.partition('+')[0]}"
     deps = {each.name: each.uuid for each in environment.needed}
     deps |= {pin.name: pin.uuid for pin in environment.pinned}
+    box = workspace.sandbox
+    selector = Sandbox([*box.readable, *box.writable]).prefix(workspace.scratch / "selector-tmp")
     plan = {
+        "sandbox": selector if task.sandbox else [],
         "subject": environment.subject.name,
         "project": str(workspace.subject.root / workspace.subject.project.path),
         "paths": [str(source.folder) for source in workspace.sources.values()],

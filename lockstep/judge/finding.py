@@ -27,6 +27,8 @@ _WHERE_NO_SUITE_RUNS = "Add a `test/runtests.jl`, or a suite in the manifest tha
 _HELD_BACK = {
     "cheap check": "Get that suite to pass, and this one runs.",
     "unasked": "Ask for GPU time with `/lockstep test`.",
+    "skip": "Run again without it.",
+    "budget": "Run again, and it goes on from here.",
 }
 
 
@@ -46,8 +48,8 @@ class Finding:
     blockers: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
     skipped: bool = False  # no job was spent on it
-    # Why a costly runner was spared. The verdict is then not its own.
-    held_back: Literal["cheap check", "unasked"] | None = None
+    # Why its jobs were not run. The verdict is then not its own.
+    held_back: Literal["cheap check", "unasked", "skip", "budget"] | None = None
     baseline: Result | None = None
     candidate: Result | None = None
     log: str = ""  # of the run that the verdict is about
@@ -80,7 +82,7 @@ class Finding:
 
     @property
     def is_accepted(self) -> bool:
-        return self.verdict in self.accept and self.held_back != "unasked"
+        return self.verdict in self.accept and self.held_back not in ("unasked", "budget")
 
 
 class Standing(IntEnum):

@@ -1,4 +1,4 @@
-"""Registries from a Pkg server or a git URL, each kept in the cache as one tarball."""
+"""Registries from a Pkg server or a git URL, each kept as one tarball; and a release's source."""
 
 import hashlib
 import logging
@@ -26,16 +26,24 @@ log = logging.getLogger(__name__)
 
 
 def general(*, refresh: bool) -> Path:
-    server = os.environ.get("JULIA_PKG_SERVER", DEFAULT_SERVER).rstrip("/")
-    if not server:
+    if not (server := _server()):
         return cloned(GENERAL_URL, refresh=refresh)
-    server = server if "://" in server else f"https://{server}"
     return _kept(
         server,
         lambda: _served_tree(server),
         lambda tree, to: files.write(to, _get(f"{server}/registry/{GENERAL_UUID}/{tree}")),
         refresh,
     )
+
+
+def package_tarball(uuid: str, tree: str) -> bytes | None:
+    """None where no Pkg server is in use."""
+    return _get(f"{server}/package/{uuid}/{tree}") if (server := _server()) else None
+
+
+def _server() -> str:
+    server = os.environ.get("JULIA_PKG_SERVER", DEFAULT_SERVER).rstrip("/")
+    return server if "://" in server or not server else f"https://{server}"
 
 
 def cloned(url: str, *, refresh: bool) -> Path:

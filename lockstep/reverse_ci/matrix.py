@@ -59,6 +59,7 @@ class Cell:
             timeout=suite.timeout,
             device=device,
             probe=manifest.probes.get(suite.probe or device) if device else None,
+            sandbox=suite.sandbox,
             coverage=suite.coverage,
             targets=suite.targets,
             benchmarks=bool(suite.benchmarks),

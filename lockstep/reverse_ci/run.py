@@ -1,9 +1,10 @@
 """Reverse CI for a whole plan: lift the bounds, test, try adapted code, earn the bounds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lockstep.adapt.uses import not_compared
+from lockstep.ecosystem.bump import Bump
 from lockstep.errors import BadInput, LockstepError
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, RepoPlan
@@ -17,20 +18,24 @@ from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import Pending, gather
 from lockstep.session.session import Session
 
-__all__ = ["ReverseCI", "RunOptions"]
+__all__ = ["ReverseCI", "RunOptions", "require_code"]
+
+
+def require_code(bumps: Sequence[Bump]) -> None:
+    for bump in bumps:
+        if not bump.release:
+            raise BadInput(
+                f"{bump} is in no registry, so there is nothing to test.",
+                f"Name its code, as {bump.name}=PATH or {bump.name}=URL#REV. If it has just "
+                "been released, run `pkg> registry update`.",
+            )
 
 
 class ReverseCI:
     def __init__(
         self, session: Session, plan: Plan, result_store: ResultStore, options: RunOptions
     ) -> None:
-        for bump in plan.bumps:
-            if not bump.release:
-                raise BadInput(
-                    f"{bump} is in no registry, so there is nothing to test.",
-                    f"Name its code, as {bump.name}=PATH or {bump.name}=URL#REV. If it has just "
-                    "been released, run `pkg> registry update`.",
-                )
+        require_code(plan.bumps)
         self._progress = Progress(session, plan, result_store, options)
 
     def run(self) -> Pending[object]:

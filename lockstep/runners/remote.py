@@ -1,17 +1,25 @@
-"""From a manifest's `actions` or `buildkite` runner to something that runs jobs."""
+"""From a manifest's `actions`, `buildkite` or `slurm` runner to something that runs jobs."""
 
 from lockstep.ecosystem.manifest import Manifest
-from lockstep.ecosystem.runners import ActionsSettings, BuildkiteSettings, RunnerSettings
+from lockstep.ecosystem.runners import (
+    ActionsSettings,
+    BuildkiteSettings,
+    RunnerSettings,
+    SlurmSettings,
+)
 from lockstep.errors import BadInput
 from lockstep.forge.github import GitHub
 from lockstep.runners.actions import ActionsRunner
 from lockstep.runners.runner import Runner
+from lockstep.runners.slurm import SlurmRunner
 
 
 def remote_runner(settings: RunnerSettings, manifest: Manifest, github: GitHub) -> Runner:
     """Sends no request."""
     if isinstance(settings, ActionsSettings):
         return ActionsRunner(settings, manifest.install, _repo(settings, manifest, github), github)
+    if isinstance(settings, SlurmSettings):
+        return SlurmRunner(settings)
     assert isinstance(settings, BuildkiteSettings)
     if not settings.organization:
         raise BadInput(

@@ -8,11 +8,12 @@ from contextlib import closing
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.web import Refused
 from lockstep.host import paths
 from lockstep.job.document import Result
-from lockstep.job.worker import job_folder
+from lockstep.job.worker import download, job_folder
 from lockstep.journal.jobs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
 from lockstep.runners.remote import remote_runner
@@ -27,6 +28,11 @@ REMOTE_JOBS = 4  # at once on each runner, unless the manifest says otherwise
 # A run can be missing from a service's lists for a while after it was made.
 CLAIM_PATIENCE = 300.0
 _LOCAL_POLL, _LONGEST_POLL, _FAILED_POLLS = 0.05, 30.0, 8
+
+
+def slots(runner: RunnerSettings) -> int:
+    """How many jobs it runs at once."""
+    return runner.max_jobs or (min(paths.cores(), 8) if runner.is_local else REMOTE_JOBS)
 
 
 class Scheduler:
@@ -94,7 +100,7 @@ class LocalJobs:
         # Timings are worth nothing beside other work.
         if running and any(each.job.task.benchmarks for each in [wanted, *running]):
             return False
-        limit = self._manifest.runner(wanted.runner).max_jobs or min(paths.cores(), 8)
+        limit = slots(self._manifest.runner(wanted.runner))
         return sum(each.runner == wanted.runner for each in running) < limit
 
     def _start(self, wanted: JobRequest) -> None:
@@ -168,7 +174,7 @@ class RemoteJobs:
         ]
         busy = sum(self._follow(claim, wanted.get(claim.job)) for claim in claims)
         for each in wanted.values():
-            has_room = busy < (self._session.manifest.runner(name).max_jobs or REMOTE_JOBS)
+            has_room = busy < slots(self._session.manifest.runner(name))
             if has_room and not journal.has(Claim, each.job.id, "0"):
                 self._send(each, turn=0)
                 busy += 1
@@ -216,6 +222,8 @@ class RemoteJobs:
         return Result(job=claim.job, status="timeout", error=why, log=handle)
 
     def _send(self, wanted: JobRequest, turn: int) -> None:
+        if self._session.manifest.runner(wanted.runner).shares_files:
+            download(wanted.job)  # a cluster's nodes often have no network
         journal, now, job = self._session.journal, self._session.clock(), wanted.job
         runner, owner = self._runner(wanted.runner), None if wanted.is_baseline else self._owner
         mine = uuid.uuid4().hex

@@ -36,3 +36,14 @@ def gather(tasks: Iterable[Pending[T]]) -> Pending[list[T]]:
         if running and len(values) == finished:
             yield wanted
     return [values[index] for index in sorted(values)]
+
+
+def in_turn(tasks: Iterable[Pending[object]], width: int) -> Pending[object]:
+    """Starts them in their order, with at most `width` running side by side."""
+    queue = iter(tasks)
+
+    def lane() -> Pending[None]:
+        for task in queue:
+            yield from task
+
+    return gather(lane() for _ in range(width))

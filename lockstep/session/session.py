@@ -93,6 +93,12 @@ class Session:
         fresh.store = self.store
         return fresh
 
+    def within(self, ecosystem: Ecosystem) -> Self:
+        """For repositories that were not read from the manifest."""
+        other = replace(self, manifest=ecosystem.manifest)
+        other.store, other.ecosystem, other._histories = self.store, ecosystem, self._histories
+        return other
+
     @property
     def reader(self) -> BumpReader:
         return BumpReader(self.ecosystem, self.registries, self.store, self.pull)

@@ -10,7 +10,7 @@ from pathlib import Path
 from lockstep.ecosystem.manifest import manifest_path, read_manifest
 from lockstep.host import paths
 from tests.support import jlls
-from tests.support.browser import debian_program
+from tests.support.tools import debian_program
 from tests.support.world import git, package, write
 
 COMPILE = "compile(x) = x"

@@ -6,9 +6,9 @@ import pytest
 
 from lockstep.status import diagram_formats
 from lockstep.status.diagram import Arrow, Diagram, Need, Vertex
-from tests.support.browser import chromium, debian_program
+from tests.support.browser import chromium
 from tests.support.scenes import chain, release
-from tests.support.tools import npm_file
+from tests.support.tools import debian_program, npm_file
 from tests.support.world import package
 
 NAMES = ['a "b" <i>c</i> &amp; #35;', "`x` *y* __z__ |w|", r"\N \" ]; é", "end", "1. fa:fa-x $$y$$"]

@@ -2,6 +2,19 @@
 
 import pytest
 
+from lockstep.errors import Unavailable
+from lockstep.host import sandbox
+from tests.support.tools import debian_program
+
+
+@pytest.fixture
+def bubblewrap():
+    debian_program("bubblewrap", "bwrap")
+    try:
+        sandbox.require()
+    except Unavailable as error:
+        pytest.skip(error.problem)
+
 
 @pytest.fixture
 def github(tmp_path_factory, monkeypatch, isolated):

@@ -28,6 +28,7 @@ from lockstep.julia.project import parse_project
 from lockstep.julia.registry import Registries
 from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
+from lockstep.released import run as released_run
 from lockstep.resolver.resolver import Resolver
 from lockstep.reverse_ci import adaptations
 from lockstep.scheduler import scheduler
@@ -159,7 +160,8 @@ def pretending(monkeypatch, capsys=None):
     monkeypatch.setattr(
         toolchain, "find_julia", lambda wanted: toolchain.Julia(Path(), assumed_version(wanted))
     )
-    monkeypatch.setattr(adaptations, "uses_of_changes", lambda *_: {})
+    for module in (adaptations, released_run):
+        monkeypatch.setattr(module, "uses_of_changes", lambda *_: {})
     monkeypatch.setattr(adaptations, "by_mining", lambda *_: None, raising=False)
     for name in _PURE:
         monkeypatch.setattr(Store, name, _remembered(getattr(Store, name)))

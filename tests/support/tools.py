@@ -10,12 +10,31 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 from lockstep.host import conda, files
 from tests.conftest import KEPT
 
 WORKFLOW_TOOLS = ["act=0.2.87", "actionlint=1.7.12", "zizmor=1.23.1"]
+
+
+def debian_program(packages, *names):
+    """Its path. Skips the test where it is missing and only a person could install it."""
+
+    def found():
+        return next(filter(None, map(shutil.which, names)), None)
+
+    KEPT.mkdir(parents=True, exist_ok=True)
+    with FileLock(KEPT / "apt.lock"):
+        if not found() and shutil.which("apt-get") and os.geteuid() == 0:
+            env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+            for command in (
+                ["update"],
+                ["install", "--yes", "--no-install-recommends", *packages.split()],
+            ):
+                subprocess.run(["apt-get", "-qq", *command], env=env, check=True)
+    return found() or pytest.skip(f"{packages} is not installed, and installing it needs root")
 
 
 def workflow_tool(name):

@@ -17,6 +17,7 @@ MOST_FAILURES = 1_000
 
 _NO_ROOM = re.compile("no space left on device", re.IGNORECASE)
 _OUT_OF_DISK = "A disk filled up during the job."
+_NO_NETWORK = re.compile(r"Could(n't| not) resolve|Network is unreachable|EAI_AGAIN|ENETUNREACH")
 _TESTS_RAN = re.compile(r"Package \S+ errored during testing")
 _UNRESOLVABLE = re.compile(
     r"^ResolverError|Unsatisfiable requirements|to be registered|empty intersection"
@@ -42,6 +43,7 @@ class Evidence:
         self._workspace = workspace
         self._packages: dict[str, InstalledPackage] = {}
         self._unwatched: set[str] = set()
+        self._wanted_network = False
         self.modules: set[str] = set()  # the packages and extensions that any run has loaded
         root, sources = workspace.subject.root, workspace.sources.values()
         self.normalizer = Normalizer(
@@ -58,6 +60,8 @@ class Evidence:
         notes = [*dict.fromkeys(note for source in sources for note in source.notes)]
         if self._unwatched:
             notes.append(f"lockstep does not know Julia {julia} in full, so details are missing.")
+        if self._wanted_network:
+            notes.append("It tried to use the network, which the sandbox does not have.")
         known = {"julia": str(julia), "versions": versions, "notes": notes}
         return Result.model_validate({"job": self._job_id, "status": status, **known, **facts})
 
@@ -66,6 +70,7 @@ class Evidence:
 
     def of_install(self, run: Run) -> Result | None:
         """What kept Pkg from reaching the tests, if anything did."""
+        self._note_network(run)
         for name, uuid, version, tree, folder, standard in run["package"]:
             self._packages[uuid] = InstalledPackage(
                 name, version, tree, Path(folder), standard == "true"
@@ -101,6 +106,7 @@ class Evidence:
         return self.stopped("infra", f"Pkg failed: {self.normalizer.text(message)}")
 
     def of_suite(self, run: Run) -> Result:
+        self._note_network(run)
         suite = next((events for events in run.processes if events.role == "suite"), None)
         late = f"It was stopped at its limit of {self._workspace.task.timeout:g} s."
         if suite is None and run.exit_code is None:
@@ -139,6 +145,10 @@ class Evidence:
         if doubt := _unexplained(run, suite, code, len(failures)):
             return self.stopped("finished", doubt, **facts)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
+
+    def _note_network(self, run: Run) -> None:
+        if self._workspace.task.sandbox and run.exit_code and _NO_NETWORK.search(run.output):
+            self._wanted_network = True
 
     def _logged(self, run: Run) -> tuple[list[Failure], list[Failure]]:
         """What Julia only logs: the failures of the checkout under test, and the rest."""

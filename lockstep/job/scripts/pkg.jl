@@ -1,4 +1,5 @@
-# Usage: pkg.jl PLAN.toml FOLDER STEP...   where a step is "install", "test", or "add=NAME=UUID".
+# Usage: pkg.jl PLAN.toml FOLDER STEP...
+# The steps, in their order: "download" or several "add=NAME=UUID", then "build", then "test".
 module LockstepPkg
 Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 
@@ -8,7 +9,15 @@ using Base: UUID
 
 const PLAN, FOLDER = TOML.parsefile(ARGS[1]), ARGS[2]
 const OUTER = Base.active_project()
+const IS_CONFINED = !isempty(PLAN["sandbox"]) && !("download" in ARGS[3:end])
 include("events.jl")
+
+# To choose its artifacts, a package may have Pkg run a script as it downloads.
+if !isempty(PLAN["sandbox"]) && !IS_CONFINED
+    const CONFINED_JULIA = `$(String.(PLAN["sandbox"])) $(Base.julia_cmd())`
+    Base.delete_method(which(Base.julia_cmd, ()))
+    @eval Base.julia_cmd() = CONFINED_JULIA
+end
 
 # What Pkg has not precompiled of these runs once, and would take seconds to compile.
 for part in (Pkg.API, Pkg.Operations, Base.Filesystem)
@@ -26,6 +35,7 @@ spec(package; options...) = PackageSpec(; name=package["name"], uuid=UUID(packag
 # Pkg builds what it has downloaded, in place. This depot has no room for a build's log, so Pkg stops
 # there, with the manifest written and before any build script has run.
 function downloading(action)
+    IS_CONFINED && return action()  # it can use only what has been downloaded
     open(PLAN["lock"], "a") do file
         ccall(:flock, Cint, (Cint, Cint), fd(file), 2)
         pushfirst!(DEPOT_PATH, PLAN["download_depot"])
@@ -39,7 +49,7 @@ function downloading(action)
     end
 end
 
-function install()
+function download()
     downloading(() -> Pkg.develop([PackageSpec(; path) for path in PLAN["paths"]]))
     # [compat] cannot name a build number, so the resolver took the highest.
     found = Pkg.dependencies()
@@ -151,9 +161,10 @@ function main(steps)
     Pkg.UPDATED_REGISTRY_THIS_SESSION[] = true
     try
         steps == ["test"] || without_precompiling() do
-            "install" in steps ? install() : add(steps)
+            "download" in steps && download()
+            any(startswith("add="), steps) && add(filter(startswith("add="), steps))
             try
-                build()
+                "build" in steps && build()
             finally
                 list_packages()
             end

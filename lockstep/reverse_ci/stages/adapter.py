@@ -18,8 +18,9 @@ from lockstep.scheduler.tasks import JobRequest, Pending
 
 def adapter_job(store: Store, adapter: Adapter, repo: str, tree: str, brief: Brief) -> Job:
     """Keyed by all that the command is given, and not by what it answers."""
-    call, task = brief.call(store, adapter.command, tree), Task(timeout=adapter.timeout)
-    key = hashlib.sha256(f"{adapter.timeout} {call.model_dump_json()}".encode()).hexdigest()[:20]
+    call = brief.call(store, adapter.command, tree)
+    task = Task(timeout=adapter.timeout, sandbox=adapter.sandbox)
+    key = hashlib.sha256(f"{task!r} {call.model_dump_json()}".encode()).hexdigest()[:20]
     label = f"{repo}, adapter command, try {len(brief.earlier) + 1}"
     return Job(key=key, label=label, task=task, adapter=call)
 

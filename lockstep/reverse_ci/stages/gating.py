@@ -58,7 +58,8 @@ class Tester:
                 for each in self.intermediates.values()
                 for u in ahead_of_release(store, repo, each)
             },
-            spares_baseline=is_merged,  # its pull request showed that the same tests run
+            # A merged pull request has shown that the same tests run.
+            spares_baseline=is_merged or progress.options.spares_baselines,
             is_merged=is_merged,
         )
 

@@ -26,6 +26,7 @@ class RunOptions:
     # Of a repository with nothing to change, ask only whether it is green, not whether it was.
     confirming: bool = False
     proposed: Collection[str] = ()  # once merged, these are run anew, even on the very same tree
+    spares_baselines: bool = False  # run one only where its candidate does not pass
     commands: bool = True  # whether the manifest's adapter may be run
 
 

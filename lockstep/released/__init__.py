@@ -1,0 +1,1 @@
+"""`test --released`: reverse CI on the latest release of every dependent in the registries."""

@@ -1,0 +1,76 @@
+"""The triage of released dependents, for the terminal, as JSON and as one HTML page."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lockstep.english import count, first_few, listed
+from lockstep.plan.views.json_view import use_json
+from lockstep.released import triage
+from lockstep.render.terminal import bold, dim
+from lockstep.reverse_ci.outcome import Report
+from lockstep.reverse_ci.views import terminal as usual
+from lockstep.reverse_ci.views.failures import first_error, notes
+
+_USES_SHOWN = 3
+
+
+def terminal(report: Report, caps: Mapping[str, str]) -> str:
+    lines = []
+    for title, breaks in triage.causes(report):
+        lines += [f"{bold(title)}: {count(len(breaks), 'package')}"]
+        lines += [f"  {line}" for each in breaks for line in _break(each)] + [""]
+    for verdict, findings in triage.others(report).items():
+        lines.append(f"{bold(verdict)}: {listed(each.package for each in findings)}")
+        if verdict == "untested":
+            lines += dict.fromkeys(f"  {each.reason} {each.next_move}" for each in findings)
+        elif not findings[0].passes:
+            said = (" ".join([each.reason.partition("\n")[0], *notes(each)]) for each in findings)
+            lines += [f"  {each.package}: {why}" for each, why in zip(findings, said, strict=True)]
+    lines += [f"{bold(name)}: {error}" for name, error in report.errors]
+    if caps:
+        lines += ["", "Some that break admit the bump, so their users would get it."]
+        lines += [f"`--caps DIR` writes a patch to {listed(caps)} that keeps it from them."]
+    lines += ["", f"{bold(usual.headline(report))}.", dim(usual.spending(report.spending))]
+    return "\n".join(lines).lstrip("\n")
+
+
+def _break(each: triage.Break) -> Iterator[str]:
+    finding = each.finding
+    yield f"{bold(finding.package)} ({finding.suite}): {finding.verdict}. {finding.reason}".strip()
+    places = [f"{use.path}:{use.line} uses {use.package}.{use.name}" for use in each.uses]
+    details = [*finding.blockers, *first_few(places, _USES_SHOWN)]
+    if not finding.skipped:
+        details += [f"| {line}" for line in first_error(finding).splitlines()[:3]]
+        details += [f"reproduce: {finding.reproduce}"] * bool(finding.reproduce)
+    yield from (f"  {line}" for line in details)
+
+
+def as_json(report: Report, caps: Mapping[str, str]) -> dict[str, Any]:
+    causes = [
+        {
+            "cause": title,
+            "packages": [each.finding.package for each in breaks],
+            "uses": {each.finding.package: list(map(use_json, each.uses)) for each in breaks},
+        }
+        for title, breaks in triage.causes(report)
+    ]
+    untested = [each.package for each in report.findings if each.held_back]
+    return usual.as_json(report) | {"causes": causes, "untested": untested, "caps": caps}
+
+
+def html(report: Report, caps: Mapping[str, str]) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template("page.html").render(
+        title=report.plan.title,
+        headline=usual.headline(report),
+        causes=triage.causes(report),
+        others=triage.others(report),
+        caps=caps,
+        count=count,
+        first_error=first_error,
+        notes=notes,
+    )
