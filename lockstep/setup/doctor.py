@@ -165,6 +165,9 @@ def _runner(session: Session, manifest: Manifest, name: str) -> Iterator[Check]:
         runner.find("doctor")  # a read, which needs the token and the pipeline
         pipeline = f"{settings.organization}/{settings.pipeline}"
         yield Check("ok", f"{name}: the token reads {pipeline}. Its agents were not checked.")
+    elif settings.kind == "slurm":
+        runner.find("doctor")
+        yield Check("ok", f"{name}: Slurm answers. Its partition and nodes were not checked.")
 
 
 def _actions_runner(

@@ -243,7 +243,8 @@ print(result.status, result.error)
 def test_a_process_that_prints_gigabytes_needs_neither_the_memory_nor_the_disk(tmp_path):
     code = """
 import os, pathlib, resource
-from lockstep import limits, process
+from lockstep import limits
+from lockstep.host import process
 resource.setrlimit(resource.RLIMIT_FSIZE, (limits.LOG_BYTES, limits.LOG_BYTES))
 flood = "echo first; head -c 3000000000 /dev/zero; echo last; exit 7"
 here = pathlib.Path()

@@ -10,7 +10,7 @@ from pathlib import Path
 from lockstep.ecosystem.manifest import manifest_path, read_manifest
 from lockstep.host import paths
 from tests.support import jlls
-from tests.support.tools import debian_program
+from tests.support.tools import debian_program, require_sandbox
 from tests.support.world import git, package, write
 
 COMPILE = "compile(x) = x"
@@ -115,8 +115,8 @@ class Stage:
         files = package("GPUCompiler", "3.0.0", {"LLVM": "9"}, code=OLD)
         write(self.world.path("GPUCompiler.jl"), files | {"lockstep.yaml": manifest})
 
-    def make_empty_folder(self):
-        self.world.path("check").mkdir()
+    def install_bubblewrap(self):
+        require_sandbox()
 
     def build_jll(self):
         old, new = (jlls.Binaries(self.root / name, "yes") for name in ("old", "new"))

@@ -131,12 +131,11 @@ A_RELEASE = [
     Type("lockstep why GPUCompiler@3 --for Oceananigans", 'CUDA 1.0.0 needs GPUCompiler "2"'),
     Stage.adopt_enzyme,
     Type("lockstep test GPUCompiler=. --only Enzyme.jl", "needs-bump", folder=UPSTREAM),
-    Stage.make_empty_folder,
-    Type("lockstep init GPUCompiler --most 50", "3 chosen", folder="repos/check"),
+    Stage.install_bubblewrap,
     Type(
-        "lockstep test GPUCompiler=../GPUCompiler.jl --accept already-red",
+        "lockstep test GPUCompiler=. --released --accept already-red",
         "Passes with 3 of 3 dependents",
-        folder="repos/check",
+        folder=UPSTREAM,
     ),
 ]
 TOURS = {

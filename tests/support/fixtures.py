@@ -2,18 +2,12 @@
 
 import pytest
 
-from lockstep.errors import Unavailable
-from lockstep.host import sandbox
-from tests.support.tools import debian_program
+from tests.support.tools import require_sandbox
 
 
 @pytest.fixture
 def bubblewrap():
-    debian_program("bubblewrap", "bwrap")
-    try:
-        sandbox.require()
-    except Unavailable as error:
-        pytest.skip(error.problem)
+    require_sandbox()
 
 
 @pytest.fixture

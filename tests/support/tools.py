@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from lockstep.host import conda, files
+from lockstep.errors import Unavailable
+from lockstep.host import conda, files, sandbox
 from tests.conftest import KEPT
 
 WORKFLOW_TOOLS = ["act=0.2.87", "actionlint=1.7.12", "zizmor=1.23.1"]
@@ -35,6 +36,14 @@ def debian_program(packages, *names):
             ):
                 subprocess.run(["apt-get", "-qq", *command], env=env, check=True)
     return found() or pytest.skip(f"{packages} is not installed, and installing it needs root")
+
+
+def require_sandbox():
+    debian_program("bubblewrap", "bwrap")
+    try:
+        sandbox.require()
+    except Unavailable as error:
+        pytest.skip(error.problem)
 
 
 def workflow_tool(name):
