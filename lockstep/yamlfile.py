@@ -129,12 +129,12 @@ def parse(text: str, model: type[Model], origin: str) -> Model:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedies = (remedy for found, remedy in _REMEDIES.items() if found in str(error.problem))
-        remedy = next(remedies, "Mend the YAML there.")
+        remedy = next(remedies, "Fix the YAML there.")
         raise BadInput(
             f"{origin}:{line}: {error.problem}.", files.invisible_fault(text) or remedy
         ) from error
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise BadInput(f"{origin}: {error}", "Mend the YAML there.") from error
+        raise BadInput(f"{origin}: {error}", "Fix the YAML there.") from error
     try:
         return model.model_validate(data)
     except ValidationError as error:

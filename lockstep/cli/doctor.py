@@ -58,4 +58,4 @@ def _lines(found: Mapping[str, Sequence["Check"]]) -> Iterator[str]:
             if remedy:
                 yield f"{'':11}{remedy}"
     problems = sum(each.level == "problem" for held in found.values() for each in held)
-    yield f"\n{count(problems, 'problem')} to mend." if problems else "\nNo problem found."
+    yield f"\n{count(problems, 'problem')} to fix." if problems else "\nNo problem found."

@@ -12,15 +12,15 @@ from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 
 _NEXT_MOVES = {
-    Verdict.REGRESSED: "Mend the upstream, or adapt the dependent on a branch and give `--pair`.",
+    Verdict.REGRESSED: "Fix the upstream, or adapt the dependent with `--pair` or `/lockstep pair`.",
     Verdict.BLOCKED: "Lift the bounds in the way, or add their packages to the manifest.",
-    Verdict.ALREADY_RED: "Mend the dependent, or accept already-red meanwhile.",
+    Verdict.ALREADY_RED: "Fix the dependent, or accept already-red meanwhile.",
     Verdict.FLAKY: "Run it again, with `--retry` or `/lockstep retry`.",
     Verdict.NOT_APPLICABLE: "Add a Julia that it supports to the suite's `julia`.",
     Verdict.NOT_EXERCISED: "Give the package a test that uses the bump.",
     Verdict.NO_DEVICE: "Check the runner's GPU and the probe, and that the suite launches kernels.",
     Verdict.TIMEOUT: "See in the log where it stood, or raise the suite's `timeout`.",
-    Verdict.INFRA: "Mend what is named here, then use `--retry` or `/lockstep retry`.",
+    Verdict.INFRA: "Fix what is named here, then use `--retry` or `/lockstep retry`.",
 }
 _WHERE_TESTS_ARE_MISSING = "See which check in the suite the bump has turned off."
 _WHERE_NO_SUITE_RUNS = "Add a `test/runtests.jl`, or a suite in the manifest that installs it."

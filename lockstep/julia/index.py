@@ -212,7 +212,7 @@ def _write(path: Path, found: dict[str, bytes], scanned: dict[bytes, str], sourc
         toml = rtoml.loads(files.decode(found["Registry.toml"], origin))
         listed = {**toml.get("packages", {})}
     except (ValueError, TypeError) as error:
-        raise BadInput(f"{origin}: {error}.", "Pkg refuses this too: mend the file.") from error
+        raise BadInput(f"{origin}: {error}.", "Pkg refuses this too: fix the file.") from error
     named_by: dict[str, list[str]] = defaultdict(list)
 
     def rows() -> Iterator[tuple[Any, ...]]:

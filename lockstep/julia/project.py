@@ -111,7 +111,7 @@ def parse_project(data: bytes, path: str, origin: str | None = None) -> Project:
         project = _project(_toml(text, origin), path)
         _check_compat(project)
     except ValueError as error:
-        remedy = files.invisible_fault(text) or "Pkg refuses this too: mend the file."
+        remedy = files.invisible_fault(text) or "Pkg refuses this too: fix the file."
         raise BadInput(f"{origin}: {error}.", remedy) from error
     return project
 

@@ -85,7 +85,7 @@ class Registries:
             )
         if package := self.package(uuids[0]):
             return package
-        raise BadInput(f"{self._malformed[uuids[0]]}.", "Mend the registry.")
+        raise BadInput(f"{self._malformed[uuids[0]]}.", "Fix the registry.")
 
     def names(self) -> list[str]:
         return sorted({name for index in self._indexes.values() for name in index.names()})

@@ -67,7 +67,7 @@ def _has_to_change(finding: Finding) -> bool:
 
 def _cause(finding: Finding, outcomes: Mapping[str, Outcome]) -> str:
     if finding.verdict is Verdict.ADAPTED:
-        return "Adapted code mends it"
+        return "Adapted code repairs it"
     if finding.verdict is Verdict.BLOCKED:
         return next(iter(finding.blockers), finding.reason.partition("\n")[0])
     unloadable = finding.candidate.unloadable if finding.candidate else None

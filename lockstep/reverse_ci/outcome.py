@@ -25,7 +25,7 @@ class Outcome:
     notes: tuple[str, ...] = ()  # what else a reviewer of the change has to know
     alerts: tuple[str, ...] = ()  # what a reviewer has to read first, such as weakened tests
     unconfirmed: tuple[str, ...] = ()  # file:line of each edit that no test was seen to run
-    # The rules that were mined from each upstream and mended it, as a migration file.
+    # The rules that were mined from each upstream and repaired it, as a migration file.
     mined_rules: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, verdict: Verdict) -> bool:

@@ -56,7 +56,7 @@ def test_code_and_tokens_are_kept_apart(name):
 
 def test_no_runner_or_command_stays_local():
     runners = {"big": {"kind": "local"}, "cuda": {"kind": "buildkite"}}
-    manifest = without_local_code(Manifest(runners=runners, adapter={"command": "mend"}))
+    manifest = without_local_code(Manifest(runners=runners, adapter={"command": "fix"}))
     kinds = [manifest.runner(name).kind for name in ("local", "big", "cuda")]
     assert kinds == ["actions", "actions", "buildkite"] and not manifest.adapter
 

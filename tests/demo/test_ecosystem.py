@@ -105,4 +105,4 @@ def test_the_miscompile_passes_on_the_cpu_and_its_adaptation_restores_the_code(t
     assert (changed(before, wrong), failures) == ({"histogram"}, ())
 
     adopt(toys, "declare-atomics", CUDA)
-    assert launchable(kernels_of(toys, CUDA, "mended")[0]) == launchable(before)
+    assert launchable(kernels_of(toys, CUDA, "repaired")[0]) == launchable(before)

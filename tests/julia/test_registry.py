@@ -232,7 +232,7 @@ def test_what_is_not_a_registry_is_refused_by_name(folder, tmp_path):
         "empty.tar": (bytes(1024), "holds no Registry.toml"),
         "Project.toml": ('name = "A"', "not a registry's stub"),
         "stub.toml": ('path = "gone.tar.gz"', "which is not there"),
-        "broken/Registry.toml": ("[packages", "mend the file"),
+        "broken/Registry.toml": ("[packages", "fix the file"),
     }
     for name, (content, message) in files.items():
         write(tmp_path, {name: content})

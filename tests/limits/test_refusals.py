@@ -158,8 +158,8 @@ def one_folder_for_all():
 @cases(
     {
         "a file": (contents.REGISTRY_FILE_BYTES + 1, "limit of 16 MiB"),
-        "depth bomb": (lambda: "a = " + "[" * MIB, "mend the file"),
-        "no table": ("packages = [[1, 2]]", "mend the file"),
+        "depth bomb": (lambda: "a = " + "[" * MIB, "fix the file"),
+        "no table": ("packages = [[1, 2]]", "fix the file"),
         "copies": (one_folder_for_all, "512 MiB unpacked"),
     }
 )

@@ -50,10 +50,10 @@ def test_a_red_main_is_told_from_a_regression(world):
     world.add("Base1", code="value() = 1")
     user(world, "Red", "@test false\n@test B.value() > 0")
     user(world, "Redder", "@test false\n@test B.value() == 1")
-    user(world, "Mended", "@test B.value() == 2")
+    user(world, "Repaired", "@test B.value() == 2")
     code, results, _ = run_test(world, release(world, "1.1.0", "value() = 2"))
     assert code == 1
-    assert verdicts(results) == {"Red": "already-red", "Redder": "regressed", "Mended": "fixed"}
+    assert verdicts(results) == {"Red": "already-red", "Redder": "regressed", "Repaired": "fixed"}
     assert [each["expression"] for each in results["Redder"]["failures"]] == ["B.value() == 1"]
     repeated = lockstep(*shlex.split(results["Redder"]["reproduce"])[1:])
     assert repeated.code == 1 and "B.value() == 1" in repeated.out + repeated.err

@@ -207,7 +207,7 @@ def test_a_pull_that_stops_passing_is_a_draft_again(hosted):
     (pull,) = middle.pulls
     pull.commit(mid("gone", "1, 2"))
     assert hosted.run() == {"Mid": "needs-adaptation"} and pull.draft
-    pull.commit(mid(bound="1, 2") | {"NEWS.md": "Mended."})
+    pull.commit(mid(bound="1, 2") | {"NEWS.md": "Repaired."})
     hosted.run()
     assert not pull.draft
 

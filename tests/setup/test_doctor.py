@@ -152,7 +152,7 @@ def test_an_upstream_is_checked_with_the_control_repositorys_manifest(world, hos
     journal = Scope(str(world.save()), None, ()).session().journal
     journal.add(Heartbeat(time=time.time() - 9 * 86400, number=0))
     done = lockstep("doctor", cwd=tmp_path / "up")
-    assert (done.code, done.out.splitlines()[-1]) == (1, "1 problem to mend.")
+    assert (done.code, done.out.splitlines()[-1]) == (1, "1 problem to fix.")
     assert "has not run for 9 days" in done.out
 
 

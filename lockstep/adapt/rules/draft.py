@@ -128,7 +128,7 @@ class Draft:
             )
         if self.unparsed:
             raise BadInput(
-                "\n".join(f"{each}." for each in self.unparsed), "Mend it and run again."
+                "\n".join(f"{each}." for each in self.unparsed), "Fix it and run again."
             )
         for note in self.left:
             tell(note)

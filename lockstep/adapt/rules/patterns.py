@@ -77,14 +77,14 @@ def _expression(parser: Parser, text: str, origin: str) -> Node:
         expressions = parser.parse(origin, _joined(text.strip()).encode()).root.children
     except DoesNotParse as error:
         problem = f"{origin}: `{text}` does not parse as Julia ({error.reason})."
-        raise BadInput(problem, "Mend the rule.") from error
+        raise BadInput(problem, "Fix the rule.") from error
     if len(expressions) != 1 or expressions[0].kind == "toplevel":
-        raise BadInput(f"{origin}: `{text}` is not one expression.", "Mend the rule.")
+        raise BadInput(f"{origin}: `{text}` is not one expression.", "Fix the rule.")
     level = expressions
     for _ in range(DEPTH):
         level = [child for node in level for child in node.children]
     if level:
-        raise BadInput(f"{origin} is nested deeper than the limit of {DEPTH}.", "Mend the rule.")
+        raise BadInput(f"{origin} is nested deeper than the limit of {DEPTH}.", "Fix the rule.")
     return expressions[0]
 
 
@@ -106,11 +106,11 @@ def _as_name(node: Node) -> Node:
 def _check_variables(old: Node, new: Node, origin: str) -> None:
     bound = {variable(node): is_rest(node.parent) for node in old.walk() if variable(node)}
     if any(JOINT in name for name in bound):
-        raise BadInput(f"{origin}: only `to` can build a name from a match.", "Mend the rule.")
+        raise BadInput(f"{origin}: only `to` can build a name from a match.", "Fix the rule.")
     for node in filter(variable, new.walk()):
         name = built_name(node)[1]
         if name not in bound:
-            raise BadInput(f"{origin}: `to` uses ${name}, which `from` lacks.", "Mend the rule.")
+            raise BadInput(f"{origin}: `to` uses ${name}, which `from` lacks.", "Fix the rule.")
         if bound[name] and not is_rest(node.parent):
             raise BadInput(f"{origin}: ${name} stands for several.", f"Write `${name}...`.")
     for node in old.walk():

@@ -48,7 +48,7 @@ def ahead_of_release(store: Store, repo: RepoPlan, intermediate: Change) -> set[
 
 
 def sibling_fixes(progress: Progress, repo: RepoPlan) -> Pending[list[Change]]:
-    """What mended its siblings, which are the repositories that have a word map.
+    """What repaired its siblings, which are the repositories that have a word map.
 
     It has no fix of its own to give, and says so first, since siblings wait for each other.
     """

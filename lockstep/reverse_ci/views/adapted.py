@@ -71,7 +71,7 @@ def review_sections(outcome: Outcome) -> Iterator[str]:
 
 
 def rules_offer(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """For the upstream's author: the mined rules that mended a dependent, ready to ship."""
+    """For the upstream's author: the mined rules that repaired a dependent, ready to ship."""
     files = {name: text for each in outcomes for name, text in each.mined_rules.items()}
     for name, text in files.items():
         advice = (

@@ -37,7 +37,7 @@ def headline(report: Report) -> str:
     if broken or repaired:
         parts = [f"Breaks {broken + repaired} of {total}"]
         which = "it" if repaired == 1 else "both" if repaired == 2 else "all of them"
-        parts += [f"adapted code mends {repaired if broken else which}"] if repaired else []
+        parts += [f"adapted code repairs {repaired if broken else which}"] if repaired else []
     elif unsure:
         return f"No break found, but {unsure} of {total} unproven"
     else:
