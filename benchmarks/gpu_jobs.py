@@ -11,7 +11,7 @@ from unittest import mock
 
 from benchmarks.harness import Figure, scratch
 from lockstep.cli.options import Scope
-from lockstep.demo.ecosystem import COMPILER, CUDA, Ecosystem
+from lockstep.demo.ecosystem import COMPILER, CUDA, ToyEcosystem
 from lockstep.ecosystem.runners import BuildkiteSettings
 from lockstep.host import files, paths
 from lockstep.job.document import Device
@@ -54,7 +54,7 @@ def measure():
     ):
         device = Device(vendor="nvidia", name="A stand-in", driver="")
         buildkite.on_run = lambda run: run.finish(exit_code=0, tests=1, device=device)
-        toys = Ecosystem.build(folder / "demo", launch=True)
+        toys = ToyEcosystem.build(folder / "demo", launch=True)
         text = files.read_text(toys.folder / "lockstep.yaml")
         text = text.replace("launch_on: local", "launch_on: gpu") + "runners: {gpu: {kind: local}}"
         files.write(toys.folder / "lockstep.yaml", text)

@@ -22,19 +22,19 @@ def demo(folder: Path | None, tutorial: bool) -> int:
     Example:
       lockstep demo
     """
-    from lockstep.demo.ecosystem import Ecosystem
+    from lockstep.demo.ecosystem import ToyEcosystem
     from lockstep.demo.stories import MISCOMPILE, Stories
     from lockstep.demo.terminal import Terminal
 
     if tutorial:
         folder = _new_folder(folder)
-        Ecosystem.for_tutorial(folder)
+        ToyEcosystem.for_tutorial(folder)
         click.echo(f"{folder} holds three packages, a registry and a manifest.")
         return 0
 
     launch, about_kernels = _launching()
     folder = _new_folder(folder)
-    toys = Ecosystem.build(folder, launch=launch)
+    toys = ToyEcosystem.build(folder, launch=launch)
     terminal = Terminal(toys.folder)
     terminal.say(f"{folder} holds a JLL, a compiler, two back-ends and an application.")
     stories = Stories(toys, terminal)

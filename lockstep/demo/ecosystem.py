@@ -21,7 +21,7 @@ _MAINTAINER = ("-c", "user.name=Demo maintainer", "-c", "user.email=maintainer@e
 
 
 @dataclass(frozen=True)
-class Ecosystem:
+class ToyEcosystem:
     folder: Path
     source: Path  # the shipped files that it is made from
 

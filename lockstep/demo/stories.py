@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, Ecosystem
+from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, ToyEcosystem
 from lockstep.demo.terminal import Terminal
 
 MAJORS = ("ToyLLVM_jll@2.0.0", f"ToyCompiler=repos/{COMPILER}#llvm-2")
@@ -13,7 +13,7 @@ MISCOMPILE = f"ToyCompiler=repos/{COMPILER}#cheap-atomics"
 
 @dataclass(frozen=True)
 class Stories:
-    toys: Ecosystem
+    toys: ToyEcosystem
     terminal: Terminal
 
     def set_of_majors(self) -> None:

@@ -3,7 +3,7 @@
 from lockstep.job.document import Extension, Failure, Result
 from lockstep.job.events import SCRIPTS
 from lockstep.job.evidence.evidence import Evidence, broken_extension
-from lockstep.job.sources import Source
+from lockstep.job.sources import PackageOnDisk
 from lockstep.job.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ def with_extensions(result: Result, workspace: Workspace, evidence: Evidence) ->
 
 
 def _load(
-    source: Source, name: str, workspace: Workspace, evidence: Evidence
+    source: PackageOnDisk, name: str, workspace: Workspace, evidence: Evidence
 ) -> tuple[Extension, Failure | None]:
     """There is a failure only where code failed, and not where it could not be had."""
     project = source.project

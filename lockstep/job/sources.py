@@ -21,7 +21,7 @@ from lockstep.julia.lockfile import is_lockfile
 from lockstep.julia.project import FILE_NAMES, Project, parse_project, project_files, workspace_of
 
 
-class Source(NamedTuple):
+class PackageOnDisk(NamedTuple):
     """A developed package on disk."""
 
     package: Developed
@@ -37,7 +37,7 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, Source]]:
+def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, PackageOnDisk]]:
     """Each developed package by UUID. The subject's checkout is made in `scratch`."""
     store, sources = Store(), {}
     everything = (environment.subject, *environment.developed)
@@ -55,13 +55,15 @@ def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, S
                 root, notes = stack.enter_context(_borrowed(store, tree, checkout.url))
             for package, project in zip(packages, projects, strict=True):
                 own_tree = store.tree(named, package.subdir)
-                sources[package.uuid] = Source(package, root, own_tree, project, tuple(notes))
+                sources[package.uuid] = PackageOnDisk(
+                    package, root, own_tree, project, tuple(notes)
+                )
         _finish_subject(store, own, environment, sources)
         yield sources
 
 
 def _finish_subject(
-    store: Store, tree: str, environment: Environment, sources: dict[str, Source]
+    store: Store, tree: str, environment: Environment, sources: dict[str, PackageOnDisk]
 ) -> None:
     subject = sources[environment.subject.uuid]
     projects = list(_readable_projects(store, tree))
@@ -133,7 +135,7 @@ def _without_overrides(store: Store, tree: str, subdirs: Iterable[str]) -> str:
 
 
 def _point_at(
-    sources: Mapping[str, Source], pinned: set[str], root: Path, project: Project
+    sources: Mapping[str, PackageOnDisk], pinned: set[str], root: Path, project: Project
 ) -> None:
     """Makes a project's `[sources]` name the job's own packages.
 

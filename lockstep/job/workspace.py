@@ -20,7 +20,7 @@ from lockstep.job import artifacts
 from lockstep.job.depot import Depots
 from lockstep.job.document import Environment, Task
 from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
-from lockstep.job.sources import Source, checked_out
+from lockstep.job.sources import PackageOnDisk, checked_out
 from lockstep.julia.toolchain import Julia, find_julia
 from lockstep.julia.version import Version
 
@@ -55,14 +55,14 @@ class Workspace:
     environment: Environment
     task: Task
     julia: Julia
-    sources: Mapping[str, Source]
+    sources: Mapping[str, PackageOnDisk]
     scratch: Path
     depots: Depots
     log: process.Log
     deadline: float  # by time.monotonic
 
     @property
-    def subject(self) -> Source:
+    def subject(self) -> PackageOnDisk:
         return self.sources[self.environment.subject.uuid]
 
     @property

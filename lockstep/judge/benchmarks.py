@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal
 
 from lockstep.document import Document
-from lockstep.job.benchmarks.formats import Row
+from lockstep.job.benchmarks.formats import BenchmarkRow
 from lockstep.job.benchmarks.timing import SMALLEST_CHANGE, Timing, differ, timing_of
 from lockstep.judge.harness import altered_parameter
 
@@ -41,7 +41,9 @@ def compare_timings(timings: Iterable[Timing]) -> list[Comparison]:
     return [conclude(timing, _across_rounds(timing)) for timing in timings]
 
 
-def compare_runs(baseline: Mapping[str, Row], new: Mapping[str, Row]) -> list[Comparison]:
+def compare_runs(
+    baseline: Mapping[str, BenchmarkRow], new: Mapping[str, BenchmarkRow]
+) -> list[Comparison]:
     """One run against one other."""
     comparisons = []
     for name, row in new.items():
@@ -64,8 +66,8 @@ def _across_rounds(timing: Timing) -> Opinion:
         return UNMOVED
     old, new = median(before), median(after)
     if excuse := harness_excuse(
-        Row(timing.name, old, timing.unit, parameters=timing.baseline_parameters),
-        Row(timing.name, new, timing.unit, parameters=timing.candidate_parameters),
+        BenchmarkRow(timing.name, old, timing.unit, parameters=timing.baseline_parameters),
+        BenchmarkRow(timing.name, new, timing.unit, parameters=timing.candidate_parameters),
     ):
         return excuse
     if min(len(before), len(after)) < FEWEST_ROUNDS:
@@ -75,7 +77,7 @@ def _across_rounds(timing: Timing) -> Opinion:
     return "unknown", "too noisy to tell"
 
 
-def _between_runs(old: Row, new: Row) -> Opinion:
+def _between_runs(old: BenchmarkRow, new: BenchmarkRow) -> Opinion:
     if not differ(old.value, new.value):
         return UNMOVED
     if excuse := harness_excuse(old, new):
@@ -101,16 +103,16 @@ def _outside_median(size: int) -> int:
     return max(0, int(size / 2 - 1.3 * math.sqrt(size)))
 
 
-def harness_excuse(old: Row, new: Row) -> Opinion | None:
+def harness_excuse(old: BenchmarkRow, new: BenchmarkRow) -> Opinion | None:
     altered = altered_parameter(old, new)
     return ("unknown", f"the harness changed: {altered}") if altered else None
 
 
-def other_unit(old: Row) -> Opinion:
+def other_unit(old: BenchmarkRow) -> Opinion:
     return "unknown", f"the unit changed from {old.unit}"
 
 
-def removed(name: str, row: Row) -> Comparison:
+def removed(name: str, row: BenchmarkRow) -> Comparison:
     return conclude(timing_of(name, [row], []), REMOVED)
 
 

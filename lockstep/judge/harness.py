@@ -2,7 +2,7 @@
 
 import json
 
-from lockstep.job.benchmarks.formats import Parameters, Row
+from lockstep.job.benchmarks.formats import BenchmarkRow, Parameters
 from lockstep.job.benchmarks.timing import SMALLEST_CHANGE, differ
 
 # `tune!` gives what takes a microsecond or less ten evaluations or more. It gives what is slower
@@ -11,7 +11,7 @@ _MANY_EVALS = 10
 _SHORTEST_SAMPLE_NS, _LONGEST_SAMPLE_NS = 5_000, 50_000
 
 
-def altered_parameter(old: Row, new: Row) -> str | None:
+def altered_parameter(old: BenchmarkRow, new: BenchmarkRow) -> str | None:
     """Such as "evals went from 1 to 4". None where the parameters do not account for the move."""
     before, after = old.parameters, new.parameters
     if before is None or after is None or before == after:
@@ -25,7 +25,7 @@ def altered_parameter(old: Row, new: Row) -> str | None:
     return None
 
 
-def _evals_explain(old: Row, was: int, new: Row, now: int) -> bool:
+def _evals_explain(old: BenchmarkRow, was: int, new: BenchmarkRow, now: int) -> bool:
     followed_the_time = (now < was) == (new.value > old.value)
     if followed_the_time and _tuned(old, was) and _tuned(new, now):
         return False
@@ -33,7 +33,7 @@ def _evals_explain(old: Row, was: int, new: Row, now: int) -> bool:
     return not differ(old.value, new.value, max(was / now, now / was) * SMALLEST_CHANGE)
 
 
-def _tuned(row: Row, evals: int) -> bool:
+def _tuned(row: BenchmarkRow, evals: int) -> bool:
     """Whether the tuner could have chosen `evals`. A changed default leaves `evals_set` false."""
     timed = row.to("ns")
     if timed is None or (row.parameters and row.parameters.evals_set):

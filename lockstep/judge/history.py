@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from statistics import median, quantiles
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmarks.formats import SMALLEST, BenchmarkRun, Row, Suites, labelled
+from lockstep.job.benchmarks.formats import SMALLEST, BenchmarkRow, BenchmarkRun, Suites, labelled
 from lockstep.job.benchmarks.timing import differ, timing_of
 from lockstep.judge.benchmarks import (
     ADDED,
@@ -69,7 +69,7 @@ def _only(suites: list[str], name: str) -> str:
     return suites[0] if suites else ""
 
 
-def _compare(label: str, past: list[Row], new: Row) -> Comparison:
+def _compare(label: str, past: list[BenchmarkRow], new: BenchmarkRow) -> Comparison:
     rows = [converted for row in past if (converted := row.to(new.unit))]
     timing = timing_of(label, rows, [new])
     if not rows:
@@ -81,7 +81,7 @@ def _compare(label: str, past: list[Row], new: Row) -> Comparison:
     return conclude(timing, _opinion(rows, levels, new), level=median(levels[-1]))
 
 
-def _opinion(past: list[Row], levels: list[Sequence[float]], new: Row) -> Opinion:
+def _opinion(past: list[BenchmarkRow], levels: list[Sequence[float]], new: BenchmarkRow) -> Opinion:
     level = median(levels[-1])
     if not differ(level, new.value):
         return UNMOVED

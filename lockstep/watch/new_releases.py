@@ -14,7 +14,7 @@ from lockstep.rollout.observe.pulls import leftovers
 from lockstep.rollout.status import RolloutStatus
 from lockstep.session.session import Session
 from lockstep.watch import release_policy
-from lockstep.watch.release_policy import Begun, Move, Refusal, Sightings, Wait
+from lockstep.watch.release_policy import Begun, Exclusion, Move, Sightings, Wait
 from lockstep.watch.run import WatchRun
 from lockstep.watch.summary import Cap
 
@@ -75,7 +75,7 @@ def _test_past_caps(watch_run: WatchRun, move: Move, wait: Wait | None, seen: Si
         watch_run.summary.caps.append(Cap(move, each, commit, tried.get(each.repo), untried))
 
 
-def _is_known_to_break(watch_run: WatchRun, cap: Refusal) -> bool:
+def _is_known_to_break(watch_run: WatchRun, cap: Exclusion) -> bool:
     culprits = (each.culprit for each in watch_run.session.journal.all(Blamed, cap.repo, "main"))
     release = cap.release.uuid, str(cap.release.version)
     return any(each and (each.uuid, each.worst) == release for each in culprits)

@@ -37,7 +37,7 @@ class Sightings:
         return self.is_new(uuid, version) and now - seen < policy.cool_down
 
 
-class Refusal(NamedTuple):
+class Exclusion(NamedTuple):
     """A `[compat]` entry that keeps a package's latest release out."""
 
     repo: str
@@ -55,21 +55,21 @@ class Move:
     """Releases that have to be taken together."""
 
     releases: tuple[Release, ...]  # by name
-    refusals: tuple[Refusal, ...]
+    refusals: tuple[Exclusion, ...]
 
     @property
     def specs(self) -> tuple[str, ...]:
         return tuple(f"{each.name}@{each.version}" for each in self.releases)
 
     @property
-    def caps(self) -> list[Refusal]:
+    def caps(self) -> list[Exclusion]:
         """One for each repository that stops short on purpose."""
         return list(
             {each.repo: each for each in self.refusals[::-1] if each.is_deliberate}.values()
         )
 
     @property
-    def behind(self) -> list[Refusal]:
+    def behind(self) -> list[Exclusion]:
         capped = {each.repo for each in self.caps}
         return [each for each in self.refusals if each.repo not in capped]
 
@@ -100,11 +100,11 @@ def moves(
     """`together` are the packages of each open rollout, which stay one rollout."""
     ignored = ecosystem.manifest.watch.ignore
     latest = {u: p.latest for u, p in packages.items() if p.latest and p.name not in ignored}
-    refusals: dict[str, list[Refusal]] = {}
+    refusals: dict[str, list[Exclusion]] = {}
     graph: nx.Graph[str] = nx.Graph()
     for repo in ecosystem.repos.values():
         used = {uuid: latest[uuid] for uuid in _used_by(repo) & latest.keys()}
-        refused: dict[str, list[Refusal]] = {}
+        refused: dict[str, list[Exclusion]] = {}
         for refusal in _refusals(repo, used):
             for table in (refused, refusals):
                 table.setdefault(refusal.release.uuid, []).append(refusal)
@@ -131,16 +131,16 @@ def _used_by(repo: Repository) -> set[str]:
     return listed - {each.uuid for each in repo.packages}
 
 
-def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Refusal]:
+def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Exclusion]:
     for project in repo.projects:
         for name, uuid in () if project.is_fixture else project.listed.items():
             entry, release = project.compat.get(name), latest.get(uuid)
             if entry and release and widen(entry, release.version) != entry:
-                yield Refusal(repo.name, project.path, entry, release)
+                yield Exclusion(repo.name, project.path, entry, release)
 
 
 def _brought_along(
-    package: Package, release: Release, refusals: Mapping[str, Sequence[Refusal]]
+    package: Package, release: Release, refusals: Mapping[str, Sequence[Exclusion]]
 ) -> Iterator[str]:
     """The refused releases that this one needs, or that cannot come in without it."""
     admitted = (Compat.parse(each.entry) for each in refusals.get(release.uuid, ()))

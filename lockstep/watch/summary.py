@@ -8,12 +8,12 @@ from lockstep.forge.git import Commit
 from lockstep.journal.watch import Traced, Tried
 from lockstep.rollout.status import RolloutStatus
 from lockstep.watch.health import Health
-from lockstep.watch.release_policy import Move, Refusal
+from lockstep.watch.release_policy import Exclusion, Move
 
 
 class Cap(NamedTuple):
     move: Move
-    refusal: Refusal
+    refusal: Exclusion
     set_by: Commit | None
     tried: Tried | None
     untried: str = ""  # why, unless its jobs are merely out

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, Ecosystem
+from lockstep.demo.ecosystem import APP, COMPILER, CUDA, CUDA_CORE, JLL, ROCM, ToyEcosystem
 from lockstep.ecosystem.manifest import read_manifest
 from lockstep.job.document import Job
 from lockstep.job.kernels import compile as compiling
@@ -16,7 +16,7 @@ from lockstep.julia.toolchain import find_julia
 
 @pytest.fixture
 def toys(tmp_path):
-    return Ecosystem.build(tmp_path / "the démo")
+    return ToyEcosystem.build(tmp_path / "the démo")
 
 
 def adopt(toys, branch, *repos):
@@ -57,7 +57,7 @@ def changed(before, after):
 
 @pytest.mark.parametrize("launch", [False, True])
 def test_kernels_are_launched_only_on_request(tmp_path, launch):
-    manifest = read_manifest(Ecosystem.build(tmp_path, launch=launch).folder / "lockstep.yaml")
+    manifest = read_manifest(ToyEcosystem.build(tmp_path, launch=launch).folder / "lockstep.yaml")
     assert manifest.repos[CUDA].suites["kernels"].launch_on == ("local" if launch else None)
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from lockstep.job.benchmarks.formats import Parameters, Row
+from lockstep.job.benchmarks.formats import BenchmarkRow, Parameters
 from lockstep.job.benchmarks.timing import Timing
 from lockstep.judge.benchmarks import Comparison, compare_runs, compare_timings
 
@@ -104,6 +104,6 @@ def test_harness_parameters(old, was, new, now, verdict):
     ],
 )
 def test_one_run_against_one(new, unit, spread, verdict):
-    baseline = {"a": Row("a", 100, "ms", spread=spread)}
-    [result] = compare_runs(baseline, {"a": Row("a", new, unit, spread=spread)})
+    baseline = {"a": BenchmarkRow("a", 100, "ms", spread=spread)}
+    [result] = compare_runs(baseline, {"a": BenchmarkRow("a", new, unit, spread=spread)})
     assert result.verdict == verdict

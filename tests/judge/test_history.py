@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from lockstep.errors import BadInput
-from lockstep.job.benchmarks.formats import BenchmarkRun, Parameters, Row, read
+from lockstep.job.benchmarks.formats import BenchmarkRow, BenchmarkRun, Parameters, read
 from lockstep.judge.history import compare_history
 
 TRIALS = 100
@@ -16,7 +16,9 @@ def run(*rows):
 
 def judge(past, new):
     """Each is a row, or a value in ms."""
-    *runs, last = (run(x if isinstance(x, Row) else Row("a", x, "ms")) for x in [*past, new])
+    *runs, last = (
+        run(x if isinstance(x, BenchmarkRow) else BenchmarkRow("a", x, "ms")) for x in [*past, new]
+    )
     return compare_history({"suite": runs}, {"": [last]})[0]
 
 
@@ -88,10 +90,10 @@ def test_too_little_history():
 
 
 def test_units_are_converted_where_they_can_be():
-    past = [Row("a", 2e6, "ns")] * 5 + [2] * 5
-    assert judge(past, Row("a", 0.002, "s")).verdict == "same"
-    assert judge(past, Row("a", 4000, "us")).ratio == pytest.approx(2)
-    assert judge(past, Row("a", 2, "ops/s")).reason == "the unit changed from ms"
+    past = [BenchmarkRow("a", 2e6, "ns")] * 5 + [2] * 5
+    assert judge(past, BenchmarkRow("a", 0.002, "s")).verdict == "same"
+    assert judge(past, BenchmarkRow("a", 4000, "us")).ratio == pytest.approx(2)
+    assert judge(past, BenchmarkRow("a", 2, "ops/s")).reason == "the unit changed from ms"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,10 @@ def test_units_are_converted_where_they_can_be():
     [("points", True, "slower"), ("GB/s", None, "slower"), ("errors/s", False, "faster")],
 )
 def test_which_way_is_better(unit, stated, verdict):
-    assert judge([Row("a", 10, unit, stated)] * 9, Row("a", 5, unit)).verdict == verdict
+    assert (
+        judge([BenchmarkRow("a", 10, unit, stated)] * 9, BenchmarkRow("a", 5, unit)).verdict
+        == verdict
+    )
 
 
 def test_counts_that_are_zero():
@@ -108,14 +113,16 @@ def test_counts_that_are_zero():
 
 
 def test_after_a_harness_change_rows_are_unknown_until_they_settle():
-    old, new = (Row("a", 4 / evals, "ms", parameters=Parameters(evals=evals)) for evals in (1, 2))
+    old, new = (
+        BenchmarkRow("a", 4 / evals, "ms", parameters=Parameters(evals=evals)) for evals in (1, 2)
+    )
     verdicts = [judge([old] * 20 + [new] * since, new).verdict for since in range(4)]
     assert verdicts == ["unknown", "unknown", "unknown", "same"]
 
 
 def test_added_and_removed_rows():
-    kept, gone, added = (Row(name, 1, "ms") for name in ("kept", "gone", "added"))
-    history = {"cpu": [run(kept, gone)] * 9, "gpu": [run(Row("other", 1, "ms"))]}
+    kept, gone, added = (BenchmarkRow(name, 1, "ms") for name in ("kept", "gone", "added"))
+    history = {"cpu": [run(kept, gone)] * 9, "gpu": [run(BenchmarkRow("other", 1, "ms"))]}
     results = compare_history(history, {"": [run(kept, added)]})
     assert [(each.name, each.verdict, each.reason.split(":")[0]) for each in results] == [
         ("kept", "same", "within 10%"),
@@ -125,7 +132,7 @@ def test_added_and_removed_rows():
 
 
 def test_suites_that_share_a_name_are_never_mixed():
-    slow, fast = run(Row("a", 9, "ms")), run(Row("a", 1, "ms"))
+    slow, fast = run(BenchmarkRow("a", 9, "ms")), run(BenchmarkRow("a", 1, "ms"))
     history = {"cpu": [slow] * 9, "gpu": [fast] * 9}
     results = compare_history(history, {"cpu": [slow], "gpu": [slow]})
     assert {each.name: each.verdict for each in results} == {"cpu: a": "same", "gpu: a": "slower"}

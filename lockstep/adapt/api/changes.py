@@ -30,7 +30,7 @@ class ApiChange(NamedTuple):
     lost_fields: tuple[str, ...] = ()  # then the places to change are where these are read
 
 
-class Comparison:
+class ApiDiff:
     def __init__(self, package: str, old: Code, new: Code) -> None:
         self.package, self.old, self.new = package, Surface(package, old), Surface(package, new)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from lockstep.adapt.adaptation import Example
-from lockstep.adapt.api.changes import Comparison
+from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.api.methods import optional_parameters
 from lockstep.adapt.mining.alignment import TOKEN, Pair
 from lockstep.adapt.mining.diff import Diff, quoted
-from lockstep.adapt.mining.generalise import Candidate, candidates, is_same_argument
+from lockstep.adapt.mining.generalise import Generalisation, candidates, is_same_argument
 from lockstep.adapt.mining.renames import is_same_statement, statement_of
 from lockstep.adapt.mining.terms import Term, bindings
 from lockstep.adapt.syntax.scopes import (
@@ -26,14 +26,14 @@ _HABIT = 4  # edits for each place that goes against them, to be worth a hint
 
 
 class CallMiner:
-    def __init__(self, diff: Diff, api: Comparison, renames: Mapping[str, str]) -> None:
+    def __init__(self, diff: Diff, api: ApiDiff, renames: Mapping[str, str]) -> None:
         self._diff, self._api, self._renames = diff, api, renames
-        self.habits: dict[Candidate, tuple[Example, ...]] = {}  # true in most places, not in all
+        self.habits: dict[Generalisation, tuple[Example, ...]] = {}  # mostly true, not always
         self.rewrites = self._mine()
 
-    def _mine(self) -> dict[Candidate, tuple[Example, ...]]:
-        found: dict[Candidate, tuple[Example, ...]] = {}
-        refuted: set[Candidate] = set()
+    def _mine(self) -> dict[Generalisation, tuple[Example, ...]]:
+        found: dict[Generalisation, tuple[Example, ...]] = {}
+        refuted: set[Generalisation] = set()
         for old, new in self._diff.alignment.changed:
             for candidate in self._candidates(old, new):
                 if candidate not in found and candidate not in refuted:
@@ -52,7 +52,7 @@ class CallMiner:
         patterns = [each.old for each in found]
         return {each: found[each] for each in found if patterns.count(each.old) == 1}
 
-    def _candidates(self, old: Node, new: Node) -> Iterator[Candidate]:
+    def _candidates(self, old: Node, new: Node) -> Iterator[Generalisation]:
         if old.dotted:
             leaf = old.children[-1] if old.children else old
             is_constant = reference(leaf) and not call_of(old) and not new.dotted
@@ -95,7 +95,7 @@ class CallMiner:
             for term in terms
         )
 
-    def _forwarders(self) -> Iterator[tuple[Candidate, Example]]:
+    def _forwarders(self) -> Iterator[tuple[Generalisation, Example]]:
         """A deleted method that only called another can be written out at each of its calls."""
         for name in self._api.edited:
             label = ".".join(name[1:])
@@ -147,7 +147,7 @@ class CallMiner:
 
         return substituted(after) if values else after
 
-    def _evidence(self, rule: Candidate) -> tuple[list[Pair], int]:
+    def _evidence(self, rule: Generalisation) -> tuple[list[Pair], int]:
         """The edits that bear a rule out, and the number of places that go against it."""
         pairs, against = [], 0
         for mention in self._diff.old.mentions(subject(rule.old)):
@@ -159,7 +159,7 @@ class CallMiner:
                     against += agrees is False
         return pairs, against
 
-    def _support(self, rule: Candidate) -> tuple[Example, ...]:
+    def _support(self, rule: Generalisation) -> tuple[Example, ...]:
         """Nothing where the evidence is too thin for what the rule claims."""
         name, function = subject(rule.old), rule.old.callee
         if not self._api.is_touched(self._api.full(name), function.label):
@@ -193,7 +193,9 @@ class CallMiner:
         names = self._api.full(name), self._api.full(self._renames.get(name, name))
         return any(self._api.no_longer_fits(old, *names, self._renames) for old, _ in pairs)
 
-    def _agrees(self, rule: Candidate, given: dict[str, Term], old: Node, new: Node) -> bool | None:
+    def _agrees(
+        self, rule: Generalisation, given: dict[str, Term], old: Node, new: Node
+    ) -> bool | None:
         """None where the place was changed for other reasons too, and so shows neither."""
         before, after = self._terms(old, new)
         before = before.renamed(self._renames)
@@ -220,7 +222,7 @@ def _is_kept(old: Term, new: Term) -> bool:
     return all(map(_is_kept, old.parts, new.parts)) if is_list else is_same_argument(old, new)
 
 
-def _only_moves(rule: Candidate) -> bool:
+def _only_moves(rule: Generalisation) -> bool:
     values = (*rule.new.parts[1:], *(value for _, value in rule.new.keywords))
     return rule.new.is_call and all(each.kind[0] == "$" for each in values)
 

@@ -13,7 +13,7 @@ _STILL_THE_SAME = 0.6  # an argument that was edited too, for a reason of its ow
 _WHEREABOUTS = ("@__DIR__", "@__FILE__", "@__LINE__", "@__MODULE__")
 
 
-class Candidate(NamedTuple):
+class Generalisation(NamedTuple):
     old: Term
     new: Term
 
@@ -40,11 +40,11 @@ class Candidate(NamedTuple):
         )
 
 
-def candidates(old: Term, new: Term, renames: Mapping[str, str]) -> Iterator[Candidate]:
+def candidates(old: Term, new: Term, renames: Mapping[str, str]) -> Iterator[Generalisation]:
     """The most general first. None where the edit brings in a local variable."""
     if not old.is_call:
         if _is_closed(new):
-            yield Candidate(old, new)
+            yield Generalisation(old, new)
         return
     # One of the upstream's names, or a call that loses the wrapper around it.
     anchors = (
@@ -78,7 +78,7 @@ class _Generaliser:
         self._names = (ascii_lowercase[n % 26] * (n // 26 + 1) for n in count())
         self._is_ambiguous = False
 
-    def candidate(self) -> Candidate | None:
+    def candidate(self) -> Generalisation | None:
         old, new = self._old, self._new
         callee = old.callee.renamed(self._renames)
         calls = (each for each in new.walk() if each.is_call and each.callee == callee)
@@ -95,7 +95,7 @@ class _Generaliser:
         pattern = self._opened(old)
         if old.kind == heir.kind == "call":
             pattern = _with_other_keywords(pattern, set())
-        found = Candidate(pattern, self._template(new))
+        found = Generalisation(pattern, self._template(new))
         added = [
             part for part in _fixed(found.new) if part not in _fixed(pattern.renamed(self._renames))
         ]
@@ -176,7 +176,7 @@ def _is_closed(term: Term) -> bool:
     )
 
 
-def _for_any_arguments(found: Candidate) -> Candidate | None:
+def _for_any_arguments(found: Generalisation) -> Generalisation | None:
     """Where only keywords change, the number of other arguments does not matter."""
     old, new = found
     arguments = old.parts[1:]
@@ -185,11 +185,11 @@ def _for_any_arguments(found: Candidate) -> Candidate | None:
         return None
     if len(old.keywords) < 2 or {*arguments} & {t for _, v in new.keywords for t in v.walk()}:
         return None
-    wider = Candidate(*(each._replace(parts=(each.parts[0], ARGUMENTS)) for each in found))
+    wider = Generalisation(*(each._replace(parts=(each.parts[0], ARGUMENTS)) for each in found))
     used = [each for each in wider.old.walk() if each.kind == "$"]
     letters = {each: Term("$", name) for each, name in zip(used, ascii_lowercase, strict=False)}
 
     def relettered(term: Term) -> Term:
         return letters.get(term) or term.mapped(relettered)
 
-    return Candidate(*map(relettered, wider))
+    return Generalisation(*map(relettered, wider))

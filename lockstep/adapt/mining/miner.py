@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Example
-from lockstep.adapt.api.changes import Comparison
+from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.mining.alignment import Pair, squeezed
 from lockstep.adapt.mining.calls import CallMiner, subject
 from lockstep.adapt.mining.diff import Diff
-from lockstep.adapt.mining.generalise import Candidate
+from lockstep.adapt.mining.generalise import Generalisation
 from lockstep.adapt.mining.renames import RenameFinder, is_defined_here, is_same_statement
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.scopes import call_of
@@ -24,7 +24,7 @@ class MinedRule(NamedTuple):
 class Miner:
     """Names are written from the package down, as in a rule: `Runtime.link`."""
 
-    def __init__(self, diff: Diff, api: Comparison) -> None:
+    def __init__(self, diff: Diff, api: ApiDiff) -> None:
         self._diff, self._api = diff, api
         renames = RenameFinder(diff, api).renames()
         self.renames = {old: each.heir for old, each in renames.items()}
@@ -58,12 +58,12 @@ class Miner:
             if is_edit and self._diff.old.term(old) != self._diff.new.term(new):
                 yield old, new
 
-    def _rewrite(self, rule: Candidate, examples: tuple[Example, ...]) -> MinedRule:
+    def _rewrite(self, rule: Generalisation, examples: tuple[Example, ...]) -> MinedRule:
         return MinedRule(
             _entry("rewrite", *map(str, self._tidied(rule))), subject(rule.old), examples
         )
 
-    def _tidied(self, rule: Candidate) -> Candidate:
+    def _tidied(self, rule: Generalisation) -> Generalisation:
         """Without `$rest...`, for a function that takes no keywords."""
         methods = self._api.old.methods(self._api.full(rule.old.callee.label))
         if not methods or any(each.keywords or each.takes_any_keyword for each in methods):
@@ -72,7 +72,7 @@ class Miner:
         def plain(term: Term) -> Term:
             return term._replace(keywords=tuple(k for k in term.keywords if k[0])).mapped(plain)
 
-        return Candidate(*map(plain, rule))
+        return Generalisation(*map(plain, rule))
 
 
 def _entry(kind: str, old: str, new: str) -> RuleEntry:

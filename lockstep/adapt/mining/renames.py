@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Example
-from lockstep.adapt.api.changes import Comparison
+from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice, squeezed
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.terms import Term
@@ -24,7 +24,7 @@ class Rename(NamedTuple):
 
 
 class RenameFinder:
-    def __init__(self, diff: Diff, api: Comparison) -> None:
+    def __init__(self, diff: Diff, api: ApiDiff) -> None:
         self._diff, self._api = diff, api
 
     def renames(self) -> dict[str, Rename]:
@@ -106,7 +106,7 @@ def _was_mispaired(old: Node, new: Node, heir: Term) -> bool:
     return times(word, new.source.data) >= times(word_of(leaf.name), data) > 0
 
 
-def is_same_statement(api: Comparison, old: Node, new: Node) -> bool:
+def is_same_statement(api: ApiDiff, old: Node, new: Node) -> bool:
     """Whether the code around a replaced name or call is as it was, but for other renames."""
     if is_defined_here(old) != is_defined_here(new):
         return False

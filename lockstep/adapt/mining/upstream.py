@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from lockstep.adapt.adaptation import Crossing, Example
-from lockstep.adapt.api.changes import ApiChange, Comparison
+from lockstep.adapt.api.changes import ApiChange, ApiDiff
 from lockstep.adapt.api.methods import passed
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.mining.diff import Diff, Side
@@ -27,7 +27,7 @@ class UpstreamDiff:
     ) -> None:
         self.title = crossing.title
         codes = [Code(parser, julia_files(store, tree)) for tree in (old, new)]
-        self.api = Comparison(crossing.name, *codes)
+        self.api = ApiDiff(crossing.name, *codes)
         sides = (Side(each.code, each) for each in (self.api.old, self.api.new))
         self._diff = Diff(self.title, *sides)
         edited = store.listing(old).items() - store.listing(new).items()

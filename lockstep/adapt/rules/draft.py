@@ -127,9 +127,7 @@ class Draft:
                 covered=frozenset(self.covered),
             )
         if self.unparsed:
-            raise BadInput(
-                "\n".join(f"{each}." for each in self.unparsed), "Fix it and run again."
-            )
+            raise BadInput("\n".join(f"{each}." for each in self.unparsed), "Fix it and run again.")
         for note in self.left:
             tell(note)
         return None

@@ -50,7 +50,7 @@ class Parameters(Document):
     gcsample: bool | None = None
 
 
-class Row(NamedTuple):
+class BenchmarkRow(NamedTuple):
     name: str
     value: float
     unit: str
@@ -58,7 +58,7 @@ class Row(NamedTuple):
     parameters: Parameters | None = None
     spread: float | None = None  # within the run, on either side of the value
 
-    def to(self, unit: str) -> "Row | None":
+    def to(self, unit: str) -> "BenchmarkRow | None":
         """The same row in `unit`, if that measures the same thing."""
         if unit == self.unit:
             return self
@@ -69,25 +69,25 @@ class Row(NamedTuple):
 
 
 class BenchmarkRun(NamedTuple):
-    rows: dict[str, Row]
+    rows: dict[str, BenchmarkRow]
     stamp: str = ""  # its commit and date, where it comes from a data.js
 
 
 Suites = dict[str, list[BenchmarkRun]]  # oldest run first; only a data.js names its suites
 
 
-def bigger_is_better(*rows: Row) -> bool:
+def bigger_is_better(*rows: BenchmarkRow) -> bool:
     """What the first row that says so says, else what the unit suggests."""
     stated = (row.bigger_is_better for row in rows if row.bigger_is_better is not None)
     return next(stated, units.is_rate(rows[0].unit))
 
 
-def latest(suites: Suites) -> dict[str, Row]:
+def latest(suites: Suites) -> dict[str, BenchmarkRow]:
     """The rows of each suite's last run, by label."""
     return {label: row for label, _, row in labelled(suites)}
 
 
-def labelled(suites: Suites) -> list[tuple[str, str, Row]]:
+def labelled(suites: Suites) -> list[tuple[str, str, BenchmarkRow]]:
     """Label, suite and row for the last runs. The label is the name, unless suites share that."""
     uses = Counter(name for runs in suites.values() for name in runs[-1].rows)
     return [
@@ -161,8 +161,8 @@ def _recorded_run(run: Any, origin: str) -> BenchmarkRun:
     return _run(rows, origin, f"{commit} {run.get('date')}" if commit else "")
 
 
-def _run(rows: Iterable[Row], origin: str, stamp: str = "") -> BenchmarkRun:
-    named: dict[str, Row] = {}
+def _run(rows: Iterable[BenchmarkRow], origin: str, stamp: str = "") -> BenchmarkRun:
+    named: dict[str, BenchmarkRow] = {}
     for row in rows:
         if row.name in named:
             raise BadInput(f"{origin}: two rows are named {row.name!r}.", "Rename one.")
@@ -174,7 +174,7 @@ def _run(rows: Iterable[Row], origin: str, stamp: str = "") -> BenchmarkRun:
     return BenchmarkRun(named, stamp)
 
 
-def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[Row]:
+def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[BenchmarkRow]:
     for number, row in enumerate(rows, 1):
         name = row.get("name") if isinstance(row, dict) else None
         if not isinstance(name, str) or not name.strip():
@@ -188,10 +188,12 @@ def _custom_rows(rows: list[Any], bigger: bool | None, origin: str) -> Iterator[
         value = _number(row.get("value"), where)
         parameters = _parameters(str(row.get("extra")).partition("params=")[2].partition("\n")[0])
         spread = _spread(str(row.get("range")), value)
-        yield Row(_tidy(name, origin), value, _tidy(unit, origin), direction, parameters, spread)
+        yield BenchmarkRow(
+            _tidy(name, origin), value, _tidy(unit, origin), direction, parameters, spread
+        )
 
 
-def _saved_rows(saved: Any, keys: tuple[str, ...], origin: str) -> Iterator[Row]:
+def _saved_rows(saved: Any, keys: tuple[str, ...], origin: str) -> Iterator[BenchmarkRow]:
     """What `BenchmarkTools.save` wrote, under the names that github-action-benchmark gives."""
     name = _tidy("/".join(keys), origin) or "benchmark"
     where = f"{origin}: row {name!r}"
@@ -210,12 +212,12 @@ def _saved_rows(saved: Any, keys: tuple[str, ...], origin: str) -> Iterator[Row]
             for key, member in members.items():
                 yield from _saved_rows(member, (*keys, key), origin)
         case "TrialEstimate", _:
-            yield Row(name, _number(fields.get("time"), where), "ns", False, parameters)
+            yield BenchmarkRow(name, _number(fields.get("time"), where), "ns", False, parameters)
         case "Trial", {"times": [_, *_] as samples}:
             times = [_number(sample, where) for sample in samples]
             median = statistics.median(times)
             spread = statistics.median(abs(time - median) for time in times) if times[1:] else None
-            yield Row(name, median, "ns", False, parameters, spread)
+            yield BenchmarkRow(name, median, "ns", False, parameters, spread)
         case _:
             remedy = "Save what `run(suite)` returns, or its `median` or `minimum`."
             raise BadInput(f"{where} is a {kind!r} with no times.", remedy)

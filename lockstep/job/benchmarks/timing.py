@@ -11,7 +11,7 @@ from pydantic import Field
 from lockstep.document import Document
 from lockstep.errors import BadInput
 from lockstep.job.benchmarks import formats
-from lockstep.job.benchmarks.formats import Parameters, Row
+from lockstep.job.benchmarks.formats import BenchmarkRow, Parameters
 
 VARIABLE = "LOCKSTEP_BENCHMARKS"
 SMALLEST_CHANGE = 1.1  # as a ratio; anything less is "same"
@@ -53,7 +53,7 @@ def run_both(run: Callable[[Side, Path], bool], folder: Path) -> tuple[Timing, .
     Raises BadInput where a script succeeds and leaves no readable results.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    rounds: dict[Side, list[dict[str, Row]]] = {"baseline": [], "candidate": []}
+    rounds: dict[Side, list[dict[str, BenchmarkRow]]] = {"baseline": [], "candidate": []}
     for number in range(1, MOST_ROUNDS + 1):
         # The sides take turns to go first, so that a machine that warms up favours neither.
         for side in sorted(rounds, reverse=number % 2 == 0):
@@ -69,7 +69,7 @@ def run_both(run: Callable[[Side, Path], bool], folder: Path) -> tuple[Timing, .
     return timings
 
 
-def _results(side: Side, path: Path) -> dict[str, Row]:
+def _results(side: Side, path: Path) -> dict[str, BenchmarkRow]:
     if not path.is_file():
         raise BadInput(
             f"The benchmark script wrote no results for the {side}.",
@@ -78,7 +78,9 @@ def _results(side: Side, path: Path) -> dict[str, Row]:
     return formats.latest(formats.read(path))
 
 
-def _timings(baseline: list[dict[str, Row]], candidate: list[dict[str, Row]]) -> tuple[Timing, ...]:
+def _timings(
+    baseline: list[dict[str, BenchmarkRow]], candidate: list[dict[str, BenchmarkRow]]
+) -> tuple[Timing, ...]:
     newest = {name: row for rows in baseline + candidate for name, row in rows.items()}
     timings = []
     for name, row in sorted(newest.items()):
@@ -90,7 +92,7 @@ def _timings(baseline: list[dict[str, Row]], candidate: list[dict[str, Row]]) ->
     return tuple(timings)
 
 
-def timing_of(name: str, before: list[Row], after: list[Row]) -> Timing:
+def timing_of(name: str, before: list[BenchmarkRow], after: list[BenchmarkRow]) -> Timing:
     """From rows that are all in one unit, oldest first."""
     newest_first = (before + after)[::-1]
     return Timing(

@@ -1,4 +1,4 @@
-"""The child process that launches one kernel: a Kernel on standard input, a Report in a file.
+"""The child process that launches one kernel: a Kernel on standard input, a LaunchReport in a file.
 
 A fault ruins a process's CUDA context and can crash the driver's library, so each kernel has a
 process to itself.
@@ -12,7 +12,7 @@ from typing import Any
 
 from cuda.bindings import driver as cuda
 
-from lockstep.job.kernels.document import Kernel, Outcome, Report
+from lockstep.job.kernels.document import Kernel, LaunchReport, Outcome
 from lockstep.job.kernels.reference import difference
 
 SAMPLES = 20
@@ -38,7 +38,7 @@ def call(function: Callable[..., Any], *args: object) -> Any:
     return values[0] if values else None
 
 
-class Loaded:
+class LoadedKernel:
     """A kernel with its arguments in device memory."""
 
     def __init__(self, kernel: Kernel) -> None:
@@ -82,12 +82,12 @@ class Loaded:
         return None
 
 
-def examine(kernel: Kernel) -> Report:
+def examine(kernel: Kernel) -> LaunchReport:
     """A DriverError that escapes is the machine's trouble, not the kernel's."""
     call(cuda.cuInit, 0)
     context = call(cuda.cuDevicePrimaryCtxRetain, call(cuda.cuDeviceGet, 0))
     call(cuda.cuCtxSetCurrent, context)
-    loaded, seconds = Loaded(kernel), []
+    loaded, seconds = LoadedKernel(kernel), []
     try:
         module = call(cuda.cuModuleLoadData, kernel.code + b"\0")
         function = call(cuda.cuModuleGetFunction, module, kernel.entry.encode())
@@ -95,13 +95,13 @@ def examine(kernel: Kernel) -> Report:
         for _ in range(1 + SAMPLES):
             seconds.append(loaded.launch(function))
             if mistake := loaded.mistake():
-                return Report(outcome="wrong", message=mistake)
+                return LaunchReport(outcome="wrong", message=mistake)
     except DriverError as error:
         if str(error) in _MACHINE_TROUBLE:
             raise
         outcome: Outcome = "unsupported" if str(error) in _TOO_OLD else "faulted"
-        return Report(outcome=outcome, message=f"The driver reports {error}.")
-    return Report(outcome="passed", seconds=tuple(seconds[1:]))  # the first one warms up
+        return LaunchReport(outcome=outcome, message=f"The driver reports {error}.")
+    return LaunchReport(outcome="passed", seconds=tuple(seconds[1:]))  # the first one warms up
 
 
 if __name__ == "__main__":

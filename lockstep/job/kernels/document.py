@@ -73,7 +73,7 @@ class Launch(Document):
     seconds: tuple[float, ...] = ()  # one for each timed launch, by the device's clock
 
 
-class Report(Document):
+class LaunchReport(Document):
     """What the process that launched a kernel tells its parent."""
 
     outcome: Outcome

@@ -13,7 +13,7 @@ from lockstep.errors import Unavailable
 from lockstep.host.process import Log
 from lockstep.job.document import Device, Failure, Job, Result, Status
 from lockstep.job.kernels.code import plain_ptx
-from lockstep.job.kernels.document import Kernel, Launch, Report
+from lockstep.job.kernels.document import Kernel, Launch, LaunchReport
 from lockstep.job.kernels.gpu import Card, find_card
 
 LAUNCH_SECONDS = 60
@@ -62,10 +62,10 @@ def run(job: Job, log: Log) -> Result:
     return _result(job, card, reports, time.monotonic() - started)
 
 
-def _launch(kernel: Kernel, card: Card, deadline: float, log: Log) -> Report:
+def _launch(kernel: Kernel, card: Card, deadline: float, log: Log) -> LaunchReport:
     if not (card.runs(kernel.target) and kernel.has_reference):
         why = f"{card.name} cannot run it." if kernel.has_reference else "It has no reference."
-        report = Report(outcome="unsupported", message=why)
+        report = LaunchReport(outcome="unsupported", message=why)
     else:
         report = _in_child(kernel, max(0, min(LAUNCH_SECONDS, deadline - time.monotonic())))
     said = f"{kernel.name} for {kernel.target}: {report.outcome}. {report.message}"
@@ -73,7 +73,7 @@ def _launch(kernel: Kernel, card: Card, deadline: float, log: Log) -> Report:
     return report
 
 
-def _in_child(kernel: Kernel, seconds: float) -> Report:
+def _in_child(kernel: Kernel, seconds: float) -> LaunchReport:
     with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
         report = Path(folder, "report.json")
         try:
@@ -85,18 +85,18 @@ def _in_child(kernel: Kernel, seconds: float) -> Report:
                 timeout=seconds,
             )
         except subprocess.TimeoutExpired:
-            return Report(outcome="timeout", message=f"It was stopped after {seconds:.0f} s.")
+            return LaunchReport(outcome="timeout", message=f"It was stopped after {seconds:.0f} s.")
         if report.exists():
-            return Report.model_validate_json(report.read_bytes())
+            return LaunchReport.model_validate_json(report.read_bytes())
     if -child.returncode in _CRASHES:
         crash = signal.Signals(-child.returncode).name
-        return Report(outcome="faulted", message=f"Its process crashed with {crash}.")
+        return LaunchReport(outcome="faulted", message=f"Its process crashed with {crash}.")
     said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     raise Unavailable(f"The GPU could not be used: {said or f'status {child.returncode}'}")
 
 
 def _result(
-    job: Job, card: Card, reports: Sequence[tuple[Kernel, Report]], seconds: float
+    job: Job, card: Card, reports: Sequence[tuple[Kernel, LaunchReport]], seconds: float
 ) -> Result:
     ran = [(kernel, report) for kernel, report in reports if report.outcome != "unsupported"]
     failures = tuple(
