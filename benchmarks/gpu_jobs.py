@@ -17,7 +17,7 @@ from lockstep.host import files, paths
 from lockstep.job.document import Device
 from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.rollout.sync import Sync, propose_rollout
-from tests.support.buildkite import ORGANIZATION, BuildkiteStandIn
+from tests.support.services.buildkite import ORGANIZATION, BuildkiteStandIn
 
 PATCHES = paths.shipped("manifests") / "demo/changes/tuning" / COMPILER
 

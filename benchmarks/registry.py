@@ -12,8 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.harness import LOCKSTEP, SHARED, Cost, Figure, cost, scratch
 from lockstep.host import paths
-from lockstep.julia import contents
-from lockstep.julia.package import UUID_PATTERN
+from lockstep.julia.registry import contents
+from lockstep.julia.registry.package import UUID_PATTERN
 from lockstep.julia.toolchain import find_julia
 
 GENERAL = SHARED / "registry/General.toml"

@@ -10,7 +10,7 @@ from unittest import mock
 from benchmarks.harness import Figure, scratch
 from lockstep.ecosystem.manifest import Manifest, Suite
 from lockstep.job.document import Failure, Loaded, Result
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.released.run import ReleasedCI, ReleasedOptions
 from lockstep.scheduler import scheduler
 from lockstep.scheduler.results import ResultStore

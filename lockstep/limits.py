@@ -1,4 +1,7 @@
-"""The limits on input that several modules share. docs/limits.md lists these and the rest."""
+"""The limits on input that several modules share.
+
+docs/reference/limits.md lists these and the rest.
+"""
 
 MIB = 2**20
 

@@ -1,7 +1,7 @@
 # The JuliaGPU ecosystem: `lockstep plan GPUCompiler@3 --manifest juliagpu`.
 #
 # Planning works with this file as it is. To run its GPU suites, copy it and add `install:` and
-# `control:`; the Buildkite pipeline "lockstep" has to exist (see docs/runners.md).
+# `control:`; the Buildkite pipeline "lockstep" has to exist (see docs/reference/runners.md).
 #
 # JLLs need no entry: the project files name them and General supplies them. Those that move
 # these repositories are AMDGPU_LLVM_Backend_jll, NVPTX_LLVM_Backend_jll, SPIRV_LLVM_Backend_jll,

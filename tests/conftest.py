@@ -7,7 +7,11 @@ from hypothesis import settings
 from lockstep.host import paths
 from tests.support.world import World
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.pretend", "tests.support.julia_server"]
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.pretend",
+    "tests.support.services.julia_server",
+]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 # Julia, its depot and other tools are too slow to install for each test.

@@ -13,21 +13,22 @@ from lockstep import __version__
 from lockstep.cli.options import BAD_INPUT, INTERRUPTED, UNPROVEN
 from lockstep.errors import BadInput, LockstepError, did_you_mean
 
-# Each is in the module of its name, and imports what is heavy in its body, so help stays quick.
+# A heading of the help and its commands, by folder. Each command is in the module of its name, and
+# imports what is heavy in its body, so help stays quick.
 GROUPS = {
-    "Get started": ("demo", "init", "doctor"),
-    "See what a bump breaks": ("plan", "test", "rules", "graph", "bisect"),
-    "Change one checkout": ("edit", "adapt"),
-    "Take a bump through every dependent": ("start", "sync", "status", "cancel"),
-    "Ask the registry": ("dependents", "resolve", "why"),
-    "Run in CI": ("pipeline", "bot", "watch"),
-    "Tools": ("job", "bench", "cache"),
+    "starting": ("Get started", "demo", "init", "doctor"),
+    "impact": ("See what a bump breaks", "plan", "test", "rules", "graph", "bisect"),
+    "checkout": ("Change one checkout", "edit", "adapt"),
+    "rollout": ("Take a bump through every dependent", "start", "sync", "status", "cancel"),
+    "registry": ("Ask the registry", "dependents", "resolve", "why"),
+    "ci": ("Run in CI", "pipeline", "bot", "watch"),
+    "tools": ("Tools", "job", "bench", "cache"),
 }
-COMMANDS = tuple(name for names in GROUPS.values() for name in names)
+COMMANDS = {name: folder for folder, (_, *names) in GROUPS.items() for name in names}
 
 
 def _command(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"lockstep.cli.{name}"), name)
+    command: click.Command = getattr(import_module(f"lockstep.cli.{COMMANDS[name]}.{name}"), name)
     return command
 
 
@@ -45,7 +46,7 @@ class Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
-        for purpose, names in GROUPS.items():
+        for purpose, *names in GROUPS.values():
             with formatter.section(purpose):
                 formatter.write_dl([(name.ljust(width), _summary(name)) for name in names])
 

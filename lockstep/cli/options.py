@@ -14,7 +14,7 @@ from lockstep.host import paths
 
 if TYPE_CHECKING:
     from lockstep.ecosystem.manifest import Manifest
-    from lockstep.julia.registry import Registries
+    from lockstep.julia.registry.registries import Registries
     from lockstep.session.session import Session
 
 BAD_INPUT, UNPROVEN, INTERRUPTED = 2, 3, 130
@@ -85,7 +85,7 @@ class Scope(NamedTuple):
         return read_manifest(manifest_path(self.manifest_name or DEFAULT_MANIFEST))
 
     def registries(self, *, refresh: bool = False) -> "Registries":
-        from lockstep.julia.registry import Registries
+        from lockstep.julia.registry.registries import Registries
 
         locations: Sequence[str] | None = self.registry_paths or None
         if not locations and self.has_ecosystem:
@@ -97,7 +97,7 @@ class Scope(NamedTuple):
     def bare_session(self, folder: Path, *, default_registries: bool = False) -> "Session":
         """For work on one checkout, with no ecosystem around it."""
         from lockstep.ecosystem.manifest import Manifest
-        from lockstep.julia.registry import Registries
+        from lockstep.julia.registry.registries import Registries
         from lockstep.session.session import Session
 
         registries = (

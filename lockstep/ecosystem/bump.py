@@ -25,7 +25,7 @@ from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
 from lockstep.host import download
 from lockstep.julia.project import Project
-from lockstep.julia.registry import Package, Registries
+from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 

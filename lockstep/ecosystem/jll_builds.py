@@ -27,7 +27,7 @@ from lockstep.host.machine import Platform, platform_here
 from lockstep.julia import artifacts
 from lockstep.julia.artifacts import Binding
 from lockstep.julia.project import Project
-from lockstep.julia.registry import Package
+from lockstep.julia.registry.registries import Package
 from lockstep.julia.version import Version
 
 log = logging.getLogger(__name__)

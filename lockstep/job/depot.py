@@ -16,7 +16,7 @@ from typing import Self
 
 from lockstep.host import files, paths
 from lockstep.job.events import SCRIPTS
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 
 IMAGES_KEPT = 20  # of one package: each version of each dependency makes another
 

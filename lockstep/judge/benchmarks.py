@@ -1,4 +1,7 @@
-"""Whether a benchmark moved between a baseline and a candidate. docs/performance.md explains."""
+"""Whether a benchmark moved between a baseline and a candidate.
+
+docs/reference/testing/performance.md explains.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -12,7 +12,7 @@ from lockstep.judge.kernels import KernelChange
 from lockstep.judge.verdict import Verdict
 
 _NEXT_MOVES = {
-    Verdict.REGRESSED: "Fix the upstream, or adapt the dependent with `--pair` or `/lockstep pair`.",
+    Verdict.REGRESSED: "Fix the upstream, or give adapted code with `--pair` or `/lockstep pair`.",
     Verdict.BLOCKED: "Lift the bounds in the way, or add their packages to the manifest.",
     Verdict.ALREADY_RED: "Fix the dependent, or accept already-red meanwhile.",
     Verdict.FLAKY: "Run it again, with `--retry` or `/lockstep retry`.",

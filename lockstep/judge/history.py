@@ -1,4 +1,7 @@
-"""Judges each benchmark of one run against its own history. docs/performance.md explains."""
+"""Judges each benchmark of one run against its own history.
+
+docs/reference/testing/performance.md explains.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
-"""The tests that a baseline ran and a candidate did not. docs/verdicts.md gives the rules.
+"""The tests that a baseline ran and a candidate did not.
 
 A test is known by its testset and its line, so it does not matter how often a loop ran it.
+docs/reference/testing/verdicts.md gives the rules.
 """
 
 import posixpath

@@ -17,9 +17,9 @@ from lockstep.forge.forge import Forge
 from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
 from lockstep.host import files
-from lockstep.julia import contents, locations
-from lockstep.julia.index import Index
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry import contents, locations
+from lockstep.julia.registry.index import Index
+from lockstep.julia.registry.registries import Registries
 from lockstep.session.session import Session
 
 Refs = tuple[dict[str, str], dict[str, str]]

@@ -15,7 +15,7 @@ from lockstep.ecosystem.ecosystem import Ecosystem, Home
 from lockstep.julia.bounds import is_below_floor
 from lockstep.julia.compat import Compat
 from lockstep.julia.project import Project
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
 

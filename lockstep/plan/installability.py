@@ -9,7 +9,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.julia import toolchain
 from lockstep.julia.bounds import caps
 from lockstep.julia.compat import Compat
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version, described, stdlibs
 from lockstep.julia.version import Version

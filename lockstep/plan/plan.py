@@ -12,7 +12,7 @@ from lockstep.english import listed
 from lockstep.julia import bounds
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.project import Project
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 from lockstep.plan.install_set import InstallSet, InstallSetBuilder, Lift

@@ -6,7 +6,7 @@ import networkx as nx
 
 from lockstep.ecosystem.bump import Bump
 from lockstep.errors import BadInput, did_you_mean
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release
 
 

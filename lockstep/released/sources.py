@@ -8,7 +8,7 @@ from pathlib import Path
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import Unavailable
 from lockstep.host import archive
-from lockstep.julia.download import package_tarball
+from lockstep.julia.registry.download import package_tarball
 from lockstep.julia.release import Release
 from lockstep.session.session import Session
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from lockstep.julia.compat import ANY, Compat
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.stdlibs import stdlibs
 from lockstep.julia.version import Version

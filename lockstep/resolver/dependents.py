@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from lockstep.host import paths
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement, exactly
 from lockstep.julia.version import Version
 from lockstep.resolver.blockers import Blocker, blockers_in, dropped, find_blockers

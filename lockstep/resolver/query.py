@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lockstep.errors import BadInput
 from lockstep.julia.compat import ANY, Compat
-from lockstep.julia.registry import Package, Registries
+from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.stdlibs import stdlibs
 from lockstep.julia.version import Version

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import Version
 from lockstep.resolver.blockers import Blocker, find_blockers

@@ -21,7 +21,7 @@ from lockstep.host import paths
 from lockstep.host.git import GitFailed
 from lockstep.journal.journal import Journal
 from lockstep.journal.rollouts import Approval, digest
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from lockstep.host import files
 from lockstep.journal.rollouts import BRANCH_PREFIX
 from lockstep.journal.watch import staleness
 from lockstep.julia import toolchain
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.reverse_ci.matrix import julias_of, misfits, suites_of
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner

@@ -12,7 +12,7 @@ import yaml
 
 from lockstep.english import count, first_few, listed
 from lockstep.forge.address import is_url, locate
-from lockstep.julia.registry import Package, Registries
+from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.release import Requirement
 
 _SERIES_FOLLOWED = 2  # just after a breaking release, nobody admits the latest yet

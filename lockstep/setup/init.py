@@ -12,7 +12,7 @@ from lockstep.forge.address import is_url, locate, slug
 from lockstep.forge.github import GitHub
 from lockstep.host import files
 from lockstep.julia.project import FILE_NAMES, Project, parse_project
-from lockstep.julia.registry import Package, Registries
+from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.toolchain import default_julia
 from lockstep.pipeline.replay import origin_of
 from lockstep.runners import shipping

@@ -10,7 +10,7 @@ from lockstep.ecosystem.graph import Edge, Graph, Kind, owners_of
 from lockstep.journal.rollouts import Row, State
 from lockstep.julia.bounds import caps
 from lockstep.julia.compat import Compat
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan
 from lockstep.plan.waves import Link, order

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from lockstep.journal.rollouts import Adopted, Ended, Paired, Started, State
 from lockstep.journal.watch import Blamed, Chosen
 from lockstep.judge.finding import Standing
-from lockstep.julia.package import Package
+from lockstep.julia.registry.package import Package
 from lockstep.julia.release import exactly
 from lockstep.julia.version import Version
 from lockstep.resolver.resolver import Resolver, Solution

@@ -12,7 +12,7 @@ from lockstep.ecosystem.repository import Repository
 from lockstep.journal.watch import Sighting
 from lockstep.julia.bounds import is_deliberate_cap, widen
 from lockstep.julia.compat import Compat
-from lockstep.julia.package import Package
+from lockstep.julia.registry.package import Package
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
 

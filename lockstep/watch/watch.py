@@ -1,7 +1,7 @@
 """One run of the schedule: retest, repair, advance the rollouts, and begin those that are due."""
 
 from lockstep.journal.watch import Sighting
-from lockstep.julia.package import Package
+from lockstep.julia.registry.package import Package
 from lockstep.julia.version import Version
 from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.scheduler.tasks import Pending, gather

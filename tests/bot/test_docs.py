@@ -7,7 +7,7 @@ from lockstep.bot.comment import MARKER
 from tests.support.scenes import NEW, mid
 from tests.support.workflows import ROOT
 
-PAGE = (ROOT / "docs/bot.md").read_text()
+PAGE = (ROOT / "docs/how-to/bot.md").read_text()
 
 
 def test_every_command_is_documented():

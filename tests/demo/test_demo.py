@@ -1,6 +1,6 @@
 import pytest
 
-from lockstep.cli.demo import _new_folder
+from lockstep.cli.starting.demo import _new_folder
 from lockstep.demo.terminal import NotAsTold, Terminal
 from lockstep.job.kernels.gpu import find_card
 from tests.support.world import lockstep

@@ -9,11 +9,11 @@ import pytest
 from lockstep.ecosystem.manifest import read_manifest
 from lockstep.errors import BadInput, Unavailable
 from lockstep.julia import artifacts
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.session.session import Session
 from tests.support import jlls
 from tests.support.jlls import ELSEWHERE, HERE, Binaries
-from tests.support.julia_server import serving, tarball
+from tests.support.services.julia_server import serving, tarball
 from tests.support.world import git, uuid_of, write
 
 

@@ -33,11 +33,12 @@ from lockstep.job.benchmarks import formats, units
 from lockstep.job.document import Job, Result
 from lockstep.job.events import Events
 from lockstep.journal.journal import read_entry
-from lockstep.julia import bounds, contents
+from lockstep.julia import bounds
 from lockstep.julia.editing import with_compat
-from lockstep.julia.package import FILE_NAMES, parse_package
 from lockstep.julia.pins import Pin, with_pins
 from lockstep.julia.project import parse_project
+from lockstep.julia.registry import contents
+from lockstep.julia.registry.package import FILE_NAMES, parse_package
 from tests.formats.test_formats import HERE as FORMATS
 from tests.formats.test_formats import kinds
 from tests.support.world import project, uuid_of

@@ -12,7 +12,7 @@ from lockstep import limits
 from lockstep.host import sandbox
 from lockstep.host.sandbox import OverLimit, Sandbox
 from tests.support.jobs import is_running
-from tests.support.julia_server import serving
+from tests.support.services.julia_server import serving
 from tests.support.world import write
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")

@@ -13,7 +13,7 @@ from lockstep.job.document import Result
 from lockstep.judge.verdict import judge
 from tests.support import jlls, jobs
 from tests.support.jlls import HERE, Binaries
-from tests.support.julia_server import serving
+from tests.support.services.julia_server import serving
 from tests.support.world import lockstep, write
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from lockstep.errors import BadInput, Unavailable
 from lockstep.host import paths
-from lockstep.julia import download
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry import download
+from lockstep.julia.registry.registries import Registries
 from tests.support.registries import releases, write_registry
 from tests.support.world import git
 

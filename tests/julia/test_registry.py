@@ -14,9 +14,9 @@ import pytest
 from lockstep import Compat, Version
 from lockstep.errors import BadInput
 from lockstep.host import paths
-from lockstep.julia import contents, index
 from lockstep.julia.compat import Range
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry import contents, index
+from lockstep.julia.registry.registries import Registries
 from tests.support.registries import need, registry, release, releases, write_registry
 from tests.support.world import uuid_of, write
 

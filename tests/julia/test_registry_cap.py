@@ -1,8 +1,8 @@
 import pytest
 
 from lockstep import Version
-from lockstep.julia.package import parse_package
-from lockstep.julia.registry_cap import capped
+from lockstep.julia.registry.cap import capped
+from lockstep.julia.registry.package import parse_package
 from tests.support.world import uuid_of
 
 COMPAT = """\

@@ -14,8 +14,8 @@ from lockstep import limits
 from lockstep.adapt.migrations import RULES
 from lockstep.forge import git
 from lockstep.job.benchmarks import formats
-from lockstep.julia import contents
 from lockstep.julia import project as project_file
+from lockstep.julia.registry import contents
 from lockstep.limits import MIB
 from tests.limits.caps import capped
 from tests.support.scenes import chain, propose

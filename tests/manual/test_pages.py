@@ -47,7 +47,7 @@ def test_each_command_has_an_example(name):
 
 
 def test_the_page_on_the_command_line_has_every_command():
-    page = (ROOT / "docs/cli.md").read_text()
+    page = (ROOT / "docs/reference/cli.md").read_text()
     assert [name for name in COMMANDS if f"`{name}" not in page] == []
 
 
@@ -63,7 +63,7 @@ def test_a_misspelt_command_gets_a_suggestion():
 
 
 def test_the_manifest_page_has_every_key_and_its_examples_load():
-    page = ROOT / "docs/manifest.md"
+    page = ROOT / "docs/reference/manifest.md"
     fields = [
         field.alias or name
         for model in (Manifest, Repo, Suite)
@@ -76,7 +76,7 @@ def test_the_manifest_page_has_every_key_and_its_examples_load():
 
 
 def test_the_python_example_runs():
-    (code,) = blocks(ROOT / "docs/cli.md", "python")
+    (code,) = blocks(ROOT / "docs/reference/cli.md", "python")
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -13,9 +13,9 @@ from lockstep.host import paths
 from lockstep.job.document import Job
 from lockstep.pipeline import steps
 from tests.support import workflows
-from tests.support.buildkite import run_step, validated
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, chain, mid, propose
+from tests.support.services.buildkite import run_step, validated
 from tests.support.world import git, write
 
 pytestmark = pytest.mark.slow

@@ -3,8 +3,8 @@
 import pytest
 
 from lockstep.host import paths
-from tests.support.julia_server import serving
 from tests.support.scenes import NEW, OLD, propose
+from tests.support.services.julia_server import serving
 from tests.support.world import lockstep, package, write
 
 pytestmark = [pytest.mark.julia, pytest.mark.usefixtures("bubblewrap")]

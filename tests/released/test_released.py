@@ -9,9 +9,9 @@ import pytest
 from lockstep import Compat, Version
 from lockstep.host import sandbox
 from lockstep.released import run as released_run
-from tests.support.julia_server import serving
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, propose
+from tests.support.services.julia_server import serving
 from tests.support.world import git, package, uuid_of
 
 HARMLESS = f"{OLD}\n{NEW}"

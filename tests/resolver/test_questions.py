@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from lockstep import Compat, Version
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Requirement
 from lockstep.resolver.dependents import Fit, Impact, all_dependents
 from lockstep.resolver.resolver import Resolver, Solution

@@ -8,7 +8,7 @@ from pysat.formula import IDPool
 from pysat.solvers import Glucose3
 
 from lockstep import Version
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.stdlibs import stdlibs
 from lockstep.julia.toolchain import find_julia
 from lockstep.resolver.catalogue import JULIA_UUID

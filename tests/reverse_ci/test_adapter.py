@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from lockstep.host import paths
-from tests.support import buildkite as stand_in
 from tests.support.pretend import pretend_result
 from tests.support.scenes import OLD, mid, propose
+from tests.support.services import buildkite as stand_in
 from tests.support.world import package
 
 FIX = "sed -i.bak s/Base1.old/Base1.new/ src/Mid.jl && rm src/*.bak"

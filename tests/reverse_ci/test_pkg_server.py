@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lockstep.julia.download import GENERAL_UUID
+from lockstep.julia.registry.download import GENERAL_UUID
 from tests.support.world import git, package, uuid_of, write
 
 pytestmark = pytest.mark.julia

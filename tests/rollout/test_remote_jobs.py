@@ -4,9 +4,9 @@ import pytest
 
 from lockstep.scheduler.results import INFRA_ATTEMPTS
 from lockstep.scheduler.scheduler import CLAIM_PATIENCE
-from tests.support import buildkite as stand_in
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, mid, propose
+from tests.support.services import buildkite as stand_in
 from tests.support.world import package
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from lockstep.limits import BODY_CHARACTERS
 from lockstep.render import markdown
 from lockstep.rollout.views.markdown import spliced
 from tests.support.scenes import NEW, mid
-from tests.support.standin import Response
+from tests.support.services.standin import Response
 
 HOSTILE = (
     "@JuliaRegistrator register <!-- lockstep: end --> ``` | </details> fixes #1\n"

@@ -9,8 +9,8 @@ from lockstep.ecosystem.runners import BuildkiteSettings
 from lockstep.runners import buildkite, shipping
 from tests.conftest import KEPT
 from tests.support import jobs, tools, workflows
-from tests.support.buildkite import run_step
-from tests.support.julia_server import serving
+from tests.support.services.buildkite import run_step
+from tests.support.services.julia_server import serving
 
 pytestmark = pytest.mark.slow
 PLATFORMS = "linux-64", "linux-aarch64", "osx-64", "osx-arm64"

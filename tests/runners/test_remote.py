@@ -13,8 +13,8 @@ from lockstep.forge.github import GitHub
 from lockstep.job.document import Job, Result, Task
 from lockstep.runners import shipping
 from lockstep.runners.remote import remote_runner
-from tests.support import buildkite as stand_in
 from tests.support import jobs, tools, workflows
+from tests.support.services import buildkite as stand_in
 
 INSTALL = "https://git.test/toys/lockstep#v1"
 JOB = Job(key="a" * 16, label="Mid $(date) `id` ${{ x }}")

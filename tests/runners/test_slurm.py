@@ -12,7 +12,7 @@ from lockstep.errors import BadInput
 from lockstep.job.document import Job, Task
 from lockstep.runners.slurm import SlurmRunner
 from tests.support.scenes import propose
-from tests.support.slurm import cluster
+from tests.support.services.slurm import cluster
 from tests.support.verdicts import results_of, user, verdicts
 
 

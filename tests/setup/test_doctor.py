@@ -7,8 +7,8 @@ from lockstep.host import conda
 from lockstep.journal.watch import Heartbeat
 from lockstep.setup import workflows
 from lockstep.setup.workflows import BOT, FOLDER, JOB, NOTICE, SCHEDULE, SOURCE
-from tests.support.buildkite import ORGANIZATION
 from tests.support.github.model import MAINTAINER
+from tests.support.services.buildkite import ORGANIZATION
 from tests.support.world import write
 
 INSTALL = "https://example.invalid/lockstep#v1"

@@ -22,7 +22,7 @@ def github(tmp_path_factory, monkeypatch, isolated):
 
 @pytest.fixture
 def buildkite(monkeypatch, isolated):
-    from tests.support.buildkite import BuildkiteStandIn
+    from tests.support.services.buildkite import BuildkiteStandIn
 
     with BuildkiteStandIn() as stand_in:
         for name, value in stand_in.environment.items():

@@ -6,7 +6,7 @@ import tomlkit
 
 from lockstep.host.machine import platform_here
 from lockstep.julia.artifacts import tree_hash
-from tests.support.julia_server import tarball
+from tests.support.services.julia_server import tarball
 from tests.support.world import package, uuid_of, write
 
 HERE = f"{platform_here().arch}-linux-gnu"

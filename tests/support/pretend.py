@@ -25,7 +25,7 @@ from lockstep.job import (
 from lockstep.job.document import Device, Failure, Loaded, Result
 from lockstep.julia import toolchain
 from lockstep.julia.project import parse_project
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Requirement, exactly
 from lockstep.julia.stdlibs import assumed_version
 from lockstep.released import run as released_run

@@ -4,7 +4,7 @@ import json
 import random
 
 from lockstep.julia.compat import ANY, Compat
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 from lockstep.julia.release import Release, Requirement
 from lockstep.julia.version import LARGEST_PART, Version, dotted
 from tests.support.world import uuid_of, write

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from lockstep.host import paths
-from tests.support.standin import without_tokens
+from tests.support.services.standin import without_tokens
 from tests.support.tools import workflow_tool
 from tests.support.world import git, write
 

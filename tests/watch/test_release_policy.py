@@ -5,8 +5,8 @@ from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.manifest import Manifest, Watch
 from lockstep.ecosystem.repository import Repository
 from lockstep.journal.watch import Sighting
-from lockstep.julia.package import Package
 from lockstep.julia.project import parse_project
+from lockstep.julia.registry.package import Package
 from lockstep.julia.release import Release, Requirement
 from lockstep.watch.release_policy import Begin, Begun, Sightings, Wait, decide, hindrance, moves
 from tests.support.world import project, uuid_of

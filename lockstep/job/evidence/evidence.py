@@ -11,7 +11,7 @@ from lockstep.job.evidence.failures import failures_of
 from lockstep.job.evidence.normalize import Normalizer
 from lockstep.job.evidence.testsets import what_ran
 from lockstep.job.workspace import Run, Workspace
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.registries import Registries
 
 MOST_FAILURES = 1_000
 

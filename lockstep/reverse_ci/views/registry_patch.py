@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from lockstep.host import files
-from lockstep.julia.registry_cap import capped
+from lockstep.julia.registry.cap import capped
 from lockstep.julia.version import Version
 from lockstep.session.session import Session
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from tests.support.github.model import MAINTAINER
-from tests.support.standin import Refusal
+from tests.support.services.standin import Refusal
 
 METHODS = ("squash", "merge", "rebase")
 _PERSON = MAINTAINER, f"{MAINTAINER}@example.invalid"

@@ -22,9 +22,9 @@ from lockstep.forge.github import GitHub
 from lockstep.host import paths
 from lockstep.host.git import GitFailed
 from lockstep.julia.compat import Compat
-from lockstep.julia.package import Package
 from lockstep.julia.project import Project, parse_project
-from lockstep.julia.registry import Registries
+from lockstep.julia.registry.package import Package
+from lockstep.julia.registry.registries import Registries
 from lockstep.resolver.resolver import Resolver
 from lockstep.rollout import commits
 from lockstep.rollout.sync import Sync, open_rollouts, propose_rollout
@@ -35,7 +35,7 @@ from tests.support.github import description, model
 from tests.support.github.registrator import Registrator
 from tests.support.github.server import API, GRAPHQL, GitHubStandIn
 from tests.support.scenes import NEW, OLD
-from tests.support.standin import Request
+from tests.support.services.standin import Request
 from tests.support.world import package
 
 JOURNAL = "lockstep-journal"

@@ -6,7 +6,7 @@ import subprocess
 from lockstep.errors import LockstepError
 from lockstep.forge.git import Store
 from lockstep.host import files
-from tests.support.standin import Refusal, Response
+from tests.support.services.standin import Refusal, Response
 
 CONFIG = """\
 [core]

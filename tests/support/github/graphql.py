@@ -6,7 +6,7 @@ from functools import cache
 import graphql
 
 from tests.support.github import shapes
-from tests.support.standin import Refusal
+from tests.support.services.standin import Refusal
 from tests.support.tools import npm_file
 
 PACKAGE, FILE = "@octokit/graphql-schema@16.0.0", "schema.graphql"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from lockstep.host import paths
-from tests.support.standin import Refusal, Run
+from tests.support.services.standin import Refusal, Run
 from tests.support.world import git
 
 MAINTAINER, BOT = "maintainer", "lockstep-user"

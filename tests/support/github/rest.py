@@ -9,7 +9,7 @@ import yaml
 
 from tests.support.github import shapes
 from tests.support.github.model import ACTIONS_APP, Issue, Pull, WorkflowRun
-from tests.support.standin import Refusal, Request, Response
+from tests.support.services.standin import Refusal, Request, Response
 
 HANDLERS = {}
 ARTIFACTS = {"result": "result.json", "log": "job.log"}

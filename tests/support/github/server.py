@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from tests.support.github import description, rest
 from tests.support.github.bare import Bare
 from tests.support.github.model import BOT, MAINTAINER, WORKFLOW_LOGIN, Repository
-from tests.support.standin import Refusal, Response, StandIn
+from tests.support.services.standin import Refusal, Response, StandIn
 
 API, GRAPHQL, APP_ID = "/api/v3", "/api/graphql", "4711"
 _GIT = re.compile(r"/([^/]+)/([^/]+?)(?:\.git)?(/info/refs|/git-upload-pack|/git-receive-pack)")

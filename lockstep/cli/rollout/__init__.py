@@ -1,0 +1,1 @@
+"""Commands that take a bump through every dependent."""

@@ -1,0 +1,1 @@
+"""Commands for one job, benchmark files and the cache."""

@@ -1,0 +1,1 @@
+"""Registries: finding, downloading, indexing and reading them."""
