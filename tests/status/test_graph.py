@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from lockstep.status import diagram_formats
-from lockstep.status.diagram import Arrow, Diagram, Need, Vertex
+from lockstep.status.diagram import Arrow, Dependency, Diagram, DiagramNode
 from tests.support.browser import chromium
 from tests.support.scenes import chain, release
 from tests.support.tools import debian_program, npm_file
@@ -14,8 +14,12 @@ from tests.support.world import package
 NAMES = ['a "b" <i>c</i> &amp; #35;', "`x` *y* __z__ |w|", r"\N \" ]; é", "end", "1. fa:fa-x $$y$$"]
 ODD = Diagram(
     NAMES[0],
-    tuple(Vertex(name, "edit", "bad") for name in NAMES),
-    (Arrow(NAMES[1], "end", (Need("Project.toml", "A_jll", "test", "<2, ~3", False, ">=1"),)),),
+    tuple(DiagramNode(name, "edit", "bad") for name in NAMES),
+    (
+        Arrow(
+            NAMES[1], "end", (Dependency("Project.toml", "A_jll", "test", "<2, ~3", False, ">=1"),)
+        ),
+    ),
 )
 LABELS = {*NAMES, "A_jll <2, ~3 → >=1"}
 
@@ -77,9 +81,9 @@ def test_a_rollout_is_coloured_by_its_states(world, pretend):
 
 def test_a_test_dependency_does_not_put_an_upstream_below_its_dependent():
     def arrow(source, target, kind):
-        return Arrow(source, target, (Need("", target, kind, None, True),))
+        return Arrow(source, target, (Dependency("", target, kind, None, True),))
 
-    nodes = tuple(Vertex(name, "", "idle") for name in "abc")
+    nodes = tuple(DiagramNode(name, "", "idle") for name in "abc")
     arrows = (arrow("a", "b", "test"), arrow("b", "a", "run"), arrow("c", "b", "weak"))
     assert Diagram("", nodes, arrows).layers() == [[node] for node in nodes]
 

@@ -10,7 +10,7 @@ from lockstep.ecosystem.manifest import Manifest, Repo
 from lockstep.journal.watch import Heartbeat, Retested
 from lockstep.status import overview as views
 from lockstep.status import page
-from lockstep.status.diagram import Arrow, Diagram, Need, Vertex
+from lockstep.status.diagram import Arrow, Dependency, Diagram, DiagramNode
 from tests.support.browser import chromium
 from tests.support.overviews import NOW, overview
 from tests.support.scenes import chain, release
@@ -124,8 +124,10 @@ def test_text_stays_text(visit):
         manifest=Manifest(name=MARKUP, repos={MARKUP: Repo(url="javascript://x")}),
         statuses=[replace(status, rows=(row,), started=started, issue=None)],
     )
-    arrow = Arrow(MARKUP, "b", (Need(MARKUP, MARKUP, "run", ">=1", admits=False),))
-    diagram = Diagram("", (Vertex(MARKUP, "x", "bad"), Vertex("b", "x", "good")), (arrow,))
+    arrow = Arrow(MARKUP, "b", (Dependency(MARKUP, MARKUP, "run", ">=1", admits=False),))
+    diagram = Diagram(
+        "", (DiagramNode(MARKUP, "x", "bad"), DiagramNode("b", "x", "good")), (arrow,)
+    )
 
     tab = visit(page.html(view, diagram))
     assert tab.title().startswith(MARKUP)
