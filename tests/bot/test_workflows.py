@@ -136,7 +136,7 @@ def test_a_pull_request_is_answered_with_no_secret_at_all(actions, github):
     actions.run("lockstep-bot.yml", "workflow_run", ended, base)
     (answer,) = pull.comments
     assert answer.body.startswith("**Awaiting approval to test 1 dependent.**")
-    assert "`src/Mid.jl:3` `Base1.old`" in answer.body
+    assert "`Base1.old`: was removed\n  - `src/Mid.jl:3`" in answer.body
 
     github.log.clear()
     say("Thanks!")
