@@ -135,8 +135,9 @@ def loading(address):
     return KERNEL.replace("s_endpgm", "\n".join([*lines, f".quad\t{address}"])).encode()
 
 
-def test_halves_are_ignored_only_where_the_ir_had_their_address():
-    addresses = 0x7F8D_9B7C_9330, 0x7A01_00C4_1A08
+@pytest.mark.parametrize("first", [0x7F8D_9B7C_9330, 0x7FB2_2278_6823], ids=["object", "header"])
+def test_halves_are_ignored_only_where_the_ir_had_their_address(first):
+    addresses = first, 0x7A01_00C4_1A08
     known = {canonical_gcn(loading(each), halves=halves([each])).digest for each in addresses}
     unknown = {canonical_gcn(loading(each)).digest for each in addresses}
     assert (len(known), len(unknown)) == (1, 2)

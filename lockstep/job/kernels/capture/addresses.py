@@ -28,4 +28,5 @@ def without_halves(code: str, halves: frozenset[int]) -> str:
 
 
 def _is_address(value: int) -> bool:
-    return 2**46 <= value < 2**48 and value % 8 == 0 and value % 2**24 != 0
+    is_header = value % 16 == 3  # of a boxed value: its type's address, and the collector's bits
+    return 2**46 <= value < 2**48 and (value % 8 == 0 or is_header) and value % 2**24 != 0
