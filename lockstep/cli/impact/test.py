@@ -72,7 +72,7 @@ def test(
     \b
     Example:
       lockstep test GPUCompiler=. --manifest juliagpu --only AMDGPU.jl --suite load
-      lockstep test Adapt=. --released
+      lockstep test GPUCompiler=. --released --accept already-red
     """
     from lockstep.plan.plan import make_plan
     from lockstep.reverse_ci.adaptations import read_pairs

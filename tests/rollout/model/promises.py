@@ -105,7 +105,8 @@ class Promises:
             if row.state is State.DECLINED:
                 assert row.repo in self.people.said_no, f"nobody declined: {row}"
         if status.ended == "confirmed":
-            assert {row.repo for row in status.rows} >= {"Mid.jl", "App.jl"}, "it ended too soon"
+            listed = self.sim.listed_at_start[status.name]
+            assert {row.repo for row in status.rows} >= listed, "it ended too soon"
 
     def require_true_next_move(self, status, row):
         """Of a repository in which nothing more will happen until a person acts."""

@@ -112,7 +112,7 @@ class Simulation:
         self.app = self._add("App", {"Base1": "1", "Mid": "1"}, code="g(x) = Mid.f(x)")
         self.dependents = [self.mid, self.app]
         self.settings = {each.name: {"url": each.url} for each in github.repos}
-        self.unlisted = set()
+        self.unlisted, self.listed_at_start = set(), {}
         self.control, self.registrator = github.create("control"), Registrator(github)
 
         code = NEW if is_breaking else f"{OLD}\n{NEW}"
@@ -163,6 +163,7 @@ class Simulation:
         session = self.session()
         self.acting = propose_rollout(session, [bump])
         session.journal.add(self.acting)
+        self.listed_at_start[self.acting.rollout] = {"Mid.jl", "App.jl"} - self.unlisted
 
     def open_rollouts(self):
         return open_rollouts(self.session())
