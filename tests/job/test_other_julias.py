@@ -11,6 +11,7 @@ from tests.conftest import KEPT
 from tests.support.jobs import environment, failed, run
 from tests.support.scenes import propose
 from tests.support.verdicts import results_of, user, verdicts
+from tests.support.world import write
 
 pytestmark = pytest.mark.julia
 
@@ -81,3 +82,14 @@ def test_a_test_library_shaped_like_that_of_1_13_is_observed_in_full(world, juli
         ("App", "cut short", "threw ErrorException: boom"),
     ]
     assert (result.tests, result.itemised, result.notes) == (4, True, ())
+
+
+def test_a_julia_that_cannot_load_pkg_is_infra_and_says_why(world, tmp_path):
+    real, broken = find_julia("1.12").executable, tmp_path / "bin/julia"
+    failing = "echo 'ERROR: no libcurl'; echo Stacktrace:; seq 1000; exit 1"
+    script = f'#!/bin/sh\ncase "$*" in *pkg.jl*) {failing} ;; esac\nexec {real} "$@"\n'
+    write(tmp_path, {"bin/julia": script})
+    broken.chmod(0o755)
+    world.add("App")
+    result = run(environment(world, "App", julia=str(broken)))
+    assert (result.status, result.error) == ("infra", "Pkg exited with code 1. no libcurl")

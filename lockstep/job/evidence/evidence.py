@@ -81,7 +81,7 @@ class Evidence:
             if not _TESTS_RAN.match(message):
                 return self._of_pkg_error(run, kind, message)
         if run.exit_code and not run["stopped"]:
-            said = self.normalizer.text(run.output[-1000:])
+            said = self._last_words(run)
             return self.stopped("infra", f"Pkg {_ending(run.exit_code)}. {said}".strip())
         for pin in self._workspace.environment.pinned:
             if (tree := self._packages[pin.uuid].tree) != pin.tree:
@@ -113,7 +113,7 @@ class Evidence:
             return self.stopped("timeout", f"{late} The tests had not begun.")
         if suite is None:
             problem = f"lockstep cannot observe tests on Julia {self._workspace.julia.version}"
-            return self.stopped("infra", f"{problem}: {self.normalizer.text(run.output[-1000:])}")
+            return self.stopped("infra", f"{problem}: {self._last_words(run)}")
 
         # Under Pkg.test, the process that the worker waited for is not the suite's own.
         code = run.exit_code
@@ -145,6 +145,11 @@ class Evidence:
         if doubt := _unexplained(run, suite, code, len(failures)):
             return self.stopped("finished", doubt, **facts)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
+
+    def _last_words(self, run: Run) -> str:
+        """Its last error without the stack, which would crowd it out; or else how it ends."""
+        said = run.output.rpartition("ERROR: ")[2].partition("\nStacktrace:")[0]
+        return self.normalizer.text(said[-1000:])
 
     def _note_network(self, run: Run) -> None:
         if self._workspace.task.sandbox and run.exit_code and _NO_NETWORK.search(run.output):
