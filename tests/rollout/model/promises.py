@@ -68,7 +68,7 @@ class Promises:
         assert pull.branch in (acting.branch, acting.version_branch), "it changed another's pull"
 
     def _require_mergeable(self, pull, result, kind):
-        assert self.sim.settings[pull.repo.name]["merge"], "it merged without leave"
+        assert self.sim.manifest.repos[pull.repo.name].merge, "it merged without leave"
         assert pull.base == "main", "it merged into a branch that it had not tested"
         assert pull.review != "CHANGES_REQUESTED", "it merged against a review"
         assert all(
@@ -77,7 +77,7 @@ class Promises:
         self._require_tested(pull.repo, result, pull.head_sha, kind)
 
     def _require_releasable(self, repo, commit, kind):
-        assert self.sim.settings[repo.name]["register"], "it released without leave"
+        assert self.sim.manifest.repos[repo.name].registers, "it released without leave"
         self._require_tested(repo, commit, commit, kind)
 
     def _require_tested(self, repo, result, built, kind):

@@ -157,7 +157,8 @@ class Simulation:
         repos = {name: each for name, each in self.settings.items() if name not in self.unlisted}
         manifest = {"julia": "1.12", "control": self.control.url, "repos": repos}
         api = Api(self.github.url, self.github.url + API, self.github.environment)
-        return Session(Manifest.model_validate(manifest), self._read_registry(), "", GitHub(api))
+        self.manifest = Manifest.model_validate(manifest)  # a sync keeps the one that it began with
+        return Session(self.manifest, self._read_registry(), "", GitHub(api))
 
     def start(self, bump):
         session = self.session()
