@@ -84,12 +84,10 @@ def test_a_test_library_shaped_like_that_of_1_13_is_observed_in_full(world, juli
     assert (result.tests, result.itemised, result.notes) == (4, True, ())
 
 
-def test_a_julia_that_cannot_load_pkg_is_infra_and_says_why(world, tmp_path):
-    real, broken = find_julia("1.12").executable, tmp_path / "bin/julia"
-    failing = "echo 'ERROR: no libcurl'; echo Stacktrace:; seq 1000; exit 1"
-    script = f'#!/bin/sh\ncase "$*" in *pkg.jl*) {failing} ;; esac\nexec {real} "$@"\n'
-    write(tmp_path, {"bin/julia": script})
-    broken.chmod(0o755)
+def test_a_julia_that_cannot_start_pkg_is_infra_and_says_why(world, tmp_path, monkeypatch):
+    write(tmp_path, {"pkg.jl": 'error("no libcurl")'})
+    monkeypatch.setattr("lockstep.job.workspace.SCRIPTS", tmp_path)
     world.add("App")
-    result = run(environment(world, "App", julia=str(broken)))
-    assert (result.status, result.error) == ("infra", "Pkg exited with code 1. no libcurl")
+    result = run(environment(world, "App"))
+    assert result.status == "infra"
+    assert result.error == "Pkg exited with code 1. LoadError: no libcurl"
