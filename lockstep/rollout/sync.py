@@ -256,9 +256,6 @@ class Sync:
         return status
 
 
-Pass = Sync
-
-
 def _with_failure(row: Row, error: LockstepError | None) -> Row:
     """A step that failed is why the repository is stuck, whatever the facts alone suggest."""
     return row.model_copy(update={"reason": error.problem, "next": error.remedy}) if error else row
