@@ -249,7 +249,11 @@ def _leaked(repo: RepoSnapshot) -> str:
 
 
 def _to_fix(snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome, move: str) -> _Said:
-    """It is tested with the changes of earlier waves, so the fault may lie in one of those."""
+    """The fault may lie elsewhere: in the change of an earlier wave, or in another's bound."""
+    first = next(each for each in outcome.findings if each.breaks)
+    if first.blockers:
+        reason = f"{_broken(outcome)} {first.blockers[0]}"
+        return _Said(State.NEEDS_ADAPTATION, reason, first.next_move)
     earlier = (each for each in snapshot.repos if each.name in repo.behind)
     if broken := ", ".join(each.name for each in earlier if each.outcome and each.outcome.breaks):
         move = f"Fix {broken} first: it is tested with the change there, which fails too."

@@ -198,3 +198,11 @@ def test_a_repository_is_not_told_to_fix_what_an_earlier_wave_breaks(hosted):
     assert set(hosted.run("start", hosted.release(code=NEW)).values()) == {"needs-adaptation"}
     assert hosted.row(middle)["next"] == f"Push the adaptation to {middle.pulls[0].url}."
     assert hosted.row(app)["next"].startswith("Fix Mid.jl first")
+
+
+def test_a_repository_is_not_told_to_adapt_to_a_bound_outside_the_manifest(hosted):
+    middle, app = hosted.chain()
+    del hosted.world.manifest["repos"][middle.name]
+    assert hosted.run("start", hosted.release()) == {"App": "needs-adaptation"}
+    assert 'Mid 1.0.0 needs Base1 "1"' in hosted.row(app)["reason"]
+    assert hosted.row(app)["next"].endswith("add their packages to the manifest.")

@@ -167,6 +167,7 @@ class Promises:
                 not self.store.is_ancestor(repo.head, heads[-1])
             ),
             r"Push the adaptation|Fix \S+, or give|Fix that, then run": is_red,
+            r"Lift the bounds in the way": lambda: sim.unlisted or is_red(),
             r"Fix Mid.jl first": lambda: any(
                 fails(each.head_sha) or fails(sim.mid.head) for each in sim.mid.pulls
             ),
