@@ -83,7 +83,9 @@ class Promises:
     def _require_tested(self, repo, result, built, kind):
         (upstream,) = self.sim.acting.upstreams[0].packages
         assert (repo.name, self._files(result), upstream, "2") in self._passed, "it is untested"
-        assert repo.conclusion(built, "test") == "success", "its own CI has not passed"
+        # A draft with the same commit adds a skipped run, which takes nothing from a full one.
+        runs = [each.conclusion for each in repo.check_runs.get(built, []) if each.name == "test"]
+        assert [e for e in runs if e != "skipped"][-1:] == ["success"], "its own CI has not passed"
         assert not repo.rules or repo.conclusion(built, "gpu"), "a required check has not run"
         assert not self.sim.project(result).sources, "it holds a temporary pin"
         self.sim.seen[kind] += 1
