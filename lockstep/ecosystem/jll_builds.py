@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import rtoml
 import tomlkit
@@ -59,7 +59,8 @@ def is_tarball(location: str) -> bool:
 
 
 def _file_name(location: str) -> str:
-    return posixpath.basename(unquote(urlsplit(location).path) if is_url(location) else location)
+    path = unquote(re.split("[?#]", location)[0]) if is_url(location) else location
+    return posixpath.basename(path)
 
 
 def named_builds(spec: str, package: str, location: str) -> list[JLLBuild]:
