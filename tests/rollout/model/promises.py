@@ -8,6 +8,12 @@ from lockstep.julia.version import Version
 from tests.rollout.model.simulation import JOURNAL
 
 
+def _own_ci(repo, commit):
+    """A draft with the same commit adds a skipped run, which takes nothing from a full one."""
+    runs = (each for each in reversed(repo.check_runs.get(commit, [])) if each.name == "test")
+    return next((each.conclusion for each in runs if each.conclusion != "skipped"), None)
+
+
 class Promises:
     def __init__(self, simulation, people):
         self.sim, self.people, self.store = simulation, people, simulation.store
@@ -83,9 +89,7 @@ class Promises:
     def _require_tested(self, repo, result, built, kind):
         (upstream,) = self.sim.acting.upstreams[0].packages
         assert (repo.name, self._files(result), upstream, "2") in self._passed, "it is untested"
-        # A draft with the same commit adds a skipped run, which takes nothing from a full one.
-        runs = [each.conclusion for each in repo.check_runs.get(built, []) if each.name == "test"]
-        assert [e for e in runs if e != "skipped"][-1:] == ["success"], "its own CI has not passed"
+        assert _own_ci(repo, built) == "success", "its own CI has not passed"
         assert not repo.rules or repo.conclusion(built, "gpu"), "a required check has not run"
         assert not self.sim.project(result).sources, "it holds a temporary pin"
         self.sim.seen[kind] += 1
@@ -176,9 +180,7 @@ class Promises:
             r"Set `(\w+) = \"(.*?)\"`": lambda name, new: (
                 sim.project(heads[-1]).compat[name] != new
             ),
-            r"Fix or rerun them": lambda: any(
-                repo.conclusion(e, "test") == "failure" for e in heads
-            ),
+            r"Fix or rerun them": lambda: any(_own_ci(repo, e) == "failure" for e in heads),
             r"Merge Mid.jl first|Merge lockstep/\S+ of Mid.jl": lambda: any(
                 e.repo == "Mid.jl" and not e.state.is_final for e in status.rows
             ),
