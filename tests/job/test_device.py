@@ -86,9 +86,9 @@ def judged(world):
     world.add("Up")
     world.add("App", deps={"Up": "1"}, code="launch(x) = 2x .+ 1")
 
-    def judged(script, probe=COUNTING, **task):
+    def judged(script, probe=COUNTING, julia="1.10", **task):
         needed = {"Distributed": None}
-        setting = environment(world, "App", developed=["Up"], needed=needed, julia="1.10")
+        setting = environment(world, "App", developed=["Up"], needed=needed, julia=julia)
         task |= {"script": script, "device": "nvidia", "probe": probe}
         result = run(setting, **task)
         return result, judge(job_of(setting, **task), None, result)
@@ -97,8 +97,9 @@ def judged(world):
 
 
 @pytest.mark.julia
-def test_launches_are_added_up_over_the_suite_its_workers_and_its_children(judged):
-    result, judgement = judged(EVERYWHERE)
+@pytest.mark.parametrize("julia", ["1.10", "1.12"])  # they tell of loaded packages in other orders
+def test_launches_are_added_up_over_the_suite_its_workers_and_its_children(judged, julia):
+    result, judgement = judged(EVERYWHERE, julia=julia)
     assert (judgement.verdict, result.device.launches) == ("green", 111)
     assert on_device(result) == "on Card (111 launches)"
 

@@ -8,7 +8,7 @@ Base.Experimental.@compiler_options optimize=0 compile=min infer=false
 const Observer = parentmodule(@__MODULE__)
 const ROLE, emit = Observer.ROLE, Observer.emit
 const SOURCE = joinpath(dirname(Observer.FOLDER), "counting-probe.jl")  # job/device.py writes it
-const PROBE, HAS_TRIED = Ref{Union{Module,Nothing}}(nothing), Ref(false)
+const PROBE = Ref{Union{Module,Exception,Nothing}}(nothing)
 
 "The packages, but for standard libraries, that the probe imports at its top level."
 function imported(node)
@@ -21,26 +21,28 @@ function imported(node)
 end
 
 function include_probe()
-    probe = Core.eval(Module(), :(module Probe end))
-    Base.include(probe, SOURCE)
-    PROBE[] = probe
+    PROBE[] = probe = Core.eval(Module(), :(module Probe end))
+    try
+        Base.include(probe, SOURCE)
+    catch error
+        PROBE[] = error
+    end
 end
 
-function notice(packages)
-    !HAS_TRIED[] && packages ⊆ [id.name for id in keys(Base.loaded_modules)] || return
-    HAS_TRIED[] = true
-    try
-        include_probe()
-    catch  # `report` tries again, and tells why not
-    end
+# `Base.loaded_modules` will not do: Julia 1.12 lists a package there before it can be imported,
+# while it is still telling of that package's dependencies.
+function notice(loaded...)
+    setdiff!(AWAITED, [id.name for id in loaded])
+    isempty(AWAITED) && PROBE[] === nothing && include_probe()
 end
 
 function report()
     # A Julia that the suite started for some other purpose is left as quick and quiet as it was.
-    HAS_TRIED[] || ROLE != "child" || return
+    PROBE[] === nothing && ROLE == "child" && return
     empty!(Base.package_callbacks)  # what the probe loads now, the suite did not load
     try
         PROBE[] === nothing && include_probe()
+        PROBE[] isa Exception && throw(PROBE[])
         emit("launches", UInt(Core.eval(PROBE[], :(launches()))))
     catch error
         emit("uncounted", sprint(showerror, error))
@@ -48,9 +50,9 @@ function report()
 end
 
 if isfile(SOURCE)
-    const PACKAGES = imported(Meta.parseall(read(SOURCE, String)))
-    push!(Base.package_callbacks, _ -> notice(PACKAGES))
-    notice(PACKAGES)
+    const AWAITED = imported(Meta.parseall(read(SOURCE, String)))
+    push!(Base.package_callbacks, notice)
+    notice(keys(Base.loaded_modules)...)
     atexit(report)
 end
 
