@@ -90,6 +90,16 @@ def test_ptx(old, new, same):
     assert (before.digest == after.digest, before.text == after.text) == (same, same)
 
 
+def test_a_function_that_is_only_declared_is_known_by_its_name_without_the_number():
+    def digest(name):
+        declared = f".extern .func {name} (.param .b64 {name}_param_0) .noreturn;\n"
+        code = PTX.replace(THROW, declared).replace("julia_throw_boundserror_4107", name)
+        return canonical_ptx(code.encode()).digest
+
+    assert digest("julia_throw_boundserror_23375") == digest("julia_throw_boundserror_977")
+    assert digest("julia_throw_boundserror_977") != digest("julia_throw_inexacterror_977")
+
+
 HELPER = """    .type julia_twice_88,@function
 julia_twice_88: ; @julia_twice_88
     v_lshlrev_b32_e32 v0, 1, v0

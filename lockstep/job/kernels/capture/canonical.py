@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 DIGEST_CHARACTERS = 16
 
+# A function of Julia's that is called and not defined, as in what `code_ptx` shows.
+_NUMBERED = re.compile(r"\b((?:julia|j)_[\w$]+?)_\d+(?=_param_\d|\b)")
+
 
 class Definition(NamedTuple):
     """A function or a global variable."""
@@ -56,7 +59,7 @@ def canonical(
     def written(labels: dict[str, str]) -> str:
         parts = (enumerate(pieces.get(name, ())) for name in numbers)
         body = "".join(labels[part] if i % 2 else part for each in parts for i, part in each)
-        return f"{header}\n\n{body}".strip() + "\n"
+        return _NUMBERED.sub(r"\1", f"{header}\n\n{body}".strip()) + "\n"
 
     nameless = written({name: f"<{number}>" for name, number in numbers.items()})
     return Canonical(written(_readable(numbers, kernels)), short_hash(nameless))
