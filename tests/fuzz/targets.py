@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lockstep import Compat, Version, yamlfile
+from lockstep import Compat, Version, __version__, yamlfile
 from lockstep.adapt import migrations
 from lockstep.adapt.api.deprecations import new_deprecations
 from lockstep.adapt.rules.patterns import compile_rule
@@ -356,7 +356,10 @@ def journal_entry(data):
         assert read_entry(kind, entry.model_dump_json().encode(), "e", "b").key == entry.key
 
 
-@target([(FORMATS / "job-1.json").read_bytes()], JSON, LockstepError)
+A_JOB = (FORMATS / "job-1.json").read_text().replace('"0.1.0"', f'"{__version__}"', 1).encode()
+
+
+@target([A_JOB], JSON, LockstepError)
 def job(data):
     read = Job.read(data, "j")
     assert Job.unpack(read.packed()).id == read.id
