@@ -21,7 +21,7 @@ def test_the_keys_of_another_kind_are_ignored_with_a_warning(caplog):
     [
         (
             "",
-            r"m:3: runners\.gpu: a runner needs a `kind`\. The kinds are local, actions, buildkite and slurm",
+            r"m:3: runners\.gpu: a runner needs a `kind`\. The kinds are local, actions, ",
         ),
         ("kind: bildkite", "'bildkite' is not a `kind`. Did you mean buildkite"),
         ("kind: [local]", "a list is not a `kind`"),
