@@ -52,7 +52,7 @@ function lower(job)
           %file = ptrtoint [$(sizeof(file) + 1) x i8] addrspace(1)* @exception$n to i32
           %c = add i32 %b, %file
           %slot = bitcast i32 addrspace(1)* %p to i64 addrspace(1)*
-          store volatile i64 $(2^46 + 2^32 * n + 2^20 + 8n), i64 addrspace(1)* %slot
+          store volatile i64 $(2^46 + 2^32 * n + 2^20 + 8n), i64 addrspace(1)* %slot, align 8
           $(instructions(job.operation))
           ret void
         }"""
