@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from lockstep.errors import BadInput
+from lockstep.forge.checks import START_SECONDS
 from tests.rollout.model.people import METHODS, People, Services, pick
 from tests.rollout.model.promises import Promises
 from tests.rollout.model.simulation import Simulation
@@ -113,7 +114,7 @@ class Rollouts(RuleBasedStateMachine):
             return
         seen = self.sim.seen
         for count in range(1, SYNCS_TO_SETTLE + 1):
-            self.sim.now += 3600
+            self.sim.now += START_SECONDS + 1  # so that no wait is still running
             was_busy, writes = self.services.work(), self.sim.writes
             statuses = self._sync()
             if not was_busy and self.sim.writes == writes:
