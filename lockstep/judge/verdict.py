@@ -99,7 +99,7 @@ def judge(job: Job, baseline: Result | None, candidate: Result) -> Judgement:
     else:
         reason = f"The baseline fails too, but in another way. {_first_line(baseline)}"
         return Judgement(Verdict.REGRESSED, reason.strip(), candidate.failures)
-    return Judgement(Verdict.ALREADY_RED, reason, candidate.failures)
+    return _other_code(candidate) or Judgement(Verdict.ALREADY_RED, reason, candidate.failures)
 
 
 def with_missing(judgement: Judgement, missing: Sequence[str]) -> Judgement:
@@ -190,12 +190,9 @@ def _missing_evidence(job: Job, result: Result) -> Judgement | None:
     names |= {each.uuid: each.name for each in job.environment.pinned}
     subject = job.environment.subject
     names[subject.uuid] = subject.name
+    if other := _other_code(result):
+        return other
     copies = (*result.loaded, *result.also_loaded)
-    if other := next((each for each in copies if not each.expected), None):
-        reason = f"The suite loaded another {other.name}: {other.version}, from {other.path}."
-        return Judgement(Verdict.NOT_EXERCISED, reason)
-    if diverted := next((each.diverted for each in copies if each.diverted), None):
-        return Judgement(Verdict.NOT_EXERCISED, diverted)
     # A script may be about any package of its repository.
     for uuid in (*job.environment.watched, *[subject.uuid] * (job.task.script is None)):
         if not any(each.uuid == uuid for each in copies):
@@ -203,6 +200,16 @@ def _missing_evidence(job: Job, result: Result) -> Judgement | None:
     if not job.environment.watched:
         return Judgement(Verdict.NOT_EXERCISED, "The suite does not depend on the candidate.")
     return None
+
+
+def _other_code(result: Result) -> Judgement | None:
+    """A run of other code says nothing of the bump, whether it passed or failed as before."""
+    copies = (*result.loaded, *result.also_loaded)
+    if other := next((each for each in copies if not each.expected), None):
+        reason = f"The suite loaded another {other.name}: {other.version}, from {other.path}."
+        return Judgement(Verdict.NOT_EXERCISED, reason)
+    diverted = next((each.diverted for each in copies if each.diverted), None)
+    return Judgement(Verdict.NOT_EXERCISED, diverted) if diverted else None
 
 
 def _added(before: Sequence[Failure], after: Sequence[Failure]) -> tuple[Failure, ...]:

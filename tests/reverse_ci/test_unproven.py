@@ -100,11 +100,12 @@ def test_a_main_whose_tests_vanish_with_a_release_is_not_confirmed(world, preten
     assert states["Mid.jl"] == "unknown"
 
 
-def test_another_copy_of_the_package_under_test_is_no_proof(world, pretend):
+@pytest.mark.parametrize("both_sides", [{}, FAILS], ids=["pass", "fail"])
+def test_another_copy_of_the_package_under_test_is_no_proof(world, pretend, both_sides):
     lone(world)
 
     def answer(job):
-        result = pretend_result(job)
+        result = pretend_result(job).model_copy(update=both_sides)
         other = result.also_loaded[0].model_copy(update={"expected": False, "path": "/elsewhere"})
         return result.model_copy(update={"also_loaded": (other,)})
 
