@@ -101,3 +101,13 @@ def test_a_suite_has_a_clone_with_its_submodules_manifest_and_other_projects(wor
     code, results = results_of(world, propose(world, code="value() = 1"))
     assert (code, verdicts(results)) == (0, {"App": "needs-bump"})
     assert results["App"]["reason"] == ""
+
+
+def test_a_suite_that_includes_its_packages_source_has_tested_it(world):
+    world.add("Base1", code="value() = 1")
+    for name, start in {"App": 'include("../src/App.jl")', "Idle": ""}.items():
+        files = package(name, deps={"Base1": "1"})
+        tests = f"using Test, Base1\n{start}\n@test Base1.value() == 1"
+        world.commit(f"{name}.jl", files | {"test/runtests.jl": tests})
+    _, results = results_of(world, propose(world, "1.1.0", "value() = 1\nmore() = 2"))
+    assert verdicts(results) == {"App": "green", "Idle": "not-exercised"}

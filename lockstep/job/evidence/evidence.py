@@ -175,7 +175,7 @@ class Evidence:
     def _loaded(self, run: Run) -> list[Loaded]:
         found: dict[tuple[str, str], Loaded] = {}
         pins = {pin.uuid: pin for pin in self._workspace.environment.pinned}
-        for name, uuid, version, path, *artifacts in run["loaded"]:
+        for name, uuid, version, path, *artifacts in [*run["loaded"], *self._included(run)]:
             folder, tree = None, None
             if source := self._workspace.sources.get(uuid):
                 folder, tree = source.folder, source.tree
@@ -194,6 +194,16 @@ class Evidence:
                 artifacts=tuple(sorted({*earlier, *artifacts})),
             )
         return list(found.values())
+
+    def _included(self, run: Run) -> list[list[str]]:
+        """The package under test, as if it had been loaded, where the suite includes its source."""
+        subject = self._workspace.subject
+        if not any(
+            Path(path).is_relative_to(subject.folder / "src") for (path,) in run["included"]
+        ):
+            return []
+        name, uuid, version = subject.package.name, subject.package.uuid, subject.project.version
+        return [[name, uuid, str(version), str(subject.folder)]]
 
     def _cause(self, run: Run, kind: str, message: str) -> tuple[str | None, str]:
         """The package at the root of an exception, if it arose in loading one, and the error."""

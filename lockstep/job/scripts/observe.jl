@@ -130,6 +130,11 @@ atexit() do code
     emit("exit", code)
 end
 
+# Some suites `include` their package's source, and never load it as a package.
+attempt("includes") do
+    push!(Base.include_callbacks, (_, path) -> occursin("/src/", path) && emit("included", path))
+end
+
 push!(Base.package_callbacks, notice, check_precompiled, id -> emit("module", id.name))
 for package in Base.loaded_modules_array()
     notice(Base.PkgId(package))
