@@ -62,7 +62,9 @@ class Promises:
         if operation == "repos/create-commit-comment":
             assert rest[0] == repo.head, "it registered a commit that is no longer the head"
             stated = sim.project(repo.head)
-            assert not self._was_released(stated.name, stated.version), "the version is taken"
+            # A sync reads the registry once. Registrator refuses a version that came since.
+            known = sim.registry_read.packages[stated.name].releases
+            assert all(each.version != stated.version for each in known), "the version is taken"
             self._require_releasable(repo, repo.head, "registrations")
         elif repo is not sim.control and rest:
             self._require_own(pull := repo.numbered[int(rest[0]) - 1])

@@ -80,7 +80,7 @@ class Simulation:
             (GitHub, "_offer_push", lambda *_: None),
             (Registries, "open", lambda *_: self._read_registry()),
             # A job gets the registry that its sync read, though a yank may have come since.
-            (pretend, "Registries", SimpleNamespace(open=lambda _: self._registry)),
+            (pretend, "Registries", SimpleNamespace(open=lambda _: self.registry_read)),
             (Session, "clock", lambda _: self.now),
             (model, "time", SimpleNamespace(time=lambda: self.now)),
             (description.Operation, "check_request", lambda *_: None),
@@ -190,8 +190,8 @@ class Simulation:
     # The world, as lockstep reaches it
 
     def _read_registry(self):
-        self._registry = Registry(self.packages)
-        return self._registry
+        self.registry_read = Registry(self.packages)
+        return self.registry_read
 
     def _let_people_act(self):
         if self._race:
