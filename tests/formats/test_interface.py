@@ -70,6 +70,7 @@ def test_the_json_of_schema_1(world, pretend, github):
     broken = release(world, "1.1.0")
     ask("bisect", "Mid")
     ask("test", broken)
+    ask("test", broken, "--released", "--no-sandbox")
     ask("watch")
     major = release(world, "2.0.0", OLD)
     for command in ("plan", "graph", "start"):

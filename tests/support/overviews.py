@@ -12,7 +12,7 @@ from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.rollout.snapshot import Upstream
 from lockstep.rollout.status import RolloutStatus
 from lockstep.scheduler.results import Spending
-from lockstep.status.diagram import Arrow, Diagram, Need, Node
+from lockstep.status.diagram import Arrow, Dependency, Diagram, DiagramNode
 from lockstep.status.overview import Overview
 
 NOW, HOUR = 1_798_200_000, 3600
@@ -115,9 +115,9 @@ def overview(size):
 
     def arrow(source, target):
         admits = target != names[0] or states[source].is_final
-        need = Need("Project.toml", target.removesuffix(".jl"), "run", "1.4", admits)
+        need = Dependency("Project.toml", target.removesuffix(".jl"), "run", "1.4", admits)
         return Arrow(source, target, (need,))
 
     arrows = tuple(arrow(source, target) for source in needs for target in needs[source])
-    nodes = tuple(Node(name, "current", "good") for name in sorted(names))
+    nodes = tuple(DiagramNode(name, "current", "good") for name in sorted(names))
     return view, view.coloured(Diagram(manifest.name, nodes, arrows))

@@ -100,12 +100,14 @@ def test_with_remote_jobs_no_run_waits_and_the_adaptation_is_preferred(world, gi
         for _ in range(20):
             done = watch()
             held, said = list(github.held), said + done.out
-            assert done.jobs == []
+            assert set(done.jobs) <= {"Mid.jl, adapter command, try 1"}  # it is never sent away
             if not (held or done.out or repo.open_pulls):
                 return said
             for run in held:
                 run.finish(pretend_result(run.job).model_dump_json().encode())
             pass_checks(repo)
+            if "Review it, and merge" in done.out:  # lockstep never merges the command's code
+                repo.open_pulls[0].merge("squash")
         raise AssertionError(said)
 
     assert "Mid.jl is green" in until_quiet()
