@@ -267,7 +267,9 @@ def _route(dice, app, name, relation, between, upstream):
     if relation == "weak" and not through:
         hops.append(Hop(app, "extension"))
     elif (through or relation == "dependency") and not is_helper and dice.chance(0.8):
-        hops.append(Hop(app, dice.pick(HOLDERS)))
+        # Pkg cannot build a package whose [sources] name a test dependency.
+        has_helper = between is not None and between.place == "test helper"
+        hops.append(Hop(app, dice.pick(HOLDERS, without=("build",) * has_helper)))
     process = dice.pick(PROCESSES)
     check = dice.pick(CHECKS, without=("exit",) * (process in WORKERS))
     return Route(name, tuple(hops), process, check, own_testset=dice.chance(0.7))
