@@ -77,7 +77,9 @@ def test_a_lifted_weak_bound_needs_its_extensions_loaded(world):
     assert [each["expression"] for each in results["Loads"]["failures"]] == ["LoadsExt loads"]
 
 
-def test_what_julia_only_logs_is_a_regression_if_it_is_new(world):
+@pytest.mark.parametrize("julia", ["1.10", "1.12"])
+def test_what_julia_only_logs_is_a_regression_if_it_is_new(world, julia):
+    world.manifest["julia"] = [julia]
     world.add("Side", member=False)
     world.add("Odd", code="__precompile__(false)", member=False)
     world.commit("Base1.jl", extended("Base1", "", Side="1"))

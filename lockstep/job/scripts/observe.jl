@@ -123,7 +123,7 @@ atexit() do code
     # Julia only logs an extension that fails to load, and goes on without it.
     attempt("extensions") do
         for extension in Base.EXT_DORMITORY_FAILED
-            Base.root_module_exists(extension.id) && continue
+            extension.id in SEEN && continue  # one whose `__init__` threw exists, but was never announced
             emit("extension", extension.parentid.uuid, extension.id.name)
         end
     end
