@@ -5,6 +5,7 @@ import logging
 import tempfile
 from itertools import count
 from pathlib import Path
+from random import randrange
 
 import click
 import hypothesis
@@ -15,7 +16,7 @@ from tests.rollout.model.machine import Rollouts, options, simulated
 
 @click.command()
 @click.option("--steps", default=20_000)
-@click.option("--seed", default=1, help="That of the first batch of histories.")
+@click.option("--seed", default=randrange(10**6), help="That of the first batch of histories.")
 @click.option("--shrink", is_flag=True, help="Look for a shorter history that fails.")
 def run(steps, seed, shrink):
     logging.disable()

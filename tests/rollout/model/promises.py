@@ -129,7 +129,8 @@ class Promises:
     def _moves(self, status, repo, row):
         sim, started = self.sim, status.started
         pulls = {each.url: each for one in sim.github.repos for each in one.pulls}
-        own = [each for each in repo.pulls if each.url in (row.pull, *row.links)]
+        named = (row.pull, *row.links, *row.reason.split())
+        own = [each for each in repo.pulls if each.url in named]
         heads = [repo.head, *(each.head_sha for each in own)]
         upstream = sim.releases(started.upstreams[0].packages[0])
 
