@@ -25,7 +25,7 @@ def measure():
     with (
         scratch() as folder,
         GitHubStandIn(folder / "github") as github,
-        pytest.MonkeyPatch.session() as patch,
+        pytest.MonkeyPatch.context() as patch,
     ):
         for name, value in github.environment.items():
             patch.setenv(name, value)
