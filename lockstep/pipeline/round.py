@@ -75,6 +75,7 @@ class Round:
     def begin(
         self, manifest: Manifest, registries: Sequence[str], asked: PipelineRequest
     ) -> Handover:
+        files.write(Path(STATE, ".gitignore"), "*\n")  # or it would become part of `Name=.`
         copies = copy_registries(registries, _folder(1))
         return Handover(asked=asked, julia=manifest.julia or (default_julia(),), registries=copies)
 

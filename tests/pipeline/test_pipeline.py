@@ -142,6 +142,13 @@ def test_a_missing_or_foreign_result_is_never_a_pass(pair, pretend):
     assert (len(rounds), done.code, *verdicts(done).values()) == (3, 3, "infra")
 
 
+def test_git_ignores_what_the_rounds_leave(pair, pretend):
+    play(pair, pretend, propose(pair, code=OLD))
+    git(pair.root, "init")
+    assert (pair.root / "lockstep-state/1/round.json").exists()
+    assert git(pair.root, "status", "--porcelain", "lockstep-state") == ""
+
+
 def test_jobs_past_a_limit_wait_and_rounds_run_out(pair, pretend, monkeypatch, tmp_path):
     monkeypatch.setattr("lockstep.pipeline.steps.MATRIX_JOBS", 1)
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
