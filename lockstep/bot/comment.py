@@ -24,7 +24,9 @@ from lockstep.reverse_ci.views.markdown import (
 )
 
 MARKER = "<!-- lockstep: answer -->"
-_UNFOLDED_LINES, _UNFOLDED_CAUSES, _UNFOLDED_ROWS = 5, 3, 15
+_UNFOLDED_LINES = 5
+_UNFOLDED_CAUSES = 3
+_UNFOLDED_ROWS = 15
 
 
 def is_marked(body: str) -> bool:

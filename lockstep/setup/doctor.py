@@ -7,7 +7,7 @@ from lockstep import yamlfile
 from lockstep.ecosystem.manifest import Manifest, Suite, without_local_code
 from lockstep.ecosystem.repository import read_repository
 from lockstep.ecosystem.runners import ActionsSettings
-from lockstep.english import count, listed
+from lockstep.english import count, first_few, listed
 from lockstep.errors import BadInput, LockstepError
 from lockstep.forge.address import is_url
 from lockstep.forge.git import Store, name_clash
@@ -77,8 +77,12 @@ def examine(
     sent = without_local_code(manifest) if installed.keys() & {BOT, SCHEDULE} else manifest
     runners = {suite.runner for _, _, suite in _suites(sent)}
     runners |= {suite.launch_on for _, _, suite in _suites(sent) if suite.launch_on}
+    is_sent_away = installed or not all(sent.runner(name).shares_files for name in runners)
     sections = {
-        "manifest": [_repositories(session), _branches(session), _journal(session)],
+        "manifest": [
+            *(check(session) for check in (_repositories, _branches, _journal)),
+            _from_elsewhere(manifest) if is_sent_away else (),
+        ],
         "julia": [_julia(wanted) for wanted in _local_julias(manifest)],
         "token": [check_tokens(session.github, manifest)],
         "runners": [guarded(_runner(session, sent, name), name) for name in sorted(runners)],
@@ -125,6 +129,16 @@ def _branches(session: Session) -> Iterator[Check]:
         if is_elsewhere and settings.merge and settings.checks:
             finding = f"{name} is to be merged, but only GitHub's checks can be read."
             yield Check("problem", finding, "Set `checks: false` to merge it without them.")
+
+
+def _from_elsewhere(manifest: Manifest) -> Iterator[Check]:
+    """What works here, and will not on another machine."""
+    if paths := [name for name, repo in manifest.repos.items() if not is_url(repo.url)]:
+        finding = f"CI cannot read a folder of this machine: {listed(first_few(paths))}."
+        yield Check("note", finding, "Give each one's URL in the manifest.")
+    if "/OWNER/" in (manifest.install or ""):
+        remedy = "Name a copy of lockstep that CI can read, here and in the workflows."
+        yield Check("note", "`install` still holds the manual's placeholder, OWNER.", remedy)
 
 
 def _journal(session: Session) -> Iterator[Check]:
@@ -202,7 +216,8 @@ def check_workflows(
     installed: Mapping[str, Installed | BadInput], manifest: Manifest | None
 ) -> Iterator[Check]:
     if not installed:
-        yield Check("note", "There is none here.", "For the bot and the schedule: `lockstep init`.")
+        remedy = "`lockstep init` writes them. A Buildkite step needs none, and is not checked."
+        yield Check("note", "None of lockstep's GitHub workflows is here.", remedy)
     for name, workflow in installed.items():
         if isinstance(workflow, BadInput):
             yield problem(workflow)

@@ -55,6 +55,16 @@ def test_a_missing_julia_is_not_installed(world, doctor, pretend, monkeypatch):
     assert "No problem found." in pretend.run(world, "doctor").out
 
 
+def test_what_ci_could_not_reach_is_named_once_there_is_a_workflow(world, doctor):
+    world.add("Up")
+    world.manifest["install"] = "https://github.com/OWNER/lockstep#v0.2.0"
+    assert "CI cannot read" not in doctor()[1]
+    install(world, JOB)
+    _, said = doctor()
+    assert "CI cannot read a folder of this machine: Up.jl." in said
+    assert "placeholder, OWNER" in said
+
+
 @pytest.mark.julia
 def test_an_installed_julia_is_found(world):
     from lockstep.julia.toolchain import find_julia

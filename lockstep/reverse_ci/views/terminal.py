@@ -135,7 +135,7 @@ def change_notes(outcome: Outcome) -> list[str]:
     notes = [f"Adapted with {each.origin}." for each in change.adaptations]
     notes += [line for each in change.adaptations for line in each.left]
     if change.raised_floor:
-        notes.append("The floor rises: this code has not passed with the old upstream.")
+        notes.append("The lower bound rises: this code has not passed with the old upstream.")
     notes += [f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in change.entries]
     notes += outcome.tried
     notes += adapted.terminal_lines(outcome)

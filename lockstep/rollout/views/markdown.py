@@ -184,7 +184,7 @@ def _pull_sections(
             ),
             *(plain(line) for each in change.adaptations for line in each.left),
             *map(plain, outcome.tried),
-            *["The floor rises: this code has not passed with the old upstream."]
+            *["The lower bound rises: this code has not passed with the old upstream."]
             * change.raised_floor,
         ]
     )
