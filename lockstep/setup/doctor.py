@@ -78,7 +78,7 @@ def examine(
     runners = {suite.runner for _, _, suite in _suites(sent)}
     runners |= {suite.launch_on for _, _, suite in _suites(sent) if suite.launch_on}
     is_sent_away = installed or not all(sent.runner(name).shares_files for name in runners)
-    sections = {
+    sections: dict[str, list[Iterable[Check]]] = {
         "manifest": [
             *(check(session) for check in (_repositories, _branches, _journal)),
             _from_elsewhere(manifest) if is_sent_away else (),
