@@ -23,6 +23,8 @@ on:
       install:
         description: The requirement from which pip installs lockstep
         required: true
+      sandbox:
+        description: Set if the job runs in the sandbox
 
 permissions: {}
 
@@ -49,6 +51,14 @@ jobs:
         run: |
           python3 -m venv lockstep-venv
           lockstep-venv/bin/pip install --quiet -- "$LOCKSTEP_INSTALL"
+
+      # Ubuntu's AppArmor policy keeps bubblewrap from starting. Your own machines are left as they are.
+      - name: Install the sandbox
+        if: ${{ inputs.sandbox && runner.environment == 'github-hosted' && runner.os == 'Linux' }}
+        run: |
+          sudo apt-get update --quiet
+          sudo apt-get install --yes --quiet bubblewrap
+          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
 
       - name: Run the job
         working-directory: ${{ runner.temp }}

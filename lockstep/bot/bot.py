@@ -145,7 +145,7 @@ class Bot:
             return
 
         def on_progress(so_far: Answer) -> None:
-            has_results = so_far.report and so_far.report.spending.jobs_run
+            has_results = any(each.spending.jobs_run for each in so_far.reports)
             if has_results or speaker.last.question != question:
                 speaker.say(so_far, question, "waiting")
 

@@ -8,7 +8,11 @@ from markdown_it import MarkdownIt
 
 COMMANDS_IN_A_COMMENT = 10
 USAGE = {
-    "test": ("[REPO…]", "test this commit, on GPUs too; on a fork, this approves it"),
+    "test": (
+        "[REPO…]",
+        "test this commit, on GPUs too; on a fork, this approves it. "
+        "With `--released`, test every dependent in the registry",
+    ),
     "open": ("", "open a pull request in each dependent that needs one"),
     "pair": ("URL", "test a dependent with that pull request's code"),
     "retry": ("", "run again the jobs that did not pass"),

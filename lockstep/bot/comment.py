@@ -12,6 +12,7 @@ from lockstep.judge.finding import Finding, Standing, unproven
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan
 from lockstep.plan.views.terminal import cycle_sentence, waves
+from lockstep.released import views as released
 from lockstep.render.markdown import bullets, code, folded, page, plain, sentence, table
 from lockstep.reverse_ci.outcome import Outcome
 from lockstep.reverse_ci.views import adapted, terminal
@@ -43,6 +44,16 @@ def closed(body: str) -> str:
 
 
 def headline(answer: Answer) -> str:
+    if not answer.released:
+        return _own_headline(answer)
+    if answer.requests.cancelled and answer.is_unfinished:
+        return _own_headline(answer) if answer.dependents else "Cancelled"
+    said = terminal.headline(answer.released, "released dependent")
+    return f"{_own_headline(answer)}. {said}" if answer.dependents else said
+
+
+def _own_headline(answer: Answer) -> str:
+    """Of the manifest's dependents."""
     report, total = answer.report, count(len(answer.dependents), "dependent")
     if answer.error:
         return "Could not be tested"
@@ -72,15 +83,16 @@ def status(answer: Answer) -> Status:
 
 
 def _state(answer: Answer) -> StatusState:
-    if not (report := answer.report):
+    if not answer.reports:
         return "error" if answer.error else "pending"
-    if report.standing is Standing.BROKEN:
+    standings = {each.standing for each in answer.reports}
+    if Standing.BROKEN in standings:
         return "failure"
-    if report.standing is Standing.PASSED:
+    if standings == {Standing.PASSED}:
         return "pending" if answer.left_out else "success"
     if answer.is_unfinished:
         return "error" if answer.requests.cancelled else "pending"
-    doubts = unproven(report.findings, accepting=True)
+    doubts = unproven([e for report in answer.reports for e in report.findings], accepting=True)
     return "pending" if doubts and all(each.held_back == "unasked" for each in doubts) else "error"
 
 
@@ -107,6 +119,7 @@ def _sections(answer: Answer) -> Iterator[str]:
     yield from causes[:_UNFOLDED_CAUSES]
     others = causes[_UNFOLDED_CAUSES:]
     yield folded(count(len(others), "more cause"), "\n\n".join(first_few(others, 30)))
+    yield from released.comment(answer.released) if answer.released else ()
     yield _listing("Bounds in the way", _bounds(answer, plan))
     yield _listing("Paired with", _pairs(answer))
     yield from adapted.rules_offer([*answer.report.outcomes.values()] if answer.report else [])
@@ -154,12 +167,13 @@ def _usage() -> str:
 
 
 def _versioning(answer: Answer) -> str:
-    if not (answer.report and any(map(_is_broken_by_it, answer.report.outcomes.values()))):
+    outcomes = (each for report in answer.reports for each in report.outcomes.values())
+    if not any(map(_is_broken_by_it, outcomes)):
         return ""
     compatible = [
         f"{bump} counts as compatible with {last}"
-        for bump in answer.report.plan.bumps
-        if (last := answer.released.get(bump.name)) and last.series == bump.version.series
+        for bump in answer.reports[0].plan.bumps
+        if (last := answer.last_versions.get(bump.name)) and last.series == bump.version.series
     ]
     if not compatible:
         return ""

@@ -1,5 +1,6 @@
 """Carrying out a command. Its effect comes before its journal entry, and is safe to repeat."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,8 +12,11 @@ from lockstep.forge.address import pull_address, same_repository
 from lockstep.forge.pulls import Comment, Pull
 from lockstep.journal.bot import Handled
 from lockstep.journal.rollouts import Approval, Started
+from lockstep.released.setting import released_suite
 from lockstep.rollout.sync import Sync, pairings, propose_rollout
 from lockstep.session.session import Session
+
+_RELEASED = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+released", re.IGNORECASE)  # as phones type it
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,11 @@ def _carry_out(review: Review, order: AuthorizedCommand) -> Mapping[str, object]
         raise BadInput("It takes no more words.", "Give it a line of its own.")
     session, pull, tested = review.session, review.pull, {"commit": review.tested.head_sha}
     match verb:
+        case "test" if any(map(_RELEASED.fullmatch, words)):
+            if len(words) > 1:
+                raise BadInput("--released takes no more words.", "Give it a line of its own.")
+            released_suite(session.manifest)  # refuses now what could never run
+            return {"released": True, "reply": _approve(session, pull, order)}
         case "test":
             repos = tuple(map(session.ecosystem.repo_named, words))
             return {"repos": repos, "reply": _approve(session, pull, order)}

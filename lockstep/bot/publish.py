@@ -35,7 +35,8 @@ class Speaker:
     def say(self, answer: Answer, question: str, stage: Stage) -> None:
         """`last.stage` then says whether to look again."""
         body, status = comment.body(answer), comment.status(answer)
-        own, has_verdict = self.last.comment, answer.dependents or answer.errors or answer.error
+        own = self.last.comment
+        has_verdict = answer.dependents or answer.released or answer.errors or answer.error
         shown = digest(f"{body}\n{status}") if has_verdict or answer.commands or own else ""
         if shown and shown != self.last.shown:
             if not (written := self._write(body)):

@@ -1,12 +1,14 @@
 """Reverse CI on one upstream pull request, as far as its maintainers' commands allow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lockstep.bisect import search
 from lockstep.bot.comment import culprit_sentence
 from lockstep.bot.reply import Answer
+from lockstep.ecosystem.bump import Bump
+from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.errors import BadInput
 from lockstep.forge.address import pull_address
 from lockstep.forge.pulls import Pull
@@ -14,6 +16,8 @@ from lockstep.journal.bot import BotRequests, Handled, key_of, requests_for
 from lockstep.journal.rollouts import Started, digest
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan, make_plan
+from lockstep.released.run import ReleasedCI, ReleasedOptions
+from lockstep.released.setting import released_suite, without_repositories
 from lockstep.reverse_ci.adaptations import depends_on, uses_in
 from lockstep.reverse_ci.outcome import Report
 from lockstep.reverse_ci.run import ReverseCI, RunOptions
@@ -50,10 +54,12 @@ class Review:
 
     @cached_property
     def plan(self) -> Plan:
-        # GitHub is not asked again, since by now it may name a commit that nobody approved.
         session = self.session
-        bumps = replace(session.reader, pull=lambda _: self.tested).read([self.pull.url])
-        return make_plan(session.ecosystem, session.registries, bumps)
+        return make_plan(session.ecosystem, session.registries, self._bumps(session))
+
+    def _bumps(self, session: Session) -> tuple[Bump, ...]:
+        # GitHub is not asked again, since by now it may name a commit that nobody approved.
+        return replace(session.reader, pull=lambda _: self.tested).read([self.pull.url])
 
     @property
     def rollout(self) -> Started | None:
@@ -68,12 +74,12 @@ class Review:
         message = store.log("-1", pull.head_sha)[0].message
         return pull.draft or SKIP_TESTS in f"{pull.title}\n{message}".lower()
 
-    def _result_store(self, *, retry: bool = False) -> ResultStore:
+    def _result_store(self) -> ResultStore:
         """The work began, for every replay alike, when the tested commit was made."""
         session, pull = self.session, self.tested
         session.store.fetch(pull.repo, pull.head_sha)
         began = min(session.store.log("-1", pull.head_sha)[0].time, session.clock())
-        return ResultStore(session, journaled=True, retry=retry, began=began)
+        return ResultStore(session, journaled=True, began=began)
 
     @property
     def question(self) -> str:
@@ -102,8 +108,9 @@ class Review:
         return Answer(self.pull, self.tested.head_sha, self.requests, self.commands)
 
     def set_aside_failures(self) -> None:
-        result_store = self._result_store(retry=True)
-        next(gather(each.run() for each in self._runs(result_store)), None)
+        result_store = self._result_store()
+        next(_side_by_side(self._runs(result_store), self._released(result_store)), None)
+        result_store.set_aside_used()
 
     def stop_jobs(self) -> None:
         result_store = ResultStore(self.session, journaled=True)
@@ -125,13 +132,15 @@ class Review:
             known = replace(known, rollout=Sync(session).advance(started))
             reports = self._reports_of_rollout(known)
         runs = [] if reports else list(self._runs(result_store))
+        released = self._released(result_store)
 
         def so_far() -> Answer:
-            return replace(known, report=_merged(reports or [each.report() for each in runs]))
+            report = _merged(reports or [each.report() for each in runs])
+            return replace(known, report=report, released=released.report({}) if released else None)
 
         def work() -> Pending[None]:
             nonlocal known
-            yield from gather(each.run() for each in runs)
+            yield from _side_by_side(runs, released)
             if self.requests.bisect:
                 known = replace(known, is_bisecting=True)
                 found = yield from self._bisect(result_store, so_far())
@@ -144,9 +153,10 @@ class Review:
         scheduler = Scheduler(session, result_store, owner=self.pull.url)
         wanted = scheduler.drive(work(), wait=False, on_progress=lambda: on_progress(so_far()))
         result_store.write_down_used()
-        report = so_far().report
-        assert report
-        report = replace(report, errors=(*report.errors, *scheduler.remote.errors.items()))
+        answer = so_far()
+        assert answer.report
+        errors = (*answer.report.errors, *scheduler.remote.errors.items())
+        report = replace(answer.report, errors=errors)
         if not report.errors:
             scheduler.remote.cancel_all_but(wanted)
         # A push may have come while jobs ran.
@@ -155,7 +165,7 @@ class Review:
             if result_store.fresh
             else self.pull
         )
-        return replace(known, pull=pull, report=report)
+        return replace(answer, pull=pull, report=report)
 
     def _planned(self) -> Answer:
         source, bumps = self.plan.bumps[0].source, self.plan.bumps
@@ -163,7 +173,7 @@ class Review:
         released = {bump.name: bump.previous.version for bump in bumps if bump.previous}
         released |= last_releases(self.session, source)
         uses = uses_in(self.session, self.plan)
-        return replace(self.blank, plan=self.plan, uses=uses, released=released)
+        return replace(self.blank, plan=self.plan, uses=uses, last_versions=released)
 
     def _runs(self, result_store: ResultStore) -> Iterator[ReverseCI]:
         """Naming some dependents gives them GPU time, and never hides what breaks in the others."""
@@ -178,6 +188,14 @@ class Review:
             yield ReverseCI(
                 self.session, self.plan, result_store, replace(options, only=requests.named)
             )
+
+    def _released(self, result_store: ResultStore) -> ReleasedCI | None:
+        if not self.requests.released:
+            return None
+        manifest = without_repositories(self.session.manifest)
+        session = self.session.within(Ecosystem(manifest, {}))
+        options = ReleasedOptions(released_suite(manifest))
+        return ReleasedCI(session, self._bumps(session), result_store, options)
 
     def _reports_of_rollout(self, answer: Answer) -> list[Report]:
         """It knows more: it tests what people have pushed to its branches."""
@@ -204,6 +222,10 @@ class Review:
             )
         except (BadInput, search.NoCulprit) as error:
             return f"Bisecting found no commit. {error.problem}"
+
+
+def _side_by_side(runs: Iterable[ReverseCI], released: ReleasedCI | None) -> Pending[object]:
+    return gather([*(each.run() for each in runs), *([released.run()] if released else [])])
 
 
 def _merged(reports: list[Report]) -> Report:

@@ -22,7 +22,8 @@ class Answer:
     plan: Plan | None = None
     report: Report | None = None  # None where nothing may run
     uses: Mapping[str, Sequence[Use]] = field(default_factory=dict)
-    released: Mapping[str, Version] = field(default_factory=dict)  # each bump's last version
+    last_versions: Mapping[str, Version] = field(default_factory=dict)  # of each bump
+    released: Report | None = None  # of the registry's dependents, where that was asked for
     rollout: RolloutStatus | None = None
     is_bisecting: bool = False
     bisection: str = ""  # what it found
@@ -42,8 +43,14 @@ class Answer:
         return [n for n in self.dependents if not (self.report and n in self.report.outcomes)]
 
     @property
+    def reports(self) -> list[Report]:
+        """Those that the status rests on."""
+        own = [self.report] if self.report and (self.dependents or not self.released) else []
+        return [*own, self.released] if self.released else own
+
+    @property
     def is_unfinished(self) -> bool:
-        return bool(self.report and not all(each.done for each in self.report.outcomes.values()))
+        return not all(each.done for report in self.reports for each in report.outcomes.values())
 
     @property
     def errors(self) -> dict[str, LockstepError]:

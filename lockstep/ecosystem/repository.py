@@ -12,6 +12,7 @@ from lockstep.forge.address import is_url
 from lockstep.forge.git import Remote, Store
 from lockstep.julia.editing import with_compat
 from lockstep.julia.project import Project, parse_project, project_files
+from lockstep.julia.release import Release
 
 _SYMLINK = "120000"
 _SHIPPED = re.compile(r"(src|ext|deps)/.*|(Julia)?(Project|Artifacts).toml")
@@ -39,7 +40,8 @@ class Repository:
     projects: tuple[Project, ...] = ()
     test_folders: frozenset[str] = frozenset()  # those that hold a runtests.jl
     problems: tuple[Problem, ...] = ()
-    is_release: bool = False  # a registered tree, of which users get only the package at its root
+    # The registered tree that it began as. Of that, users get only the package at its root.
+    release: Release | None = None
 
     @property
     def packages(self) -> list[Project]:
@@ -59,7 +61,7 @@ class Repository:
         """The same repository with other content."""
         listing = store.listing(tree)
         paths = [path for path in project_files(listing) if not listing[path].startswith(_SYMLINK)]
-        if self.is_release:
+        if self.release:
             paths = [path for path in paths if posixpath.dirname(path) in ("", "test")]
         projects, problems = [], []
         for path, data in store.read(tree, paths).items():

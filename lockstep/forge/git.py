@@ -19,6 +19,7 @@ from filelock import FileLock
 
 from lockstep import limits
 from lockstep.errors import BadInput, Unavailable, did_you_mean
+from lockstep.forge.address import locate
 from lockstep.host import files, paths
 from lockstep.host.git import GitFailed, run_git
 
@@ -148,6 +149,10 @@ class Store:
     def fetch(self, url: str, *shas: str) -> None:
         if missing := [sha for sha in dict.fromkeys(shas) if not self.has(sha)]:
             self._fetch(url, [f"+{sha}:refs/fetched/{sha}" for sha in missing])
+
+    def fetch_history(self, url: str) -> None:
+        remote = self.remote(locate(url, Path()))
+        self.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
 
     def _fetch(self, url: str, refspecs: Sequence[str]) -> None:
         flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow")

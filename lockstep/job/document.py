@@ -13,28 +13,11 @@ from lockstep.errors import BadInput
 from lockstep.host import files
 from lockstep.job.benchmarks.timing import Timing
 from lockstep.job.kernels.document import Capture, Kernel, Launch
+from lockstep.julia.release import Release
 
 Vendor = Literal["nvidia", "amd", "intel", "apple"]
 _HASH = r"^[0-9a-f]{40}$"
 _JOB_VALUES = 2_000_000  # parsed, a value takes many times the room of its text
-
-
-class Checkout(Document):
-    """`commit` of `url` with `patch` applied, which must give `tree`."""
-
-    url: str
-    commit: str = Field(pattern=_HASH)
-    patch: bytes = b""
-    tree: str = Field(pattern=_HASH)
-
-
-class Developed(Document):
-    """A package that is used from a checkout instead of a registry."""
-
-    name: str
-    uuid: str
-    checkout: str  # a key of Job.checkouts
-    subdir: str = ""
 
 
 class Pinned(Document):
@@ -44,6 +27,30 @@ class Pinned(Document):
     uuid: str
     version: str
     tree: str
+
+    @classmethod
+    def of(cls, release: Release) -> "Pinned":
+        name, uuid, version = release.name, release.uuid, str(release.version)
+        return cls(name=name, uuid=uuid, version=version, tree=str(release.tree))
+
+
+class Checkout(Document):
+    """`commit` of `url` with `patch` applied, which must give `tree`."""
+
+    url: str
+    commit: str = Field(pattern=_HASH)
+    patch: bytes = b""
+    tree: str = Field(pattern=_HASH)
+    release: Pinned | None = None  # the patch is to this, where `url` has no such commit
+
+
+class Developed(Document):
+    """A package that is used from a checkout instead of a registry."""
+
+    name: str
+    uuid: str
+    checkout: str  # a key of Job.checkouts
+    subdir: str = ""
 
 
 class Needed(Document):

@@ -17,6 +17,7 @@ from lockstep.forge.git import Store
 from lockstep.host import files, paths
 from lockstep.job.checkout import add_git, add_submodules
 from lockstep.job.document import Checkout, Developed, Environment
+from lockstep.job.releases import fetch_release
 from lockstep.julia.lockfile import is_lockfile
 from lockstep.julia.project import FILE_NAMES, Project, parse_project, project_files, workspace_of
 
@@ -92,8 +93,11 @@ def _readable_projects(store: Store, tree: str) -> Iterator[Project]:
 def _obtain(store: Store, checkout: Checkout) -> str:
     if store.has(checkout.tree):
         return checkout.tree
-    store.fetch(checkout.url, checkout.commit)
-    tree = store.tree(checkout.commit)
+    if checkout.release:
+        fetch_release(store, checkout.release, checkout.url)
+    else:
+        store.fetch(checkout.url, checkout.commit)
+    tree = store.tree(checkout.release.tree if checkout.release else checkout.commit)
     if checkout.patch:
         tree = store.with_patch(tree, checkout.patch, f"The job's patch to {checkout.url}")
     if tree != checkout.tree:

@@ -39,6 +39,7 @@ class Handled(Entry):
     reply: str = ""
     refused: bool = False
     repos: tuple[str, ...] = ()
+    released: bool = False  # `test --released`
     code: str = ""  # what `pair` named
     rollout: str = ""  # what `open` started
 
@@ -71,6 +72,7 @@ class BotRequests:
 
     everything: bool = False  # `test` with no names
     named: frozenset[str] = frozenset()
+    released: bool = False
     bisect: bool = False
     cancelled: bool = False
     pairs: Mapping[str, str] = field(default_factory=dict)
@@ -86,7 +88,9 @@ def requests_for(commit: str, commands: Iterable[Handled]) -> BotRequests:
         if each.commit != commit or each.verb == "help":
             continue
         requests = replace(requests, cancelled=each.verb == "cancel")
-        if each.verb == "test":
+        if each.released:
+            requests = replace(requests, released=True)
+        elif each.verb == "test":
             everything = requests.everything or not each.repos
             requests = replace(
                 requests, everything=everything, named=requests.named | set(each.repos)

@@ -6,7 +6,7 @@ cost grows in step with their number.
 
 import logging
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,12 +17,13 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.manifest import Repo, Suite
 from lockstep.ecosystem.repository import Repository
-from lockstep.errors import LockstepError
+from lockstep.errors import LockstepError, Unavailable
+from lockstep.job.document import Pinned
+from lockstep.job.releases import fetch_release
 from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import make_plan
 from lockstep.released.dependents import ReleasedDependents
-from lockstep.released.sources import release_source
 from lockstep.reverse_ci.adaptations import crossing_of
 from lockstep.reverse_ci.change import Change
 from lockstep.reverse_ci.outcome import Outcome, Report
@@ -67,7 +68,8 @@ class ReleasedCI:
         chosen = self.dependents.chosen(options.transitive, options.only)
         skipped = set(self.dependents.named(options.skip))
         self._queue = [uuid for uuid in chosen if uuid not in skipped]
-        self._outcomes = {u: self._left_out(u, skipped) for u in sorted(chosen, key=self._name)}
+        self._chosen = sorted(chosen, key=self._name)
+        self._outcomes = {uuid: self._left_out(uuid, "skip") for uuid in skipped}
         self._source = cache(self._fetch)
         self._loading: set[str] = set()  # names
         self._unloadable: dict[str, Finding] = {}  # by the name of the package that failed
@@ -81,7 +83,8 @@ class ReleasedCI:
     def report(self, runner_errors: dict[str, LockstepError]) -> Report:
         plan = make_plan(self._session.ecosystem, self._session.registries, self._bumps)
         outcomes: dict[str, Outcome] = {}
-        for uuid, outcome in self._outcomes.items():
+        for uuid in self._chosen:
+            outcome = self._outcomes.get(uuid) or self._unsettled(uuid)
             name = self._name(uuid)  # which two registries may give to different packages
             outcomes[f"{name}:{uuid[:8]}" if name in outcomes else name] = outcome
         return Report(plan, outcomes, self._result_store.spending(0), tuple(runner_errors.items()))
@@ -90,7 +93,7 @@ class ReleasedCI:
         self._queue = self._likeliest_first(self._queue)
         self._began = time.monotonic()  # the budget is for jobs, so that each run gets further
         yield from self._each("loaded", self._load, self._queue)
-        unsettled = [uuid for uuid in self._queue if self._outcomes[uuid].findings[0].held_back]
+        unsettled = [uuid for uuid in self._queue if uuid not in self._outcomes]
         yield from self._each("tested", self._test, unsettled)
 
     def _likeliest_first(self, uuids: Sequence[str]) -> list[str]:
@@ -178,24 +181,37 @@ class ReleasedCI:
         return outcome
 
     def _fetch(self, uuid: str) -> Repository | LockstepError:
-        package = self._session.registries.package(uuid)
+        store, release = self._session.store, self.dependents.latest[uuid]
+        package, pinned = self._session.registries.package(uuid), Pinned.of(release)
+        url, title = (package.repo if package else None) or "", f"{release.name} {release.version}"
         try:
-            url = package.repo if package else None
-            return release_source(self._session, self.dependents.latest[uuid], url)
+            fetch_release(store, pinned, url)
+            commit = store.commit(pinned.tree, title)
+            source = Repository(release.name, url, commit, "", release=release)
+            source = source.at(store, pinned.tree)
         except LockstepError as error:
             return error
+        for problem in source.problems:
+            return problem.error
+        if uuid not in (each.uuid for each in source.packages):
+            return Unavailable(f"{title} has no project file that names it.")
+        return source
 
-    def _left_out(self, uuid: str, skipped: Collection[str]) -> Outcome:
-        why: Literal["skip", "budget"] = "skip" if uuid in skipped else "budget"
+    def _unsettled(self, uuid: str) -> Outcome:
+        if self._is_over_budget():
+            return self._left_out(uuid, "budget")
+        return replace(_only(self._pending(uuid)), done=False)
+
+    def _left_out(self, uuid: str, why: Literal["skip", "budget"]) -> Outcome:
         (finding,) = self._unrun(uuid, Verdict.NOT_EXERCISED, _LEFT_OUT[why]).findings
         return _only(replace(finding, held_back=why))
 
     def _unrun(self, uuid: str, verdict: Verdict, reason: str) -> Outcome:
+        return _only(replace(self._pending(uuid), verdict=verdict, reason=reason, skipped=True))
+
+    def _pending(self, uuid: str) -> Finding:
         name, (julia,) = self._name(uuid), self._options.suite.julia
-        finding = Finding(
-            name, name, "test", julia, accept=frozenset(self._session.manifest.accept)
-        )
-        return _only(replace(finding, verdict=verdict, reason=reason, skipped=True))
+        return Finding(name, name, "test", julia, accept=frozenset(self._session.manifest.accept))
 
     def _is_over_budget(self) -> bool:
         budget = self._options.budget

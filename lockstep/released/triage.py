@@ -36,11 +36,12 @@ def causes(report: Report) -> list[Cause]:
 
 
 def others(report: Report) -> dict[str, list[Finding]]:
-    """What did not break, by its verdict; what was never tried, as `untested`."""
+    """What did not break, by its verdict; what has none yet, or was left out, as `untested`."""
     found: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(report.findings, key=lambda each: each.passes):
         if not _has_to_change(finding):
-            found["untested" if finding.held_back else str(finding.verdict)].append(finding)
+            is_tested = finding.verdict and not finding.held_back
+            found[str(finding.verdict) if is_tested else "untested"].append(finding)
     return found
 
 

@@ -87,7 +87,7 @@ class JobBuilder:
             checkouts={name: self._checkout(repo) for name, repo in repos.items()},
             subject=_developed(subject),
             developed=tuple(_developed(home) for uuid, home in homes.items() if uuid != cell.uuid),
-            pinned=tuple(map(_pinned, pinned.values())),
+            pinned=tuple(map(Pinned.of, pinned.values())),
             needed=tuple(
                 Needed(name=name, uuid=uuid, compat=None if compat == ANY else str(compat))
                 for name, uuid, compat, _ in install_set.needed
@@ -145,7 +145,8 @@ class JobBuilder:
 
     def _checkout(self, repo: Repository) -> Checkout:
         patch = self._session.store.diff(base := published_base(repo), repo.tree)
-        return Checkout(url=repo.url, commit=base, patch=patch, tree=repo.tree)
+        release = Pinned.of(repo.release) if repo.release else None
+        return Checkout(url=repo.url, commit=base, patch=patch, tree=repo.tree, release=release)
 
 
 def _watched(planned: InstallSet, install_set: InstallSet) -> tuple[str, ...]:
@@ -163,11 +164,6 @@ def _lifted_weak(planned: InstallSet) -> tuple[str, ...]:
 def _developed(home: Home) -> Developed:
     name, uuid = str(home.project.name), str(home.project.uuid)
     return Developed(name=name, uuid=uuid, checkout=home.repo.name, subdir=home.project.folder)
-
-
-def _pinned(release: Release) -> Pinned:
-    name, uuid, version = release.name, release.uuid, str(release.version)
-    return Pinned(name=name, uuid=uuid, version=version, tree=str(release.tree))
 
 
 def _digest(value: Any) -> str:

@@ -115,14 +115,14 @@ class Locator:
         """None for a path that leads to nothing on this machine."""
         if source.url:
             location = locate(source.url, Path(asker.url, folder))
-            if asker.is_release and is_url(asker.url) and not is_url(location):
+            if asker.release and is_url(asker.url) and not is_url(location):
                 return None  # a stranger's package has no business on this machine
         elif not source.path:
             return None
         elif not posixpath.normpath(posixpath.join(folder, source.path)).startswith(("..", "/")):
             return asker
         elif (
-            asker.is_release
+            asker.release
             or is_url(asker.url)
             or not Path(location := locate(source.path, Path(asker.url, folder))).is_dir()
         ):

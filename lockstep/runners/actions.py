@@ -39,6 +39,8 @@ class ActionsRunner:
             "minutes": str(shipping.minutes(self._settings)),
             "install": shipping.requirement(self._source, job),
         }
+        if job.task.sandbox:  # only then, since GitHub refuses an input that an older copy lacks
+            inputs["sandbox"] = "true"
         shipping.check_size(job, len(json.dumps(inputs)), INPUT_CHARACTERS, "GitHub Actions")
         body = {"ref": self._default_branch, "inputs": inputs, "return_run_details": True}
         try:

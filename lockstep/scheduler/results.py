@@ -88,6 +88,11 @@ class ResultStore:
         for _, result in self.used.values():
             self._write_down(result)
 
+    def set_aside_used(self) -> None:
+        """As `retry` does, for all that a replay has come to."""
+        for wanted in {each.job.key: each for each, _ in self.used.values()}.values():
+            self._set_aside(wanted.job.key, self._is_shared(wanted))
+
     def spending(self, gpu_cells_skipped: int) -> Spending:
         used, fresh = self.used, self.fresh
         on_gpu = {job: result for job, (wanted, result) in used.items() if wanted.job.task.device}

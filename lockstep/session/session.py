@@ -5,14 +5,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 from lockstep.ecosystem.bump import Bump, BumpReader
 from lockstep.ecosystem.ecosystem import Ecosystem, observe_ecosystem
 from lockstep.ecosystem.manifest import Control, Manifest
 from lockstep.errors import BadInput
-from lockstep.forge.address import PullAddress, locate, same_repository
+from lockstep.forge.address import PullAddress, same_repository
 from lockstep.forge.forge import Forge, GitHubRepository, PlainGit
 from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
@@ -77,8 +76,7 @@ class Session:
             return
         self._histories.add(url)
         try:
-            remote = self.store.remote(locate(url, Path()))
-            self.store.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+            self.store.fetch_history(url)
         except (GitFailed, BadInput) as error:
             log.warning("The source in %s cannot be had: %s", url, error.problem)
 

@@ -7,7 +7,7 @@ import pytest
 
 from lockstep.bot.comment import MARKER
 from lockstep.job.document import Result
-from tests.support.pretend import pretend_result
+from tests.support.pretend import finish, pretend_result
 from tests.support.scenes import NEW, OLD, mid
 from tests.support.world import lockstep, package
 
@@ -16,11 +16,6 @@ pytestmark = pytest.mark.slow
 
 def source(code):
     return {"src/Base1.jl": f"module Base1\n{code}\nend\n"}
-
-
-def finish(runs):
-    for run in runs:
-        run.finish(pretend_result(run.job))
 
 
 def test_one_comment_and_one_status_follow_the_head(scene):

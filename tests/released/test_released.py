@@ -8,6 +8,7 @@ import pytest
 
 from lockstep import Compat, Version
 from lockstep.host import sandbox
+from lockstep.job.sources import checked_out
 from lockstep.released import run as released_run
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, propose
@@ -164,9 +165,20 @@ def test_it_refuses_to_run_with_no_sandbox_unless_told_to(world, pretend, monkey
         (["--released", "--only", "Lief"], "Did you mean Leaf?"),
         (["--released", "--budget", "30"], "Write it as 90s, 20m, 2h or 3d"),
         (["--released", "--runner", "gpu"], "no runner gpu"),
-        (["--released", "--remote-only"], "only on this machine or on a `slurm` runner"),
+        (["--released", "--julia", "1.10", "--julia", "1.12"], "takes one --julia"),
     ],
 )
 def test_options_that_do_not_fit(world, pretend, args, said):
     done = pretend.run(world, "test", "Base1@1.0.0", *args)
     assert (done.code, said in " ".join(done.err.split())) == (2, True), done.err
+
+
+def test_a_job_gets_its_release_on_a_machine_that_has_never_seen_it(world, pretend, monkeypatch):
+    world.commit("Leaf.jl", {"src/unreleased.jl": "1"})
+    released(pretend, world, propose(world, "2.0.0", HARMLESS), "--only", "Leaf")
+    environment = next(job for job in pretend.jobs if "candidate" in job.label).environment
+    monkeypatch.setenv("XDG_CACHE_HOME", str(world.root / "elsewhere"))
+    with checked_out(environment, world.root / "scratch") as sources:
+        folder = sources[uuid_of("Leaf")].folder
+        assert sorted(each.name for each in (folder / "src").iterdir()) == ["Leaf.jl"]
+        assert tomllib.loads((folder / "Project.toml").read_text())["compat"]["Base1"] == "1, 2"

@@ -98,6 +98,12 @@ def pretend_result(job):
     )
 
 
+def finish(runs):
+    """Ends runs that a stand-in for a remote runner holds."""
+    for run in runs:
+        run.finish(pretend_result(run.job))
+
+
 class Pretend:
     """`jobs` lists what was run. Replace `answer` to script results; add to `later` for time."""
 

@@ -3,18 +3,12 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from lockstep.cli.options import Scope, echo_json, exit_code
-from lockstep.errors import BadInput, Unavailable, did_you_mean
 from lockstep.host import files
-
-if TYPE_CHECKING:
-    from lockstep.ecosystem.manifest import Manifest, Suite
-
-_TIMEOUT = 1800.0
 
 
 class ReleasedFlags(NamedTuple):
@@ -38,20 +32,30 @@ class ReleasedFlags(NamedTuple):
         junit: Path | None,
         as_json: bool,
     ) -> int:
-        from lockstep.ecosystem.manifest import Manifest
+        from lockstep.ecosystem.manifest import Manifest, julia_from, without_local_code
         from lockstep.julia.registry.registries import Registries
         from lockstep.released import triage, views
         from lockstep.released.run import ReleasedCI, ReleasedOptions
+        from lockstep.released.setting import released_suite, without_repositories
         from lockstep.reverse_ci.views import export
         from lockstep.scheduler.results import ResultStore
         from lockstep.scheduler.scheduler import Scheduler
         from lockstep.session.session import Session
 
-        # A manifest lends its registries, runners and rules. Its repositories play no part.
-        manifest = scope.manifest() if scope.has_ecosystem else Manifest()
-        unused: dict[str, object] = {"repos": {}, "adapter": None, "control": None}
-        manifest = manifest.accepting(accept).model_copy(update=unused)
-        suite = self._suite(manifest, julias, scope.remote_only)
+        manifest = without_repositories(scope.manifest()) if scope.has_ecosystem else Manifest()
+        manifest = (without_local_code(manifest) if scope.remote_only else manifest).accepting(
+            accept
+        )
+        suite = released_suite(
+            manifest,
+            self.runner or "local",
+            [julia_from(each, Path.cwd()) for each in julias],
+            self.timeout,
+            sandboxed=not self.no_sandbox,
+            instead_of_sandbox="On a machine that you will throw away, give --no-sandbox.",
+        )
+        if manifest.runner(suite.runner).shares_files:
+            manifest = manifest.model_copy(update={"control": None})  # so nothing is pushed
         registries = Registries.open(scope.registry_paths or manifest.registries)
         session = Session(manifest, registries, "released dependents")
         result_store = ResultStore(session, journaled=False, retry=retry)
@@ -72,31 +76,6 @@ class ReleasedFlags(NamedTuple):
         else:
             click.echo(views.terminal(report, caps))
         return exit_code((error for _, error in report.errors), int(report.standing))
-
-    def _suite(self, manifest: "Manifest", julias: Sequence[str], remote_only: bool) -> "Suite":
-        from lockstep.ecosystem.manifest import Suite, julia_from
-        from lockstep.host import sandbox
-        from lockstep.julia.toolchain import default_julia
-
-        name, known = self.runner or "local", ["local", *manifest.runners]
-        if name not in known:
-            raise BadInput(f"The manifest has no runner {name}.", did_you_mean(name, known))
-        if remote_only or not manifest.runner(name).shares_files:
-            raise BadInput("--released runs only on this machine or on a `slurm` runner.")
-        if len(julias) > 1:
-            raise BadInput("--released takes one --julia.", "Run it once for each.")
-        if manifest.runner(name).is_local and not self.no_sandbox:
-            try:
-                sandbox.require("On a machine that you will throw away, give --no-sandbox.")
-            except Unavailable as error:
-                raise BadInput(error.problem, error.remedy) from error
-        julia = [julia_from(each, Path.cwd()) for each in julias] or manifest.julia[-1:]
-        return Suite(
-            julia=tuple(julia) or (default_julia(),),
-            runner=name,
-            timeout=self.timeout or _TIMEOUT,
-            sandbox=not self.no_sandbox,
-        )
 
 
 def _seconds(_: click.Context, __: click.Parameter, typed: str | None) -> float | None:
@@ -121,7 +100,7 @@ _OPTIONS = [
     click.option(
         "--timeout", metavar="TIME", callback=_seconds, help="For each job.  [default: 30m]"
     ),
-    click.option("--runner", metavar="NAME", help="A `slurm` or `local` runner of the manifest."),
+    click.option("--runner", metavar="NAME", help="A runner of the manifest.  [default: local]"),
     click.option("--no-sandbox", is_flag=True, help="Run strangers' code as you."),
     click.option(
         "--html",

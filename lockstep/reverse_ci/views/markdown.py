@@ -71,6 +71,12 @@ def uses_list(uses: Sequence[Use]) -> str:
     return adapted.uses_markdown(uses)
 
 
+def log_link(finding: Finding) -> str:
+    """Nothing for a log that is a file on some machine."""
+    is_url = finding.log.startswith(("https://", "http://"))
+    return f"[Log]({finding.log})" if is_url and not set(finding.log) & set(" \n()<>") else ""
+
+
 def _run(result: Result | None) -> str:
     if not result:
         return ""
@@ -94,8 +100,5 @@ def _why(finding: Finding) -> str:
     ]
     if error := first_error(finding):
         parts.append(folded("The first error", block(error)))
-    is_link = finding.log.startswith(("https://", "http://")) and not set(finding.log) & set(
-        " \n()<>"
-    )
-    parts.append(f"{sentence(finding.next_move)} {f'[Log]({finding.log})' * is_link}".strip())
+    parts.append(f"{sentence(finding.next_move)} {log_link(finding)}".strip())
     return "\n\n".join(filter(None, parts))

@@ -18,9 +18,9 @@ from lockstep.reverse_ci.views.failures import counted, first_error, notes, with
 from lockstep.scheduler.results import Spending
 
 
-def headline(report: Report) -> str:
+def headline(report: Report, noun: str = "dependent") -> str:
     tested = [each for each in report.outcomes.values() if each.findings or each.error]
-    total = count(len(tested), "dependent")
+    total = count(len(tested), noun)
     broken = sum(each.breaks for each in tested)
     repaired = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
     waiting = sum(not each.done for each in tested)
@@ -31,7 +31,7 @@ def headline(report: Report) -> str:
     )
     unsure = len(doubtful) - accepted
     if not tested:
-        return "No dependent to test"
+        return f"No {noun} to test"
     if waiting and not broken:
         return f"Testing {total}; {len(tested) - waiting} done"
     if broken or repaired:
