@@ -194,7 +194,7 @@ class ReleasedCI:
         for problem in source.problems:
             return problem.error
         if uuid not in (each.uuid for each in source.packages):
-            return Unavailable(f"{title} has no project file that names it.")
+            return Unavailable(f"{title} has no project file with its registered UUID.")
         return source
 
     def _unsettled(self, uuid: str) -> Outcome:

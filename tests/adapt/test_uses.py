@@ -2,8 +2,10 @@ import pytest
 
 from lockstep.adapt.uses import not_compared, uses_of_changes
 
-OLD = """export gone, shy, swapped, Job
+OLD = """export gone, shy, swapped, Job, listed, made
 gone(x) = 1
+listed(x) = 1
+made(x) = 1
 shy(x) = 1
 internal(job, options) = (job, options, :long_enough)
 moved(x) = 1
@@ -22,7 +24,8 @@ Pen(f::Function, args...) = f(Pen(args...))
 struct Job; source; target; end
 Base.@kwdef struct Config; a = 1; b = 2; end
 """
-NEW = """export swapped, Job
+NEW = """export swapped, Job, listed, made
+@define made
 shy(x) = 1
 inner(job, options) = (job, options, :long_enough)
 module Sub
@@ -49,6 +52,8 @@ LINES = {
     "using Up: gone": "was removed",
     "gone(1)": "was removed",
     'f(gone) = gone("gone") # gone': None,
+    "listed(1)": "was removed",
+    "made(1)": None,
     "shy(1)": "is no longer exported",
     "Up.shy(1)": None,
     "Up.internal(1, 2)": "was renamed to inner",

@@ -44,7 +44,9 @@ class ApiDiff:
 
     @cached_property
     def removed(self) -> dict[FullName, None]:
-        missing = (name for name in self.old.definitions if not self.new.has(name))
+        new = self.new
+        undefined = (name for name in self.old.definitions if name not in new.definitions)
+        missing = (name for name in undefined if not new.has(name) or new.has_only_exported(name))
         return dict.fromkeys(name for name in missing if not self._may_be_generated(name))
 
     @cached_property

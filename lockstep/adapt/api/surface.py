@@ -41,6 +41,15 @@ class Surface:
     def has(self, name: FullName) -> bool:
         return name in self.definitions or self.names.find(name[:-1], name[-1]) is not None
 
+    def has_only_exported(self, name: FullName) -> bool:
+        """An `export` can outlive its definition, since Julia does not check it."""
+        sources = (
+            node for node in self.code.named(name[-1]) if node.source.path.startswith("src/")
+        )
+        is_listed_only = {node.parent and node.parent.kind for node in sources} == {"export"}
+        meaning = self.names.find(name[:-1], name[-1])
+        return is_listed_only and meaning is not None and meaning.name == name
+
     def is_module(self, name: FullName) -> bool:
         return name in self.names.modules
 
