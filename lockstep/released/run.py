@@ -173,7 +173,7 @@ class ReleasedCI:
         except LockstepError as error:
             return self._unrun(uuid, Verdict.INFRA, str(error))
         yield from ci.run()
-        outcome = ci.report().outcomes.get(name)
+        outcome = ci.outcome(name)
         if outcome and outcome.error:
             return self._unrun(uuid, Verdict.INFRA, str(outcome.error))
         if not (outcome and outcome.findings):

@@ -41,6 +41,9 @@ class ReverseCI:
     def run(self) -> Pending[object]:
         return gather(self._settle(self._progress.repos[name]) for name in self._progress.outcomes)
 
+    def outcome(self, repo: str) -> Outcome | None:
+        return self._progress.outcomes.get(repo)
+
     def report(self, runner_errors: Mapping[str, LockstepError] | None = None) -> Report:
         plan, outcomes = self._progress.plan, self._progress.outcomes
         errors = [(problem.repo, problem.error) for problem in plan.problems]
