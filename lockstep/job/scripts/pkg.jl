@@ -14,7 +14,7 @@ include("events.jl")
 
 # To choose its artifacts, a package may have Pkg run a script as it downloads.
 if !isempty(PLAN["sandbox"]) && !IS_CONFINED
-    const CONFINED_JULIA = `$(String.(PLAN["sandbox"])) $(Base.julia_cmd())`
+    const CONFINED_JULIA = Cmd(append!(Vector{String}(PLAN["sandbox"]), Base.julia_cmd().exec))
     Base.delete_method(which(Base.julia_cmd, ()))
     @eval Base.julia_cmd() = CONFINED_JULIA
 end
@@ -52,7 +52,7 @@ end
 function download()
     downloading(() -> Pkg.develop([PackageSpec(; path) for path in PLAN["paths"]]))
     # [compat] cannot name a build number, so the resolver took the highest.
-    found = Pkg.dependencies()
+    found = Pkg.Types.EnvCache().manifest
     builds = PackageSpec[]
     for pin in PLAN["pinned"]
         version = VersionNumber(pin["version"])
@@ -163,8 +163,8 @@ function main(steps)
         steps == ["test"] || without_precompiling() do
             "download" in steps && download()
             any(startswith("add="), steps) && add(filter(startswith("add="), steps))
-            try
-                "build" in steps && build()
+            "build" in steps && try
+                build()
             finally
                 list_packages()
             end
