@@ -45,7 +45,8 @@ class Answer:
     @property
     def reports(self) -> list[Report]:
         """Those that the status rests on."""
-        own = [self.report] if self.report and (self.dependents or not self.released) else []
+        counts = self.dependents or self.errors or not self.released
+        own = [self.report] if self.report and counts else []
         return [*own, self.released] if self.released else own
 
     @property

@@ -48,6 +48,14 @@ def test_it_needs_no_dependent_in_the_manifest(scene):
     assert scene.state(pull) == "success"
 
 
+def test_a_dependent_that_cannot_be_read_is_not_made_up_for(scene):
+    upstream, gone = scene.world.manifest["repos"]["Base1.jl"], {"url": f"{scene.base.url}-gone"}
+    scene.world.manifest["repos"] = {"Base1.jl": upstream, "Gone.jl": gone}
+    pull = scene.propose(code=f"{OLD}\nrare(x) = x")
+    scene.event(pull, pull.comment(COMMAND), code=3)
+    assert "3 of 3 released" in scene.headline(pull) and scene.state(pull) == "error"
+
+
 def test_remote_jobs_keep_the_status_pending_until_the_last_has_ended(scene, monkeypatch):
     scene.go_remote(monkeypatch)
     pull = scene.propose(code=f"{OLD}\nrare(x) = x")
