@@ -27,7 +27,8 @@ repos:
 
   # The back-ends. Each is loaded on a CPU first, without its test dependencies. The GPU suites
   # have the Julias, arguments and variables of the steps that its own pipeline requires, less
-  # --quickfail, which would hide a new failure behind an old one.
+  # --quickfail, which would hide a new failure behind an old one. GPUs are scarce, so their
+  # baselines run only on a failure. All use ParallelTestRunner, so only failed files are rerun.
   CUDA.jl:
     url: https://github.com/JuliaGPU/CUDA.jl
     words: {module: CUDA, array: CuArray, device_array: CuDeviceArray, launch: "@cuda"}
@@ -37,6 +38,8 @@ repos:
         packages: CUDA
         julia: "1.12"
         args: --all  # cuBLAS and the other libraries too
+        selects_files: true  # CUDA.jl 5 has a runner of its own, which selects them alike
+        baseline: on-failure
         runner: cuda
         device: nvidia
         env: {LD_LIBRARY_PATH: null}  # or the host's CUDA libraries shadow the JLLs
@@ -50,6 +53,7 @@ repos:
       gpu:
         julia: ["1.10", "1.11", "1.12"]
         args: --jobs=4
+        baseline: on-failure
         runner: rocm
         device: amd
         env:
@@ -65,6 +69,7 @@ repos:
       gpu:
         julia: ["1.10", "1.11", "1.12", "1.13"]
         args: --all  # the tests of GPUArrays too
+        baseline: on-failure
         runner: metal
         device: apple
         timeout: 2h
@@ -75,6 +80,7 @@ repos:
       load: {script: using oneAPI, project: ., timeout: 30m}
       gpu:
         julia: ["1.10", "1.11", "1.12"]
+        baseline: on-failure
         runner: oneapi
         device: intel
         # The script may build a support library, which then takes the place of the JLL's.
@@ -93,6 +99,7 @@ repos:
         packages: OpenCL
         julia: "1.12"
         args: --platform=cuda
+        baseline: on-failure
         runner: cuda
         device: nvidia
         probe: opencl
@@ -102,7 +109,12 @@ repos:
     url: https://github.com/JuliaGPU/cuTile.jl
     suites:
       load: {script: using cuTile, project: ., timeout: 30m}
-      gpu: {julia: ["1.11", "1.12", "1.13"], runner: a100, device: nvidia, timeout: 2h}
+      gpu:
+        julia: ["1.11", "1.12", "1.13"]
+        baseline: on-failure
+        runner: a100
+        device: nvidia
+        timeout: 2h
 
 runners:
   cuda: &agents

@@ -7,7 +7,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.repository import Repository
 from lockstep.journal.watch import Versions
-from lockstep.judge.bisection import Reading, read
+from lockstep.judge.bisection import Mark, Reading, read
 from lockstep.julia.bounds import widen
 from lockstep.julia.release import Release
 from lockstep.julia.version import Version
@@ -15,6 +15,7 @@ from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import RepoPlan
 from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
 from lockstep.reverse_ci.matrix import Cell, cells_of
+from lockstep.reverse_ci.reruns import only_failed
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
@@ -80,14 +81,27 @@ class Prober:
                 break
         return setup
 
-    def run(self, cell: Cell, setup: Setup | Blocked, what: str, run: int = 0) -> Pending[Reading]:
+    def run(
+        self,
+        cell: Cell,
+        setup: Setup | Blocked,
+        what: str,
+        run: int = 0,
+        sought: Reading | None = None,
+    ) -> Pending[Reading]:
+        """The files that failed in `sought` run first, and the whole unless they fail alike."""
         if isinstance(setup, Blocked):
             return Reading(reason=f"blocked. {' '.join(setup.reasons)}")
         task, runner = cell.task(self.session.manifest), cell.suite.runner
         if cell.lacks_probe(self.session.manifest):
             return Reading(reason=f"no-device. The manifest has no probe for {task.device}.")
         job = self._jobs.job(f"{cell.pending().label}, {what}", task, runner, setup)
-        return read(job, (yield from self._result_store.result(JobRequest(job, runner), run)))
+        whole, jobs = JobRequest(job, runner), 1
+        if sought and cell.selects_files and (part := only_failed(whole, sought.failures)):
+            reading, jobs = read(part.job, (yield from self._result_store.result(part))), 2
+            if reading.against(sought) is Mark.BAD:
+                return sought._replace(jobs=1)
+        return read(job, (yield from self._result_store.result(whole, run)))._replace(jobs=jobs)
 
     def _pins(self, cell: Cell, versions: Versions) -> list[Bump]:
         return list(map(Bump.of_release, self._admitted(cell, versions)))

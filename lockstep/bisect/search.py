@@ -101,9 +101,9 @@ def blame(
     def versions(count: int) -> Versions:
         return {**new, **old, **{uuid: new[uuid] for uuid in moved[:count]}}
 
-    def run(count: int) -> Pending[Reading]:
+    def run(count: int, sought: Reading | None = None) -> Pending[Reading]:
         what = f"{count} of {len(moved)} dependencies moved"
-        return prober.run(cell, prober.held(cell, versions(count)), what)
+        return prober.run(cell, prober.held(cell, versions(count)), what, sought=sought)
 
     before, after = (yield from run(0)), (yield from run(len(moved)))
     if not before.passes:
@@ -112,7 +112,7 @@ def blame(
             if before.symptoms
             else f"With the versions that it last passed with, it {_fared(before)}"
         )
-    left, _ = yield from _narrow(len(moved), lambda at: run(at + 1), after)
+    left, _ = yield from _narrow(len(moved), lambda at: run(at + 1, after), after)
     # Of those that can only move together, the one that its own bounds can keep out.
     direct = {need.uuid for need in cell.install_set.needed}
     uuid = moved[max(left, key=lambda at: (moved[at] in direct, at))]
@@ -135,26 +135,28 @@ class Search:
     around: Versions
     lineage: Lineage
 
-    def run(self, point: Point) -> Pending[Reading]:
+    def run(self, point: Point, sought: Reading | None = None) -> Pending[Reading]:
         what = f"{self.lineage.name} {point.suspect}"
-        return self.prober.run(self.cell, self._setup(point), what)
+        return self.prober.run(self.cell, self._setup(point), what, sought=sought)
 
     def between(self, good: Point, bad: Point, *, commits: bool) -> Pending[Culprit]:
-        """One job for the bad end, one for each halving, and one for the good end if no other
-        candidate passed."""
+        """One run for the bad end, one for each halving, and one for the good end if no other
+        candidate passed. That also shows up a file that fails only because it runs alone."""
         name, failure = self.lineage.name, (yield from self.run(bad))
         if not failure.symptoms:
             raise NoCulprit(f"With {name} {bad.suspect}, it {_fared(failure)}")
         points, note = self._points(good, bad, commits)
         testable = self._testable(points)
         releases = {at for at, index in enumerate(testable) if points[index].release}
-        left, marks = yield from _narrow(
-            len(testable), lambda at: self.run(points[testable[at]]), failure, releases
+        left, jobs = yield from _narrow(
+            len(testable), lambda at: self.run(points[testable[at]], failure), failure, releases
         )
         start = self.lineage.origin(good, points[0])
-        if left[0] == 0 and not (reading := (yield from self.run(start))).passes:
-            problem = f"With {name} {start.suspect} too, it {_fared(reading)}"
-            raise NoCulprit(problem, "Name another --good, or another package.")
+        if left[0] == 0:
+            if not (reading := (yield from self.run(start, failure))).passes:
+                problem = f"With {name} {start.suspect} too, it {_fared(reading)}"
+                raise NoCulprit(problem, "Name another --good, or another package.")
+            jobs += reading.jobs
         first, last = testable[left[0] - 1] + 1 if left[0] else 0, testable[left[-1]]
         earlier = [str(p.release.version) for p in [good, *points[:first]] if p.release]
         later = [str(p.release.version) for p in points[last:] if p.release]
@@ -170,7 +172,7 @@ class Search:
             worst=str(bad.suspect),
             suspects=tuple(each.suspect for each in points[first : last + 1]),
             candidates=len(testable),
-            jobs=1 + len(marks) + (left[0] == 0),
+            jobs=failure.jobs + jobs,
             note=note,
         )
 
@@ -201,11 +203,13 @@ def _narrow(
     run: Callable[[int], Pending[Reading]],
     bad: Reading,
     preferred: Collection[int] = (),
-) -> Pending[tuple[range, dict[int, Mark]]]:
-    marks: dict[int, Mark] = {}
+) -> Pending[tuple[range, int]]:
+    """The suspects that are left, and how many jobs that took."""
+    marks, jobs = dict[int, Mark](), 0
     while (at := next_to_test(count, marks, preferred)) is not None:
-        marks[at] = (yield from run(at)).against(bad)
-    return suspects(count, marks), marks
+        reading = yield from run(at)
+        marks[at], jobs = reading.against(bad), jobs + reading.jobs
+    return suspects(count, marks), jobs
 
 
 def _dependencies_first(prober: Prober, versions: Versions, uuids: Sequence[str]) -> list[str]:

@@ -34,6 +34,8 @@ Accepted = Annotated[tuple[Annotated[str, AfterValidator(acceptable)], ...], yam
 class Suite(Section):
     script: str | None = None
     args: Texts = ()
+    selects_files: bool | None = None  # None: if its tests depend on ParallelTestRunner
+    baseline: Literal["always", "on-failure"] = "always"
     packages: PackageNames = ()
     project: str | None = None
     julia: Texts = ()
@@ -58,6 +60,10 @@ class Suite(Section):
             raise ValueError("a kernel or benchmark suite needs a `script`.")
         if self.targets and self.device not in (None, "nvidia"):
             raise ValueError("only NVIDIA kernels are launched. Give `device` a suite of its own.")
+        if (self.targets or self.benchmarks) and self.baseline != "always":
+            raise ValueError("a kernel or benchmark suite always needs its baseline.")
+        if (self.targets or self.benchmarks) and self.selects_files:
+            raise ValueError("a kernel or benchmark suite has no test files to select.")
         if self.launch_on and not self.targets:
             raise ValueError("`launch_on` needs the `targets` to compile kernels for.")
         return self

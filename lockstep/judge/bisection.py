@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-from lockstep.job.document import Job, Result
+from lockstep.job.document import Failure, Job, Result
 from lockstep.judge.verdict import Verdict, has_failed, judge
 
 MOST_SKIPS = 8  # jobs that may be spent on candidates that turn out to say nothing
@@ -26,6 +26,8 @@ class Reading(NamedTuple):
     passes: bool = False
     symptoms: frozenset[str] = frozenset()
     reason: str = ""
+    failures: tuple[Failure, ...] = ()
+    jobs: int = 1  # that it took
 
     def against(self, bad: "Reading") -> Mark:
         """A failure of another kind hides the one that is being looked for."""
@@ -39,7 +41,8 @@ def read(job: Job, result: Result) -> Reading:
         if result.unloadable:
             symptoms = {f"{result.unloadable} does not load"}
         symptoms = symptoms or {f"exit code {result.exit_code}"}
-        return Reading(symptoms=frozenset(symptoms), reason=min(symptoms).partition("\n")[0][:200])
+        reason = min(symptoms).partition("\n")[0][:200]
+        return Reading(symptoms=frozenset(symptoms), reason=reason, failures=result.failures)
     # Everything is pinned, and no suite loads everything. What it did load must be the right copy.
     loaded = {each.uuid for each in result.loaded}
     watched = tuple(uuid for uuid in job.environment.watched if uuid in loaded)

@@ -45,6 +45,8 @@ class Finding:
     reason: str = ""
     failures: tuple[Failure, ...] = ()
     missing: tuple[str, ...] = ()  # the tests that no longer ran
+    unconfirmed: bool = False  # it failed once, and has no verdict until more has run
+    uncompared: bool = False  # it passed, and its baseline was spared
     blockers: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()  # UUIDs of the packages between that it ran with unreleased
     skipped: bool = False  # no job was spent on it

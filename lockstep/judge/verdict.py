@@ -121,6 +121,23 @@ def rejudge(first: Judgement, again: Judgement) -> Judgement:
     return first
 
 
+def repeats(first: Judgement, part: Judgement) -> bool:
+    """Whether a rerun of some files confirms a regression. A file may fail in other ways just
+    because it runs alone, so it has to be one of the same tests."""
+    seen = {(each.testset, each.expression) for each in first.failures}
+    is_same = any((each.testset, each.expression) in seen for each in part.failures)
+    return is_same and part.verdict is Verdict.REGRESSED
+
+
+def needs_baseline(job: Job, candidate: Result) -> bool:
+    """Whether it has trouble that a baseline could lay on the bump, or take off it."""
+    if candidate.status not in ("finished", "unresolvable"):
+        return False
+    return bool(candidate.logged or candidate.extensions) or not (
+        judge(job, None, candidate).verdict.passes
+    )
+
+
 def _uninstallable(baseline: Result | None, candidate: Result) -> Judgement:
     before = baseline and (baseline.status, _first_line(baseline))
     if before == (candidate.status, _first_line(candidate)):

@@ -1,7 +1,7 @@
 """One cell of reverse CI: the jobs of its baseline and its candidate, and what they show."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 
@@ -30,7 +30,7 @@ from lockstep.plan.install_set import InstallSetBuilder
 from lockstep.plan.plan import Plan
 from lockstep.reverse_ci.job_builder import Blocked, JobBuilder, Setup
 from lockstep.reverse_ci.matrix import Cell
-from lockstep.reverse_ci.reruns import settle
+from lockstep.reverse_ci.reruns import Pair
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import JobRequest, Pending, gather
 from lockstep.session.session import Session
@@ -48,6 +48,7 @@ class Arrangement:
     unreleased: Collection[str] = ()  # UUIDs of packages whose releases are not to be used
     spares_baseline: bool = False  # run it only if the candidate fails
     is_merged: bool = False  # no result from before the merge will do
+    may_merge: bool = False  # on a pass, which `baseline: on-failure` must then not weaken
 
 
 class Comparer:
@@ -56,7 +57,13 @@ class Comparer:
         self._jobs = JobBuilder(session)
         self._baselines: dict[Cell, Setup | Blocked] = {}
 
-    def finding(self, cell: Cell, arrangement: Arrangement) -> Pending[Finding]:
+    def finding(
+        self,
+        cell: Cell,
+        arrangement: Arrangement,
+        on_failure: Callable[[Finding], None] = lambda _: None,
+    ) -> Pending[Finding]:
+        """`on_failure` is told of a failure before it is confirmed."""
         finding = cell.pending()
         try:
             if unsupported := self._unsupported(cell):
@@ -90,8 +97,16 @@ class Comparer:
             finding = yield from self._launch(cell, before, after)
         else:
             edits = Edits(arrangement.adapted.get(cell.repo, b""))
-            pair = None if task.benchmarks else before, after
-            finding = yield from settle(finding, self._result_store, *pair, edits)
+            finding = yield from Pair(
+                self._result_store,
+                None if task.benchmarks else before,
+                after,
+                edits,
+                selects_files=cell.selects_files,
+                baseline_on_failure=cell.suite.baseline == "on-failure"
+                and not arrangement.may_merge,
+                on_failure=on_failure,
+            ).settle(finding)
             finding = _with_measures(finding, cell, edits)
         awaits = tuple(str(home.project.uuid) for home in candidate.install_set.awaited)
         return _qualified(
@@ -198,7 +213,7 @@ class Comparer:
         if not (new and compiled.verdict.passes):
             reason = "The suite compiled no PTX kernel that can be launched."
             return replace(finding, verdict=Verdict.NO_DEVICE, reason=reason, skipped=True)
-        finding = yield from settle(finding, self._result_store, old, new)
+        finding = yield from Pair(self._result_store, old, new).settle(finding)
         timings = _kernel_timings(finding.baseline, finding.candidate)
         return replace(finding, timings=tuple(compare_timings(timings)))
 
@@ -249,5 +264,6 @@ def _qualified(
         return replace(finding, verdict=Verdict.NEEDS_BUMP)
     if waits := setup.install_set.awaited:
         reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."
+        reason += f" {finding.reason}" * finding.uncompared
         return replace(finding, verdict=Verdict.NEEDS_BUMP, reason=reason)
     return finding

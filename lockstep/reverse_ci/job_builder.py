@@ -149,6 +149,12 @@ class JobBuilder:
         return Checkout(url=repo.url, commit=base, patch=patch, tree=repo.tree, release=release)
 
 
+def with_args(job: Job, args: tuple[str, ...], what: str) -> Job:
+    task = job.task.model_copy(update={"args": args})
+    changes = {"key": _digest([job.key, args]), "label": f"{job.label}, {what}", "task": task}
+    return job.model_copy(update=changes)
+
+
 def _watched(planned: InstallSet, install_set: InstallSet) -> tuple[str, ...]:
     """A weak dependency has to be loaded only where its bound was lifted, or nothing else moved."""
     lifted = {lift.project.listed[lift.dependency] for lift in planned.lifts}

@@ -43,6 +43,14 @@ class Cell:
     def is_costly(self) -> bool:
         return self.on_gpu or bool(self.suite.benchmarks)
 
+    @property
+    def selects_files(self) -> bool:
+        """Whether its arguments can name the test files to run."""
+        if self.suite.selects_files is not None:
+            return self.suite.selects_files
+        needed = {each.name for each in self.install_set.needed}
+        return not self.suite.script and "ParallelTestRunner" in needed
+
     def lacks_probe(self, manifest: Manifest) -> bool:
         task = self.task(manifest)
         return bool(task.device and not task.probe)

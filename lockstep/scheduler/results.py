@@ -62,6 +62,10 @@ class ResultStore:
                 run -= result.status != "infra"
                 attempt += 1
 
+    def has(self, wanted: JobRequest, run: int = 0) -> bool:
+        """Whether `result` would answer with no job."""
+        return next(self.result(wanted, run), None) is None
+
     def find(self, job_id: str, shared: bool = False) -> Result | None:
         if shared and (recorded := self._session.journal.get(Recorded, job_id)):
             return recorded.result

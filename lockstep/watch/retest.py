@@ -104,7 +104,8 @@ class Retester:
         cell = prober.cells[label]
         setup = prober.held(cell, retest.cells[label])
         reading = yield from prober.run(cell, setup, retest.line)
-        if reading.symptoms and (yield from prober.run(cell, setup, retest.line, run=1)).passes:
+        again = prober.run(cell, setup, retest.line, run=1, sought=reading)
+        if reading.symptoms and (yield from again).passes:
             return Reading(reason="flaky. It failed, then passed when run again.")
         return reading
 

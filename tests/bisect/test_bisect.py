@@ -2,6 +2,8 @@ from math import ceil, log2
 
 import pytest
 
+from lockstep.job.document import Failure
+from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, mid, release
 from tests.support.world import git, package
 
@@ -100,3 +102,26 @@ def test_ends_that_are_not_as_claimed_and_bad_input(world, pretend):
     ]:
         done = pretend.run(world, "bisect", *arguments.split())
         assert done.code == code and words in done.err, (arguments, done.err)
+
+
+@pytest.mark.parametrize("fails_alone", [False, True])
+def test_the_failed_file_shows_a_bad_commit_and_never_a_good_one(world, pretend, fails_alone):
+    world.manifest["repos"]["Mid.jl"]["suites"] = {"test": {"selects_files": True}}
+    commits = [commit(world, OLD if at < 5 else NEW) for at in range(8)]
+    failure = {"exit_code": 1, "failures": (Failure(testset=("Overall", "f"), expression="x"),)}
+    runs = []
+
+    def answer(job):
+        result = pretend_result(job)
+        is_bad = not result.is_clean or (fails_alone and bool(job.task.args))
+        runs.append((job.task.args, is_bad))
+        return result.model_copy(update=failure if is_bad else {})
+
+    pretend.answer = answer
+    done = pretend.run(world, "bisect", "Mid", "Base1", "--bad", "main", "--json")
+    if fails_alone:
+        assert done.code == 3 and "too, it fails" in done.err
+        return
+    assert (done.json["commit"], done.json["jobs"]) == (commits[5], len(runs))
+    assert runs.count(((), True)) == 1 and (("f",), True) in runs
+    assert runs.count(((), False)) == runs.count((("f",), False)) > 0

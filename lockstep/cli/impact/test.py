@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import click
@@ -15,6 +16,8 @@ from lockstep.cli.options import (
     retry_option,
     scope_options,
 )
+
+log = logging.getLogger(__name__)
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
@@ -97,7 +100,15 @@ def test(
     choices = RunOptions(read_pairs(session, pairs), only=repos or None, cells=cells)
     ci = ReverseCI(session, plan, result_store, choices)
     scheduler = Scheduler(session, result_store)
-    scheduler.drive(ci.run(), wait=True)
+    told: set[str] = set()
+
+    def tell_of_failures() -> None:
+        news = [each for each in ci.report().findings if each.unconfirmed]
+        for text in terminal.unconfirmed([each for each in news if each.label not in told]):
+            log.info("%s", text)
+        told.update(each.label for each in news)
+
+    scheduler.drive(ci.run(), wait=True, on_progress=tell_of_failures)
     diffs = kernel_diffs(ci.report().findings, kernel_diff, scheduler, result_store)
     report = ci.report(scheduler.remote.errors)
     if junit:

@@ -29,8 +29,11 @@ class Tester:
         findings = {cell: cell.pending() for cell in self.cells}
 
         def settle(cell: Cell) -> Pending[None]:
-            findings[cell] = yield from progress.comparer.finding(cell, arrangement)
-            progress.show(self.repo.name, list(findings.values()))
+            def show(finding: Finding) -> None:
+                findings[cell] = finding
+                progress.show(self.repo.name, list(findings.values()))
+
+            show((yield from progress.comparer.finding(cell, arrangement, on_failure=show)))
 
         manifest = progress.session.manifest
         costly = [cell for cell in self.cells if cell.is_costly and not cell.lacks_probe(manifest)]
@@ -45,6 +48,7 @@ class Tester:
     def arrangement(self, change: Change) -> Arrangement:
         progress, repo, store = self.progress, self.repo, self.progress.session.store
         changes = {**progress.lifted, **self.intermediates, repo.name: change}
+        settings = progress.session.manifest.repos[repo.name]
         is_merged = progress.only_confirms(change) and repo.name in progress.options.proposed
         return Arrangement(
             progress.plan.ecosystem.with_repos(each.final for each in changes.values()),
@@ -61,6 +65,7 @@ class Tester:
             # A merged pull request has shown that the same tests run.
             spares_baseline=is_merged or progress.options.spares_baselines,
             is_merged=is_merged,
+            may_merge=progress.options.may_merge and bool(settings.merge),
         )
 
 

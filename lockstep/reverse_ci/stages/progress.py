@@ -27,6 +27,7 @@ class RunOptions:
     confirming: bool = False
     proposed: Collection[str] = ()  # once merged, these are run anew, even on the very same tree
     spares_baselines: bool = False  # run one only where its candidate does not pass
+    may_merge: bool = False  # where a repository opted in, so its passes need their baselines
     commands: bool = True  # whether the manifest's adapter may be run
 
 

@@ -7,15 +7,16 @@ from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
 from lockstep.judge.finding import Finding, shared_causes
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
+from lockstep.reverse_ci.reruns import NOT_COMPARED
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
 from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
-from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix
+from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix, verdict_word
 
 
 def verdict_cell(finding: Finding) -> str:
     breaks = finding.verdict and finding.verdict.breaks
     mark = "✅" if finding.passes else "❌" if breaks else "⚠️" if finding.verdict else "⏳"
-    return f"{mark} {finding.verdict or 'pending'}" + verdict_suffix(finding)
+    return f"{mark} {verdict_word(finding)}" + verdict_suffix(finding)
 
 
 def evidence_table(findings: Sequence[Finding]) -> str:
@@ -37,10 +38,12 @@ def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
         explained += hit
     for finding in without_repeats(findings):
         is_news = not (finding.passes or finding.held_back)
-        if finding.verdict and is_news and finding not in explained:
-            joint = " is" if finding.julia else ":"
-            said = f"**{plain(finding.label)}**{joint} {finding.verdict}. {plain(finding.reason)}"
+        if (finding.verdict or finding.unconfirmed) and is_news and finding not in explained:
+            joint, word = " is" if finding.julia else ":", verdict_word(finding)
+            said = f"**{plain(finding.label)}**{joint} {word}. {plain(finding.reason)}"
             yield f"{said.strip()}\n\n{_why(finding)}".strip()
+    if labels := [each.label for each in findings if each.uncompared]:
+        yield f"{plain(listed(first_few(labels, 3)))} passed. {NOT_COMPARED}"
 
 
 def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:

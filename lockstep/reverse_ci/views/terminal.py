@@ -33,7 +33,9 @@ def headline(report: Report, noun: str = "dependent") -> str:
     if not tested:
         return f"No {noun} to test"
     if waiting and not broken:
-        return f"Testing {total}; {len(tested) - waiting} done"
+        failing = sum(any(f.unconfirmed for f in each.findings) for each in tested)
+        doubt = f"; {failing} failing, unconfirmed" * bool(failing)
+        return f"Testing {total}; {len(tested) - waiting} done{doubt}"
     if broken or repaired:
         parts = [f"Breaks {broken + repaired} of {total}"]
         which = "it" if repaired == 1 else "both" if repaired == 2 else "all of them"
@@ -80,6 +82,15 @@ def terminal(report: Report) -> str:
     return "\n".join(
         [*lines, "", f"{bold(headline(report))}.", dim(spending(report.spending))]
     ).lstrip("\n")
+
+
+def unconfirmed(findings: Sequence[Finding]) -> list[str]:
+    """A paragraph for each failure that has no verdict yet."""
+    return [
+        "\n".join([f"{bold(each.label)}: {_coloured(each)}", *_details(each)])
+        for each in findings
+        if each.unconfirmed
+    ]
 
 
 def evidence(finding: Finding) -> str:
@@ -155,14 +166,20 @@ def spending(spent: Spending) -> str:
     return f"{text}."
 
 
+def verdict_word(finding: Finding) -> str:
+    return finding.verdict or ("failing, unconfirmed" if finding.unconfirmed else "pending")
+
+
 def verdict_suffix(finding: Finding) -> str:
-    return " (optional)" if finding.optional else " (accepted)" * finding.is_accepted
+    if finding.optional:
+        return " (optional)"
+    return " (accepted)" if finding.is_accepted else " (no baseline)" * finding.uncompared
 
 
 def _coloured(finding: Finding) -> str:
     breaks = finding.verdict and finding.verdict.breaks
     colour = "green" if finding.passes else "red" if breaks else "yellow"
-    return click.style(finding.verdict or "pending", fg=colour) + verdict_suffix(finding)
+    return click.style(verdict_word(finding), fg=colour) + verdict_suffix(finding)
 
 
 def _details(finding: Finding) -> Iterator[str]:
@@ -223,6 +240,8 @@ def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
         "skipped",
         "reproduce",
         "missing",
+        "unconfirmed",
+        "uncompared",
         "log",
     )
     return [

@@ -78,6 +78,7 @@ def observe(session: Session, started: Started, options: SyncOptions, may_open: 
             kept={name: each.kept for name, each in found.items()},
             only=[name for name, each in found.items() if each.needs_testing and not is_abandoned],
             commands=options.run_jobs,
+            may_merge=True,
         )
         is_whole = not any(each.error for each in repos.values())
         report = _test(
