@@ -105,7 +105,7 @@ def test(
     def tell_of_failures() -> None:
         news = [each for each in ci.report().findings if each.unconfirmed]
         for text in terminal.unconfirmed([each for each in news if each.label not in told]):
-            log.info("%s", text)
+            log.info("%s", click.unstyle(text))
         told.update(each.label for each in news)
 
     scheduler.drive(ci.run(), wait=True, on_progress=tell_of_failures)
