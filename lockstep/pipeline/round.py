@@ -6,6 +6,7 @@ the result files gathered so far, and ends with the jobs that are still wanted, 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +17,14 @@ from lockstep.document import Document
 from lockstep.ecosystem.manifest import Manifest
 from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import BadInput, Unavailable
+from lockstep.forge.address import is_url
 from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
+from lockstep.pipeline.baselines import Kept, KeptBaselines, read_kept
 from lockstep.pipeline.replay import Answers, ReplayedSession, copy_registries, open_registries
+from lockstep.pipeline.results import FileResultStore
 from lockstep.pipeline.steps import STATE, CIService
 from lockstep.plan.plan import make_plan
 from lockstep.reverse_ci.adaptations import read_pairs
@@ -28,15 +32,19 @@ from lockstep.reverse_ci.outcome import Report
 from lockstep.reverse_ci.run import ReverseCI, RunOptions
 from lockstep.runners import shipping
 from lockstep.runners.buildkite import RESULTS
-from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import JobRequest, Pending
-from lockstep.session.session import Session
 
 
 class PipelineRequest(Document):
     bumps: tuple[str, ...]
     only: tuple[str, ...]
     pairs: tuple[str, ...]
+
+    @property
+    def outside_code(self) -> tuple[str, ...]:
+        """What may be a fork's."""
+        remote = (each for each in self.bumps if is_url(each) or is_url(each.partition("=")[2]))
+        return (*remote, *self.pairs)
 
 
 class Handover(Document):
@@ -48,6 +56,7 @@ class Handover(Document):
     registries: dict[str, str]
     answers: Answers = Answers()
     sent: dict[str, int] = {}  # each job's round
+    reused: dict[str, int] = {}  # the key of each kept baseline, and the round that took it
 
 
 class Ending(NamedTuple):
@@ -55,22 +64,12 @@ class Ending(NamedTuple):
     report: Report
 
 
-class FileResultStore(ResultStore):
-    """Knows only what this pipeline's jobs gave: nothing from the cache of the agent."""
-
-    def __init__(self, session: Session, results: Mapping[str, Result]) -> None:
-        super().__init__(session, journaled=False)
-        self.known, self.fresh = dict(results), set(results)
-
-    def find(self, job_id: str, shared: bool = False) -> Result | None:
-        return self.known.get(job_id)
-
-
 @dataclass(frozen=True)
 class Round:
     service: CIService
     number: int
     is_last: bool  # it may send no job
+    baselines: Path  # where builds keep them
 
     def begin(
         self, manifest: Manifest, registries: Sequence[str], asked: PipelineRequest
@@ -97,16 +96,33 @@ class Round:
         only = [session.ecosystem.repo_named(name) for name in asked.only] or None
         # The adapter command need not give the same code twice, so it cannot be replayed.
         options = RunOptions(read_pairs(session, asked.pairs), only=only, commands=False)
-        result_store = FileResultStore(session, {job: self._result(job) for job in handover.sent})
+        kept = KeptBaselines.of_this_build(self.baselines, asked.outside_code)
+        reused, now = dict(handover.reused), session.clock()
+
+        @cache
+        def earlier(key: str) -> Result | None:
+            """The next round may run on another agent, so what is taken travels with the state."""
+            if key in reused:
+                copy = read_kept(_folder(reused[key]) / f"{key}-kept.json")
+                return copy.result if copy else None
+            if f"{key}-0" not in handover.sent and (result := kept.find(key, now)):
+                copy, reused[key] = Kept(time=now, result=result), self.number
+                files.write(_folder(self.number) / f"{key}-kept.json", copy.model_dump_json())
+                return result
+            return None
+
+        results = {job: self._result(job) for job in handover.sent}
+        result_store = FileResultStore(session, results, earlier)
         ci = ReverseCI(session, plan, result_store, options)
         wanted = self._replay(ci.run(), result_store, session.manifest)
+        kept.keep(_worth_keeping(results, None if kept.is_trusted else result_store.baselines), now)
         steps = [step for _, step in wanted]
         sending = wanted[: 0 if self.is_last else self.service.room(steps, len(handover.sent))]
 
         for job, _ in sending:
             files.write(_folder(self.number) / f"{job.id}.json", job.model_dump_json())
         sent = handover.sent | {job.id: self.number for job, _ in sending}
-        left = handover.model_copy(update={"specs": specs, "sent": sent})
+        left = handover.model_copy(update={"specs": specs, "sent": sent, "reused": reused})
         files.write(_folder(self.number) / "round.json", left.model_dump_json())
         cut_short = Unavailable(
             f"It ran out of rounds or jobs, with {len(wanted)} more to run.",
@@ -160,6 +176,12 @@ class Round:
                 "Give the suite another runner, or make it optional.",
             )
         return self.service.step(wanted.job, runner)
+
+
+def _worth_keeping(results: Mapping[str, Result], keys: set[str] | None) -> dict[str, Result]:
+    """By key. None keeps them all: the default branch's candidate is a pull request's baseline."""
+    by_key = {job.rpartition("-")[0]: result for job, result in results.items()}
+    return {key: result for key, result in by_key.items() if keys is None or key in keys}
 
 
 def _folder(number: int) -> Path:

@@ -94,9 +94,12 @@ class Pair:
                 self._tell(finding, result, Judgement(Verdict.REGRESSED, reason, result.failures))
             return result
 
+        if before and before.job.key == after.job.key:
+            result = yield from results.result(after)
+            return result, result
         if before and self.baseline_on_failure and not results.has(before):
             candidate = yield from run_candidate()
-            if not (needs_baseline(after.job, candidate) or results.has(before)):
+            if not needs_baseline(after.job, candidate):
                 return None, candidate
         if not before:
             return None, (yield from run_candidate())

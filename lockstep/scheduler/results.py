@@ -7,6 +7,7 @@ from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 from lockstep.journal.jobs import Recorded, Withdrawal
+from lockstep.scheduler import durations
 from lockstep.scheduler.freshness import is_outdated
 from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
@@ -55,6 +56,8 @@ class ResultStore:
             elif (result := self.find(job.id, shared)) is None:
                 yield [wanted._replace(job=job)]
             else:
+                if job.id not in self.used and job.id in self.fresh:
+                    durations.note(job, self._session.manifest.runner(wanted.runner), result)
                 self.used[job.id] = (wanted, result)
                 lost += result.status == "infra"
                 if lost == INFRA_ATTEMPTS or (result.status != "infra" and not run):

@@ -12,6 +12,7 @@ import pytest
 from lockstep.host import paths
 from lockstep.job.document import Job
 from lockstep.pipeline import steps
+from tests.pipeline.rounds import INSTALL, play, verdicts
 from tests.support import workflows
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, chain, mid, propose
@@ -19,41 +20,7 @@ from tests.support.services.buildkite import run_step, validated
 from tests.support.world import git, write
 
 pytestmark = pytest.mark.slow
-INSTALL = "https://example.invalid/lockstep#v1"
 WORKFLOW = "lockstep-pipeline.yml"
-
-
-def play(world, pretend, *args, form="actions", answer=pretend_result, between=None):
-    """Each round's jobs, and the run that gave the verdict."""
-    world.manifest["install"], rounds = INSTALL, []
-    while True:
-        flags = ("--format", form, "--round", len(rounds) + 1, "--json")
-        done = pretend.run(world, "pipeline", *args, *flags)
-        document = done.json["pipeline"]
-        if form == "actions":
-            packed = [each["job"] for each in document["include"]]
-        else:
-            packed = [each["env"].get("LOCKSTEP_JOB") for each in validated(document)[:-1]]
-        if not packed:
-            return rounds, done
-        assert done.code == 0
-        rounds.append([Job.unpack(each) for each in packed])
-        for job in rounds[-1]:
-            if result := answer(job):
-                write(world.root, {f"lockstep-results/{job.id}.json": result.model_dump_json()})
-        if between:
-            between(len(rounds))
-
-
-def verdicts(done):
-    return {(each["repo"], each["suite"]): each["verdict"] for each in done.json["results"]}
-
-
-@pytest.fixture
-def pair(world):
-    world.add("Base1", code=OLD)
-    world.commit("Mid.jl", mid())
-    return world
 
 
 def with_gpu(world, kind):
@@ -136,7 +103,7 @@ def test_a_missing_or_foreign_result_is_never_a_pass(pair, pretend):
         return foreign if job.attempt else None
 
     bump = propose(pair, code=OLD)
-    assert play(pair, pretend, bump)[1].code == 0  # its results are no use to the next build
+    assert play(pair, pretend, bump)[1].code == 0  # its candidate is no use to the next build
     shutil.rmtree(pair.root / "lockstep-results")
     rounds, done = play(pair, pretend, bump, answer=answer)
     assert (len(rounds), done.code, *verdicts(done).values()) == (3, 3, "infra")
@@ -156,7 +123,7 @@ def test_jobs_past_a_limit_wait_and_rounds_run_out(pair, pretend, monkeypatch, t
     rounds, done = play(pair, pretend, bump)
     assert ([len(each) for each in rounds], done.code) == ([1, 1], 0)
     assert "needs-bump" in (tmp_path / "summary.md").read_text()
-    rounds, done = play(pair, pretend, bump, "--last-round", 2)
+    rounds, done = play(pair, pretend, bump, "--last-round", 2, "--baselines", tmp_path / "none")
     assert (len(rounds), done.code) == (1, 3)
     assert "with 1 more to run" in done.err
 

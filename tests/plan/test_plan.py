@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support.scenes import chain, propose, release
+from tests.support.scenes import OLD, chain, propose, release
+from tests.support.scripted import lone
 from tests.support.world import git, lockstep, package, project, write
 
 
@@ -234,3 +235,25 @@ def test_a_repository_that_is_only_an_environment_goes_last(world, pretend):
     chain(world)
     world.commit("Site", {"Project.toml": project(deps={"Base1": "1", "App": "1"})})
     assert plan(pretend, world, "Base1@2")["waves"][-1] == ["Site"]
+
+
+def test_the_jobs_of_each_runner_and_their_minutes_once_seen(world, pretend):
+    gpu = {"runner": "gpu", "device": "nvidia", "baseline": "on-failure", "julia": ["1.10", "1.12"]}
+    lone(world, load={"script": "using Mid"}, gpu=gpu)
+    world.manifest["runners"] = {"gpu": {"kind": "local"}}
+    bump = propose(world, "1.1.0", OLD)
+
+    def rows():
+        said = pretend.run(world, "plan", bump).out.partition("if all pass\n")[2]
+        return [" ".join(line.split()) for line in said.splitlines()[:2]]
+
+    on_gpu = "gpu 2 GPU jobs a push 2 baselines only on a failure"
+    assert rows() == [on_gpu, "local 1 job a push 1 baseline once"]
+    pretend.run(world, "test", bump, "--julia", "1.12")
+    assert rows() == [
+        f"{on_gpu} 1.0 min for the 1 seen so far",
+        "local 1 job a push 1 baseline once 1.0 min a push",
+    ]
+    pretend.run(world, "test", bump)
+    loads = pretend.run(world, "plan", bump, "--json").json["jobs"]
+    assert sum(each["candidates"] + each["baselines"] for each in loads) == len(pretend.jobs)

@@ -1,6 +1,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -42,6 +43,12 @@ log = logging.getLogger(__name__)
 @pair_option
 @accept_option
 @click.option(
+    "--baselines",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where builds keep baselines for later ones.  [default: in lockstep's cache]",
+)
+@click.option(
     "--round",
     "number",
     metavar="N",
@@ -67,6 +74,7 @@ def pipeline(
     only: tuple[str, ...],
     pairs: tuple[str, ...],
     accept: list[str],
+    baselines: Path | None,
     number: int,
     last_round: int,
     as_json: bool,
@@ -81,6 +89,7 @@ def pipeline(
       lockstep pipeline GPUCompiler=. --format buildkite |
         buildkite-agent pipeline upload --no-interpolation
     """
+    from lockstep.host import paths
     from lockstep.pipeline.round import PipelineRequest, Round
     from lockstep.pipeline.steps import Actions, Buildkite
     from lockstep.reverse_ci.views import terminal
@@ -92,7 +101,7 @@ def pipeline(
     )
     source = shipping.source(install or manifest.install)
     service = Actions(source) if form == "actions" else Buildkite(source, manifest.runner("local"))
-    this = Round(service, number, is_last=number >= last_round)
+    this = Round(service, number, number >= last_round, baselines or paths.cache() / "baselines")
     if number == 1:
         handover = this.begin(manifest, scope.registries(refresh=True).locations, asked)
     else:
@@ -108,11 +117,14 @@ def pipeline(
             "only": only,
             "pair": pairs,
             "accept": accept,
+            "baselines": [baselines],
             "round": [number + 1],
             "last-round": [last_round],
         }
         flags = [f"--{name}={each}" for name, values in options.items() for each in values if each]
         code, document = 0, service.going_on(steps, number + 1, ["pipeline", *bumps, *flags])
+        for text in terminal.unconfirmed(report.findings):
+            click.echo(text, err=True)
         log.info("Round %d sends %s.", number, count(len(steps), "job"))
     else:
         code = exit_code((error for _, error in report.errors), int(report.standing))

@@ -10,7 +10,7 @@ from lockstep.host import files, paths
 from lockstep.render.terminal import table
 
 # The folders that gain an entry with every job. The others grow only with the ecosystem.
-_GROWING = ("jobs", "checkouts", "syntax", "patches", "artifacts")
+_GROWING = ("jobs", "checkouts", "syntax", "patches", "artifacts", "durations")
 
 
 @click.group(invoke_without_command=True)

@@ -19,7 +19,9 @@ from lockstep.render.terminal import bold, dim, table
 Uses = Mapping[str, Sequence[Use]]
 
 
-def terminal(plan: Plan, proof: Proof, uses: Uses, specs: Sequence[str]) -> str:
+def terminal(
+    plan: Plan, proof: Proof, uses: Uses, specs: Sequence[str], jobs: Sequence[str] = ()
+) -> str:
     lines = [f"{bold(str(bump))}: {origin(plan, bump)}" for bump in plan.bumps]
     lines.append(summary(plan))
     for wave, names in waves(plan) if plan.repos else ():
@@ -29,6 +31,7 @@ def terminal(plan: Plan, proof: Proof, uses: Uses, specs: Sequence[str]) -> str:
         **caveats(proof),
         "Could not be read": [f"{each.repo}: {each.error}" for each in plan.problems],
         "Skipped, for want of a project file": plan.skipped,
+        "Jobs on each runner, if all pass": jobs,
         "Next, with the same options": _next_lines(plan, specs),
     }
     for title, rows in sections.items():
