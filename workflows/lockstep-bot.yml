@@ -53,7 +53,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python3 -m venv lockstep-venv
-          lockstep-venv/bin/pip install --quiet -- "lockstep @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
+          lockstep-venv/bin/pip install --quiet -- "lockstep[pinned] @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
 
       - name: Answer, and fill in results as jobs end
         env:

@@ -25,6 +25,10 @@ on:
         required: true
       sandbox:
         description: Set if the job runs in the sandbox
+      cache:
+        description: The name under which its depot is kept
+      trusted:
+        description: Set if the job runs only merged code
 
 permissions: {}
 
@@ -37,9 +41,12 @@ jobs:
   job:
     # A check whose name begins with "lockstep" does not count among the repository's own.
     name: lockstep job
-    runs-on: ${{ fromJSON(inputs.labels) }}
-    timeout-minutes: ${{ fromJSON(inputs.minutes) }}
-    steps:
+    if: ${{ !inputs.trusted }}
+    # It may run a fork's code on the default branch, so GitHub must refuse its writes to the cache.
+    cache-mode: read
+    runs-on: &labels ${{ fromJSON(inputs.labels) }}
+    timeout-minutes: &minutes ${{ fromJSON(inputs.minutes) }}
+    steps: &steps
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
@@ -60,6 +67,17 @@ jobs:
           sudo apt-get install --yes --quiet bubblewrap
           sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
 
+      # Your own machines keep theirs on disk.
+      - name: Restore Julia, the depot and the registry
+        id: depot
+        if: ${{ inputs.cache && runner.environment == 'github-hosted' }}
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: &depot |
+            ~/.cache/lockstep/*
+            !~/.cache/lockstep/jobs
+          key: lockstep-depot-${{ inputs.cache }}
+
       - name: Run the job
         working-directory: ${{ runner.temp }}
         env:
@@ -79,3 +97,17 @@ jobs:
         with:
           name: log
           path: ${{ runner.temp }}/job.log
+
+      - name: Keep them for later jobs
+        if: ${{ inputs.trusted && steps.depot.outcome == 'success' && steps.depot.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: *depot
+          key: lockstep-depot-${{ inputs.cache }}
+
+  trusted:
+    name: lockstep baseline
+    if: ${{ inputs.trusted }}
+    runs-on: *labels
+    timeout-minutes: *minutes
+    steps: *steps

@@ -13,6 +13,10 @@ env:
 
 on:
   pull_request:
+  # These builds leave baselines and depots that every pull request may read. GitHub keeps what a
+  # pull request writes to the cache from all other builds.
+  push:
+    branches: [main, master]
   workflow_dispatch:
 
 permissions: {}
@@ -44,7 +48,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python3 -m venv lockstep-venv
-          lockstep-venv/bin/pip install --quiet -- "lockstep @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
+          lockstep-venv/bin/pip install --quiet -- "lockstep[pinned] @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
 
       - name: Download what earlier rounds saw
         if: github.job != 'round1'
@@ -61,15 +65,44 @@ jobs:
           merge-multiple: true
           path: lockstep-results
 
+      - name: Restore the default branch's baselines
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/baselines/trusted
+          key: lockstep-trusted-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+          restore-keys: lockstep-trusted-
+
+      - name: Restore this pull request's baselines
+        if: github.event_name == 'pull_request'
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/baselines/proposed
+          key: lockstep-proposed-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+          restore-keys: lockstep-proposed-
+
+      - name: Keep the registry's index
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ~/.cache/lockstep/registries
+          key: lockstep-registries-${{ github.run_id }}
+          restore-keys: lockstep-registries-
+
       - name: Ask for more jobs, or judge
         id: round
         run: |
           PATH="$RUNNER_TEMP/lockstep-venv/bin:$PATH"
           read -ra arguments <<< "${LOCKSTEP_ARGUMENTS:?Set it in this workflow.}"
           matrix=$(lockstep pipeline "${arguments[@]}" --format actions --install "$LOCKSTEP_SOURCE" \
-            --round "${GITHUB_JOB#round}" --last-round 9)
+            --baselines "$RUNNER_TEMP/baselines" --round "${GITHUB_JOB#round}" --last-round 9)
           if [ "$matrix" = '{"include": []}' ]; then next=passed; else next='jobs'; fi
           printf 'matrix=%s\nnext=%s\n' "$matrix" "$next" >> "$GITHUB_OUTPUT"
+
+      - name: Keep the baselines for later builds
+        if: ${{ !cancelled() && github.job != 'round1' }}
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/baselines/${{ github.event_name == 'pull_request' && 'proposed' || 'trusted' }}
+          key: lockstep-${{ github.event_name == 'pull_request' && 'proposed' || 'trusted' }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
 
       - name: Hand over to the next round
         if: steps.round.outputs.next == 'jobs'
@@ -92,6 +125,16 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+
+      # Your own machines keep theirs on disk.
+      - name: Keep Julia, the depot and the registry
+        if: runner.environment == 'github-hosted'
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/lockstep/*
+            !~/.cache/lockstep/jobs
+          key: lockstep-depot-${{ matrix.cache }}
 
       - name: Run the job
         working-directory: ${{ runner.temp }}

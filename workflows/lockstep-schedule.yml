@@ -57,7 +57,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python3 -m venv lockstep-venv
-          lockstep-venv/bin/pip install --quiet -- "lockstep @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
+          lockstep-venv/bin/pip install --quiet -- "lockstep[pinned] @ ${LOCKSTEP_SOURCE:?Set it in this workflow.}"
 
       - name: Make a pass
         env:

@@ -62,7 +62,7 @@ class Buildkite:
             "key": f"lockstep-round-{number}",
             "depends_on": [*uploader, *(each["key"] for each in steps)],
             "allow_dependency_failure": True,
-            "env": {"LOCKSTEP_INSTALL": f"lockstep @ {self.source}"},
+            "env": {"LOCKSTEP_INSTALL": shipping.requirement(self.source)},
             "command": _ROUND.format(
                 install=buildkite.installing(), arguments=shlex.join(arguments)
             ),
@@ -105,6 +105,7 @@ class Actions:
             "minutes": shipping.minutes(runner),
             "install": shipping.requirement(self.source, job),
             "job": packed,
+            "cache": shipping.cache_name(job, runner),
         }
 
     def room(self, steps: Sequence[Step], sent: int) -> int:

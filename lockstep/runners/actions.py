@@ -30,6 +30,7 @@ class ActionsRunner:
         self._repo, self._api = repo, github.api
         self._workflow = f"/actions/workflows/{settings.workflow}"
         self._titles: dict[str, str] = {}  # of the runs listed so far, by URL
+        self._takes_cache = True
 
     def submit(self, job: Job) -> str:
         inputs = {
@@ -41,11 +42,17 @@ class ActionsRunner:
         }
         if job.task.sandbox:  # only then, since GitHub refuses an input that an older copy lacks
             inputs["sandbox"] = "true"
+        if self._takes_cache:
+            inputs["cache"] = shipping.cache_name(job, self._settings)
+            inputs["trusted"] = "true" * shipping.may_write_cache(job)
         shipping.check_size(job, len(json.dumps(inputs)), INPUT_CHARACTERS, "GitHub Actions")
         body = {"ref": self._default_branch, "inputs": inputs, "return_run_details": True}
         try:
             reply = self._api.request("POST", self._repo, f"{self._workflow}/dispatches", body=body)
         except Refused as error:
+            if error.status == 422 and self._takes_cache:  # an older copy, and it started no run
+                self._takes_cache = False
+                return self.submit(job)
             raise self._explained(error) from error
         return str(reply.json["html_url"]) if reply.text else self._once_listed(job)
 

@@ -1,7 +1,9 @@
 """What goes to a remote runner with a job, and what comes back."""
 
+import hashlib
 import math
 import re
+import time
 from pathlib import Path
 
 from lockstep import limits
@@ -42,9 +44,22 @@ def source(install: str | None) -> str:
     return f"git+{url}@{revision}" if revision else f"git+{url}"
 
 
-def requirement(source: str, job: Job) -> str:
-    launches_kernels = job.environment is None
-    return f"lockstep{'[cuda]' if launches_kernels else ''} @ {source}"
+def requirement(source: str, job: Job | None = None) -> str:
+    launches_kernels = job is not None and job.environment is None
+    return f"lockstep[{'cuda,' * launches_kernels}pinned] @ {source}"
+
+
+def cache_name(job: Job, settings: RunnerSettings) -> str:
+    """The same for all jobs of a suite and Julia in one week. A hosted cache cannot be changed or
+    pruned, so each week begins a new one."""
+    suite = job.environment and (job.environment.subject.uuid, job.environment.julia)
+    alike = suite, job.task.script, sorted(job.task.env.items()), settings.hardware()
+    return f"{time.strftime('%G-%V')}-{hashlib.sha256(ascii(alike).encode()).hexdigest()[:16]}"
+
+
+def may_write_cache(job: Job) -> bool:
+    """A baseline holds only merged code. What needs the sandbox is a stranger's all the same."""
+    return job.label.endswith(", baseline") and not job.task.sandbox
 
 
 def minutes(settings: RunnerSettings) -> int:

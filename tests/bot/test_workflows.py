@@ -45,13 +45,20 @@ def test_code_and_tokens_are_kept_apart(name):
     if "{{ secrets." in text or any("permissions" in job for job in jobs):
         assert workflow["env"]["LOCKSTEP_REMOTE_ONLY"] == "true"
         assert "pull_request" not in triggers and "job run" not in text
+        assert "actions/cache" not in text
     for job in jobs:
         assert job["name"].startswith("lockstep")
         for step in job["steps"]:
             assert "${{" not in step.get("run", "") and "ref" not in step.get("with", {})
-            assert "uses" not in step or re.fullmatch(r"actions/[\w-]+@[0-9a-f]{40}", step["uses"])
+            assert "uses" not in step or re.fullmatch(r"actions/[\w/-]+@[0-9a-f]{40}", step["uses"])
     names = {yaml.safe_load(text_of(each))["name"] for each in SHIPPED}
     assert set(triggers.get("workflow_run", {}).get("workflows", ())) <= names
+
+
+def test_only_a_trusted_job_may_write_the_cache():
+    jobs = yaml.safe_load(text_of("lockstep-job.yml"))["jobs"].values()
+    modes = {job["if"]: job.get("cache-mode") for job in jobs}
+    assert modes == {"${{ !inputs.trusted }}": "read", "${{ inputs.trusted }}": None}
 
 
 def test_no_runner_or_command_stays_local():

@@ -285,5 +285,8 @@ def test_the_workflow_runs_to_a_verdict_under_act(
     )
     ending = "Passes with 1 of 1" if code == OLD else "Breaks 1 of 1"
     assert ending in acted.output
+    assert re.search(
+        rf"Kept as lockstep-trusted-\S+-round2: {1 + (code == OLD)} files", acted.output
+    )
     verdict = [line for line in acted.output.splitlines() if "lockstep verdict" in line][-1]
     assert ("succeeded" in verdict, acted.code == 0) == (code == OLD, code == OLD), acted.output

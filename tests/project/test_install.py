@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -30,12 +31,16 @@ def test_the_wheel_holds_every_shipped_file_and_needs_only_what_it_declares(tmp_
             "install",
             "-q",
             "--no-compile",
-            "-c",
-            root / "constraints.txt",
-            wheel,
+            f"lockstep[pinned] @ {wheel.as_uri()}",
         ],
         check=True,
     )
+    extras = tomllib.loads((root / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    frozen = subprocess.check_output([python, "-I", "-m", "pip", "freeze"], text=True).splitlines()
+    assert {each for each in frozen if not each.startswith("lockstep")} == set(extras["pinned"])
+    assert set(extras["pinned"]) <= set((root / "constraints.txt").read_text().splitlines())
     everything = (
         "import importlib, pkgutil, lockstep\n"
         "for each in pkgutil.walk_packages(lockstep.__path__, 'lockstep.'):\n"

@@ -1,6 +1,7 @@
 """What both remote runners promise, each against its stand-in."""
 
 import random
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -190,7 +191,25 @@ def test_labels_and_the_deadline_reach_the_workflow(actions):
     )
     inputs = actions.service.runs[0].inputs
     assert (inputs["labels"], inputs["minutes"]) == ('["self-hosted", "cuda"]', "90")
-    assert inputs["install"] == "lockstep[cuda] @ git+https://git.test/toys/lockstep@v1"
+    assert inputs["install"] == "lockstep[cuda,pinned] @ git+https://git.test/toys/lockstep@v1"
+
+
+def test_only_a_baseline_outside_the_sandbox_is_trusted_with_the_cache(actions):
+    runner, baseline = actions.runner(), JOB.model_copy(update={"label": "Mid test, baseline"})
+    for job in (OTHER, baseline, baseline.model_copy(update={"task": Task(sandbox=True)})):
+        runner.submit(job)
+    sent = [run.inputs for run in actions.service.runs]
+    assert [each["trusted"] for each in sent] == ["", "true", ""]
+    assert len({each["cache"] for each in sent}) == 1
+
+
+def test_a_copy_of_the_workflow_with_no_cache_still_gets_its_jobs(actions):
+    text = (workflows.ROOT / "workflows/lockstep-job.yml").read_text()
+    older = re.sub(r" {6}(cache|trusted):\n.*\n", "", text)
+    actions.service.repos[0].commit({".github/workflows/lockstep-job.yml": older})
+    runner = actions.runner()
+    assert [runner.submit(job) for job in (JOB, OTHER)] == [e.url for e in actions.service.runs]
+    assert "cache" not in actions.service.runs[0].inputs
 
 
 def test_a_missing_workflow_or_repository_is_named(actions):

@@ -27,6 +27,9 @@ ACTIONS = {
     "actions/upload-pages-artifact": (["path"], 'cp -r "$path" "$ARTIFACTS/github-pages"'),
     "actions/deploy-pages": ([], 'cp -r "$ARTIFACTS/github-pages" "$ARTIFACTS/deployed"'),
     "actions/setup-python": (["python-version"], "python3 --version"),
+    "actions/cache": (["path", "key", "restore-keys"], "true"),
+    "actions/cache/restore": (["path", "key", "restore-keys"], "true"),
+    "actions/cache/save": (["path", "key"], 'echo "Kept as $key: $(ls "$path" | wc -l) files"'),
     "actions/upload-artifact": (
         ["name", "path"],
         'if [ -e "$path" ]; then mkdir "$ARTIFACTS/$name" && cp -r "$path" "$ARTIFACTS/$name"; fi',
@@ -133,7 +136,8 @@ def act_on(run, folder, **options):
 
 def _repository(folder, name, files=None):
     text = (paths.shipped("workflows") / name).read_text()
-    write(folder, {f".github/workflows/{Path(name).name}": text} | (files or {}))
+    known = re.sub(r"(?m)^ *cache-mode: read\n", "", text)  # act and actionlint predate that key
+    write(folder, {f".github/workflows/{Path(name).name}": known} | (files or {}))
     git(folder, "init", "-b", "main")
     git(folder, "add", "--all")
     git(folder, "commit", "-m", "Add the workflow")
@@ -150,4 +154,5 @@ def _stubs(workflow, folder):
             "runs": {"using": "composite", "steps": [{"shell": "bash", "env": env, "run": script}]},
         }
         write(folder / action, {"action.yml": yaml.safe_dump(described)})
-        yield f"{action}@{pin}", folder / action
+        repository = "/".join(action.split("/")[:2])
+        yield f"{repository}@{pin}", folder / repository
