@@ -264,6 +264,20 @@ def test_remote_jobs_fill_in_and_are_stopped_when_they_are_of_no_more_use(scene,
     assert not scene.pretend.jobs
 
 
+def test_a_failure_is_shown_while_its_rerun_is_out(scene, monkeypatch):
+    scene.go_remote(monkeypatch)
+    pull = scene.propose(code=NEW)
+    scene.event(pull)
+    finish(scene.github.held)
+    scene.bot()
+    assert scene.headline(pull) == "**Testing 2 dependents; 0 done; 2 failing, unconfirmed.**"
+    assert "is failing, unconfirmed. It passes without the bump." in scene.answer(pull)
+    assert scene.state(pull) == "pending"
+    finish(scene.github.held)
+    scene.bot()
+    assert scene.state(pull) == "failure" and "unconfirmed" not in scene.answer(pull)
+
+
 def test_waiting_brings_buildkites_results_to_the_comment(scene, buildkite, monkeypatch):
     scene.world.manifest["runners"] = {"local": {"kind": "buildkite", "organization": "toys"}}
     pull = scene.propose()

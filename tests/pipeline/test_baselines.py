@@ -63,7 +63,7 @@ def test_a_second_push_to_gpucompiler_takes_one_gpu_job_a_suite_and_julia(world,
         files = package("GPUCompiler", "1.0.1", code=f"{OLD}\n# {push}")
         world.commit("GPUCompiler.jl", files, branch="next")
         jobs, done = build(FORK, "GPUCompiler=repos/GPUCompiler.jl#next", form="buildkite")
-        assert done.code == 0
+        assert done.json["summary"] == "Passes with 6 of 6 dependents; 6 with no baseline"
         assert Counter(job.label for job in jobs if job.task.device) == dict.fromkeys(wanted, 1)
         assert ("baseline" in sides(jobs)) == (push == 1)
     assert len(wanted) == 18

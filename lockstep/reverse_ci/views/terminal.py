@@ -33,7 +33,9 @@ def headline(report: Report, noun: str = "dependent") -> str:
     if not tested:
         return f"No {noun} to test"
     if waiting and not broken:
-        failing = sum(any(f.unconfirmed for f in each.findings) for each in tested)
+        failing = sum(
+            any(f.unconfirmed and not f.optional for f in each.findings) for each in tested
+        )
         doubt = f"; {failing} failing, unconfirmed" * bool(failing)
         return f"Testing {total}; {len(tested) - waiting} done{doubt}"
     if broken or repaired:
@@ -46,6 +48,8 @@ def headline(report: Report, noun: str = "dependent") -> str:
         lifted = sum(each.has(Verdict.NEEDS_BUMP) for each in tested)
         parts = [f"Passes with {len(tested) - accepted} of {total}"]
         parts += [f"{lifted} only once bounds are lifted"] if lifted else []
+        spared = sum(any(f.uncompared for f in each.findings) for each in tested)
+        parts += [f"{spared} with no baseline"] if spared else []
     parts += [f"{accepted} accepted without a pass"] if accepted else []
     parts += [f"{unsure} unproven"] if unsure else []
     parts += [f"{waiting} still being tested"] if waiting else []
