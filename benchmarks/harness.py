@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import psutil
+
 from lockstep.host import paths
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -35,6 +37,7 @@ class Cost(NamedTuple):
     seconds: float
     mib: float
     exit_code: int
+    cpu_seconds: float = 0  # with that of its children
 
 
 def cost(command, **options):
@@ -45,7 +48,14 @@ def cost(command, **options):
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024, process.returncode)
+    seconds, cpu_seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return Cost(seconds, usage.ru_maxrss / 1024, process.returncode, cpu_seconds)
+
+
+def cpu_seconds():
+    """Of this process and its children, those that still run included."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children()))
 
 
 @contextmanager

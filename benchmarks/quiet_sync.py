@@ -4,6 +4,7 @@ The GitHub stand-in counts the requests, and the tests' stand-in for Julia answe
 """
 
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
@@ -19,7 +20,9 @@ from tests.support.world import World, package
 REPOSITORIES = 100
 
 
-def measure():
+@contextmanager
+def settled_rollout(repositories):
+    """Yields the hosted world, its dependents, and a function that syncs."""
     with (
         scratch() as folder,
         GitHubStandIn(folder / "github") as github,
@@ -34,19 +37,24 @@ def measure():
         # Half need a pull request. The other half admit the release, and so finish at once.
         repos = [
             github.create(f"P{n}.jl", package(f"P{n}", deps={"Base1": ("1", "1, 2")[n % 2]}))
-            for n in range(REPOSITORIES)
+            for n in range(repositories)
         ]
         world.manifest["repos"] |= {repo.name: repo.url for repo in repos}
-        world.manifest["max_pulls"] = REPOSITORIES
+        world.manifest["max_pulls"] = repositories
         hosted.green(*repos)
         bump, scope = hosted.release(), Scope(str(world.save()), None, ())
         session = scope.session()
         started = propose_rollout(session, [bump])
         session.journal.add(started)
         Sync(session).advance(started)
+        yield hosted, repos, lambda: Sync(scope.session()).advance(started)
 
+
+def measure():
+    with settled_rollout(REPOSITORIES) as (hosted, repos, sync):
+        github = hosted.github
         github.log.clear()
-        status = Sync(scope.session()).advance(started)
+        status = sync()
         finished = [row.repo for row in status.rows if row.state is State.CONFIRMED]
         proposed = [repo.name for repo in repos if repo.open_pulls]
         assert len(finished) == len(proposed) == REPOSITORIES // 2 and not status.errors

@@ -4,7 +4,7 @@ Working on objects, never on someone's checkout, is what keeps `plan` and `test`
 made here depend only on their content and parents, so two syncs make the same ones.
 """
 
-import functools
+import hashlib
 import os
 import re
 import tempfile
@@ -12,21 +12,26 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock
 
-from lockstep import limits
 from lockstep.errors import BadInput, Unavailable, did_you_mean
 from lockstep.forge.address import locate
+from lockstep.forge.objects import EMAIL as EMAIL
+from lockstep.forge.objects import FILE_BYTES as FILE_BYTES
+from lockstep.forge.objects import NAME as NAME
+from lockstep.forge.objects import Commit as Commit
+from lockstep.forge.objects import Missing, ObjectDatabase, TooLarge
+from lockstep.forge.ref_listing import Refs
 from lockstep.host import files, paths
 from lockstep.host.git import GitFailed, run_git
 
-NAME, EMAIL = "lockstep", "lockstep@users.noreply.invalid"
-FILE_BYTES = 64 * limits.MIB  # of one that is read from a repository
 STALE_LOCK_SECONDS = 5  # git holds a ref's lock for milliseconds
 _FACTS_KEPT = 2048
+_FEW_PATHS = 16  # are read one by one, and remembered
+_FETCHED = "refs/fetched"  # a ref is written only once all that it needs is there
 _NO_MORE_OPTIONS = "--end-of-options"
 
 
@@ -50,39 +55,31 @@ class Remote:
         return self.branches[self.default_branch]
 
 
-class Commit(NamedTuple):
-    sha: str
-    author: str  # Name <email>
-    committer_email: str
-    time: int
-    message: str
-
-    @property
-    def is_ours(self) -> bool:
-        return self.committer_email == EMAIL
-
-    @property
-    def subject(self) -> str:
-        return self.message.partition("\n")[0]
-
-
 class Store:
     def __init__(
         self,
         path: Path | None = None,
         credentials: Callable[[str], Mapping[str, str]] = lambda url: {},
         push_credentials: Callable[[str], Mapping[str, str]] | None = None,
+        quick_refs: Callable[[str], Refs | None] = lambda url: None,
     ) -> None:
-        """`credentials` gives the environment variables with which git may reach a URL."""
+        """`credentials` gives the environment variables with which git may reach a URL.
+        `quick_refs` is asked for a URL's refs before git is."""
+        self._quick_refs = quick_refs
         self.path = path or paths.cache() / "git"
         self._credentials, self._push_credentials = credentials, push_credentials or credentials
         # What is asked about hashes has one answer for ever, and a sync asks much of it twice.
-        self._fact = functools.lru_cache(maxsize=_FACTS_KEPT)(self.git)
+        self._fact = lru_cache(maxsize=_FACTS_KEPT)(self.git)
+        self._objects = ObjectDatabase(self.path)
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "init.lock"):
             if not all((self.path / part).exists() for part in ("HEAD", "objects", "refs")):
                 self._remove_leftovers("HEAD.lock", "config.lock")
                 self.git("init", "--quiet", "--bare", "--template=")
+
+    def apart(self, name: str) -> "Store":
+        """Another repository inside this one, which reaches URLs in the same way."""
+        return Store(self.path / name, self._credentials, self._push_credentials, self._quick_refs)
 
     def git(
         self,
@@ -112,8 +109,10 @@ class Store:
 
     # Other repositories
 
-    def refs(self, url: str) -> tuple[dict[str, str], dict[str, str]]:
+    def refs(self, url: str) -> Refs:
         """Branches, tags and remote heads of `url`: where each points, and which are symbolic."""
+        if found := self._quick_refs(url):
+            return found
         patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
         listing = self._line(
             "ls-remote", "--symref", "--", url, *patterns, env=self._credentials(url)
@@ -147,17 +146,41 @@ class Store:
         )
 
     def fetch(self, url: str, *shas: str) -> None:
-        if missing := [sha for sha in dict.fromkeys(shas) if not self.has(sha)]:
-            self._fetch(url, [f"+{sha}:refs/fetched/{sha}" for sha in missing])
+        missing = []
+        for sha in dict.fromkeys(shas):
+            if self.has(sha):
+                self._keep(sha)
+            else:
+                missing.append(sha)
+        if missing:
+            self._fetch(url, [f"+{sha}:{_FETCHED}/{sha}" for sha in missing])
+
+    def _keep(self, sha: str) -> None:
+        """As if it was fetched, so that no later command need check that it is whole."""
+        sha = self._objects.read(sha).sha
+        if not (ref := self.path / _FETCHED / sha).exists():
+            files.write(ref, f"{sha}\n")
+
+    def fetch_tip(self, url: str, branch: str, sha: str) -> None:
+        """The first time, without its history. That makes this repository a shallow one."""
+        name = f"{_FETCHED}/tip-{hashlib.sha256(os.fsencode(f'{url} {branch}')).hexdigest()[:16]}"
+        ref = self.path / name
+        if ref.exists() and ref.read_text().strip() == sha:
+            return
+        if self.has(sha):
+            files.write(ref, f"{sha}\n")
+        else:
+            since = f"--negotiation-tip={name}" if ref.exists() else "--depth=1"
+            self._fetch(url, [f"+{sha}:{name}"], since)
 
     def fetch_history(self, url: str) -> None:
         remote = self.remote(locate(url, Path()))
         self.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
 
-    def _fetch(self, url: str, refspecs: Sequence[str]) -> None:
-        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow")
+    def _fetch(self, url: str, refspecs: Sequence[str], *options: str) -> None:
+        flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", *options)
         with FileLock(self.path / "fetch.lock"):
-            self._remove_leftovers("refs/fetched/*.lock", "shallow.lock", "objects/pack/tmp_*")
+            self._remove_leftovers(f"{_FETCHED}/*.lock", "shallow.lock", "objects/pack/tmp_*")
             self.git("fetch", *flags, "--", url, *refspecs, env=self._credentials(url))
 
     def find(self, remote: Remote, rev: str) -> str:
@@ -225,41 +248,46 @@ class Store:
     # Reading
 
     def has(self, sha: str) -> bool:
+        try:
+            found = self._objects.read(sha)
+        except (GitFailed, TooLarge):
+            return False
+        if (self.path / _FETCHED / found.sha).exists():
+            return True
         # Walking its objects tells a whole commit from one that a killed fetch left behind.
-        flags = ("--objects", "--quiet", "--not", "--all", "--not", _NO_MORE_OPTIONS)
-        return self._maybe("rev-list", *flags, sha) is not None
+        known = ("--not", "--all", "--not") if found.kind != "tree" else ()
+        return self._maybe("rev-list", "--objects", "--quiet", *known, found.sha) is not None
 
     def tree(self, treeish: str, subdir: str = "") -> str:
-        name = f"{treeish}:{subdir}"
-        return self._fact("rev-parse", "--verify", _NO_MORE_OPTIONS, name).decode().strip()
+        return self._objects.read(f"{treeish}:{subdir}").sha
 
     def listing(self, treeish: str) -> dict[str, str]:
         """Each file's path, with its mode and blob."""
-        rows = self._fact("ls-tree", "-rz", _NO_MORE_OPTIONS, treeish).split(b"\0")[:-1]
-        entries = (os.fsdecode(row).split("\t", 1) for row in rows)
-        return {path: entry for entry, path in entries if " blob " in entry}
+        found = self._objects.files(treeish).items()
+        return {path: f"{mode} blob {sha}" for path, (mode, sha) in found}
 
     def read(self, treeish: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The contents of those of `paths` that are files."""
-        paths = [path for path in paths if "\n" not in path]
-        request = b"".join(os.fsencode(f"{treeish}:{path}\n") for path in paths)
-        sizes = self._fact("cat-file", "--batch-check=%(objectsize)", stdin=request)
-        for path, size in zip(paths, sizes.split(b"\n"), strict=False):
-            if size.isdigit() and int(size) > FILE_BYTES:
-                limit = FILE_BYTES // limits.MIB
-                raise BadInput(f"{path} is larger than the limit of {limit} MiB for a file in git.")
-        output, at, found = self._fact("cat-file", "--batch", stdin=request), 0, {}
-        for path in paths:
-            end = output.index(b"\n", at)
-            header, at = output[at:end].split(), end + 1
-            if header[-1].isdigit():
-                if header[-2] == b"blob":
-                    found[path] = output[at : at + int(header[-1])]
-                at += int(header[-1]) + 1
-        return found
+        paths, objects = list(paths), self._objects
+        is_many = len(paths) > _FEW_PATHS
+        try:
+            look_up = objects.files(treeish).get if is_many else partial(objects.entry, treeish)
+            blobs = {path: e.sha for path in paths if (e := look_up(path)) and e.is_file}
+        except Missing:
+            return {}
+        shas = list(blobs.values())
+        try:
+            found = objects.read_all(shas) if is_many else map(objects.read, shas)
+            return {path: blob.data for path, blob in zip(blobs, found, strict=True)}
+        except TooLarge as error:
+            raise TooLarge(list(blobs)[shas.index(error.name)]) from None
 
     def log(self, *revisions: str, paths: Sequence[str] = ()) -> list[Commit]:
         """Newest first. `revisions` are hashes, ranges of them, and options of `git log`."""
+        base, is_range, tip = "".join(revisions[:1]).partition("..")
+        is_plain = is_range and len(revisions) == 1 and not paths
+        if is_plain and (line := self._objects.line(base, tip)) is not None:
+            return line
         fields = "--format=%H%x1f%an <%ae>%x1f%ce%x1f%ct%x1f%B"
         output = self._fact("log", "-z", fields, *revisions, "--", *paths).decode(errors="replace")
         rows = (row.split("\x1f", 4) for row in output.split("\0") if row)
@@ -268,6 +296,8 @@ class Store:
         ]
 
     def merge_base(self, one: str, *others: str) -> str | None:
+        if len(others) == 1 and self._objects.line(one, *others) is not None:
+            return self._objects.commit(one).sha
         return self._maybe("merge-base", _NO_MORE_OPTIONS, one, *others)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
@@ -293,6 +323,8 @@ class Store:
         return [line.split()[-1].decode() for line in answer.splitlines()]
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
+        if self.tree(old) == self.tree(new):
+            return b""
         flags = ("-p", "--binary", "--full-index", *options, _NO_MORE_OPTIONS)
         return self._fact("diff-tree", *flags, old, new)
 
@@ -305,23 +337,12 @@ class Store:
 
     def with_files(self, treeish: str | None, changes: Mapping[str, bytes | None]) -> str:
         """The tree of `treeish` with files written, or removed where the content is None."""
-        modes = {p: e.split()[0] for p, e in self.listing(treeish).items()} if treeish else {}
-        blobs = self._blobs({path: data for path, data in changes.items() if data is not None})
-        entries = {path: f"{modes.get(path, '100644')} {blob}" for path, blob in blobs.items()}
-        removed = f"0 {'0' * 40}"
-        rows = os.fsencode("".join(f"{entries.get(path, removed)}\t{path}\0" for path in changes))
-        with self._index(treeish) as env:
-            self.git("update-index", "-z", "--index-info", stdin=rows, env=env)
-            return self._line("write-tree", env=env)
+        return self._objects.edit(treeish, changes)
 
-    def _blobs(self, contents: Mapping[str, bytes]) -> dict[str, str]:
-        with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
-            drafts = [Path(folder, str(index)) for index in range(len(contents))]
-            for draft, data in zip(drafts, contents.values(), strict=True):
-                draft.write_bytes(data)
-            paths = os.fsencode("".join(f"{draft}\n" for draft in drafts))
-            hashes = self._line("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=paths)
-        return dict(zip(contents, hashes.split(), strict=True))
+    def with_only(self, treeish: str, paths: Iterable[str]) -> str:
+        """A tree of just these files of `treeish`."""
+        entries = self._objects.files(treeish)
+        return self._objects.edit(None, {path: entries[path] for path in paths})
 
     def with_patch(self, treeish: str, patch: bytes, origin: str) -> str:
         with self._index(treeish) as env:
@@ -344,11 +365,12 @@ class Store:
             return self._line("write-tree", env=env)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        when = max((self.log("-1", parent)[0].time for parent in parents), default=0) + 1
-        who = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{when} +0000"}
-        env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in who.items()}
-        flags = [flag for parent in parents for flag in ("-p", parent)]
-        return self._line("commit-tree", *flags, tree, stdin=f"{message}\n".encode(), env=env)
+        below = [self._objects.commit(each) for each in dict.fromkeys(parents)]
+        when = max((each.time for each in below), default=0) + 1
+        lines = [f"tree {self.tree(tree)}", *(f"parent {each.sha}" for each in below)]
+        lines += [f"{role} {NAME} <{EMAIL}> {when} +0000" for role in ("author", "committer")]
+        text = "\n".join([*lines, "", message.replace("\0", ""), ""])
+        return self._objects.write("commit", text.encode())
 
     @contextmanager
     def _index(self, treeish: str | None) -> Iterator[dict[str, str]]:

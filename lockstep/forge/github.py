@@ -14,6 +14,7 @@ from lockstep.forge.address import is_url, locate, same_repository, slug
 from lockstep.forge.api import Api, moment
 from lockstep.forge.checks import CheckRun, WorkflowRun
 from lockstep.forge.pulls import Comment, Issue, MergeMethod, Pull, Status, StatusState
+from lockstep.forge.ref_listing import RefListing
 from lockstep.forge.web import REQUEST_SECONDS, Refused, Reply
 
 FORK_SECONDS = 60
@@ -23,6 +24,7 @@ WORKFLOW_LOGIN = "github-actions[bot]"  # that of a workflow's own GITHUB_TOKEN
 class GitHub:
     def __init__(self, api: Api) -> None:
         self.api = api
+        self.refs = RefListing(self._git_token)
         self._logins: dict[str, str] = {}  # by token
         self._push_targets: dict[str, str] = {}
         self._pushers: set[tuple[str, str]] = set()  # repositories, each with a token that may
@@ -50,13 +52,16 @@ class GitHub:
 
     def git_environment(self, url: str) -> dict[str, str]:
         """Variables that make git send the token as a header, to this server alone."""
-        return self._git_environment(self.api.token(url) if self.hosts(url) else "")
+        return self._git_environment(self._git_token(url))
 
     def push_environment(self, url: str) -> dict[str, str]:
         """The same, with a token that may push where there is a choice."""
         tokens = list(self.api.tokens(url)) if self.hosts(url) else []
         pusher = next(self.pushers(url), "") if len(tokens) > 1 else ""
         return self._git_environment(pusher) or self.git_environment(url)
+
+    def _git_token(self, url: str) -> str:
+        return self.api.token(url) if self.hosts(url) else ""
 
     def _git_environment(self, token: str) -> dict[str, str]:
         if not token:

@@ -22,6 +22,7 @@ _SETTINGS = (
     "log.showSignature=false",
     "protocol.ext.allow=never",
 )
+_GIT = ("git", *(flag for setting in _SETTINGS for flag in ("-c", setting)))
 _OTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
 _NO_ROOM = re.compile(
     rb"No space left on device|Out of diskspace|quota exceeded|File too large"
@@ -37,13 +38,12 @@ class GitFailed(Unavailable):
 def run_git(
     *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> bytes:
-    inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
     try:
         done = subprocess.run(
-            ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *args],
+            [*_GIT, *args],
             input=stdin,
             capture_output=True,
-            env=inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | dict(env or {}),
+            env=_environment(env or {}),
             cwd=cwd,
             timeout=limits.NETWORK_SECONDS,
         )
@@ -59,3 +59,20 @@ def run_git(
             raise Unavailable(problem, "Make room on the disk, and run again.")
         raise GitFailed(f"git {args[0]} failed: {said}")
     return done.stdout
+
+
+def start_git(*args: str, git_dir: Path) -> subprocess.Popen[bytes]:
+    """One that answers requests until its input ends."""
+    return subprocess.Popen(
+        [*_GIT, *args],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=_environment({"GIT_DIR": str(git_dir)}),
+        cwd=git_dir,
+    )
+
+
+def _environment(added: Mapping[str, str]) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **added}

@@ -39,7 +39,8 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
-        return Store(None, self.github.git_environment, self.github.push_environment)
+        github = self.github
+        return Store(None, github.git_environment, github.push_environment, github.refs)
 
     @cached_property
     def ecosystem(self) -> Ecosystem:

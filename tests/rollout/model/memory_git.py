@@ -201,7 +201,9 @@ def install(patch, objects):
 
     patch.setattr(MemoryBare, "objects", objects)
     patch.setattr(Store, "__init__", start)
-    patch.setattr(Store, "fetch", lambda *_: None)
+    patch.setattr(Store, "apart", lambda store, _: store)
+    for name in ("fetch", "fetch_tip"):
+        patch.setattr(Store, name, lambda *_: None)
     shared = ("git", "has", "tree", "listing", "read", "objects", "with_files", "commit")
     for name in (*shared, "merge_base", "log"):
         patch.setattr(Store, name, staticmethod(getattr(objects, name)))
