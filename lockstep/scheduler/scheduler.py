@@ -247,7 +247,7 @@ class RemoteJobs:
 
     def _open_claims(self) -> list[Claim]:
         journal = self._session.journal
-        latest = {each.job: each for each in sorted(journal.all(Claim), key=lambda c: c.turn)}
+        latest = {each.job: each for each in sorted(journal.recent(Claim), key=lambda c: c.turn)}
         return [
             claim
             for job, claim in latest.items()

@@ -143,7 +143,7 @@ def approved(url):
 
 @pytest.mark.parametrize("step", range(3))
 def test_a_journal_that_was_killed_at_birth_is_made_again(tmp_path, step):
-    Store()
+    Store().apart("journals")
     assert struck(lambda: approve(tmp_path / "journal", "a"), kill, step)[0] is None
     assert approve(tmp_path / "journal", "a")
 
@@ -154,13 +154,14 @@ def leave(path):
 
 
 def test_the_locks_of_a_killed_git_stop_neither_the_store_nor_the_journal(tmp_path):
-    journal, store = tmp_path / "journal", paths.cache() / "git"
+    journal, store = tmp_path / "journal", paths.cache() / "git/journals"
     for name in ("HEAD.lock", "config.lock", "objects/pack/tmp_pack_a"):
         leave(store / name)
     approve(journal, "a")
     leave(journal / "refs/heads/lockstep-journal.lock")
     approve(journal, "b")
-    leave(store / f"refs/fetched/{git(journal, 'rev-parse', 'lockstep-journal')}.lock")
+    (tip,) = store.glob("refs/fetched/*")
+    leave(tip.with_suffix(".lock"))
     git(store, "prune", "--expire=now")
     leave(store / "objects/pack/tmp_pack_a")
     assert approved(journal) == ["a", "b"]
