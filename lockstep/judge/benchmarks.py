@@ -21,6 +21,7 @@ LARGE_CHANGE = 1.5  # where it is not
 Verdict = Literal["slower", "faster", "same", "unknown"]
 Opinion = tuple[Literal["changed", "same", "unknown"], str]
 
+HARNESS = "the harness changed"
 ADDED: Opinion = ("unknown", "added: there is no earlier result")
 REMOVED: Opinion = ("unknown", "removed: there is no new result")
 UNMOVED: Opinion = ("same", f"within {SMALLEST_CHANGE - 1:.0%}")
@@ -38,6 +39,12 @@ class Comparison(Document):
     @property
     def changed(self) -> bool:
         return self.verdict in ("slower", "faster")
+
+
+class RunComparison(Comparison):
+    """Of a run as a whole. Its values are the median row's, as a percentage of its level."""
+
+    moved: tuple[str, ...]  # the rows that are reported through it, and not each alone
 
 
 def compare_timings(timings: Iterable[Timing]) -> list[Comparison]:
@@ -108,7 +115,7 @@ def _outside_median(size: int) -> int:
 
 def harness_excuse(old: BenchmarkRow, new: BenchmarkRow) -> Opinion | None:
     altered = altered_parameter(old, new)
-    return ("unknown", f"the harness changed: {altered}") if altered else None
+    return ("unknown", f"{HARNESS}: {altered}") if altered else None
 
 
 def other_unit(old: BenchmarkRow) -> Opinion:

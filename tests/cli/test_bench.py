@@ -50,6 +50,24 @@ def test_the_full_table_and_failing(compare):
     ]
 
 
+def test_a_slow_run_is_one_line_and_fails(compare, tmp_path):
+    results = [rows(**{f"r{n}": value for n in range(20)}) for value in [100] * 9 + [150]]
+    runs = [{"commit": {"id": f"c{at}"}, "benches": each} for at, each in enumerate(results)]
+    (tmp_path / "slow.js").write_text(
+        f"window.BENCHMARK_DATA = {json.dumps({'entries': {'GPU': runs}})}"
+    )
+    done = compare("slow.js --history slow.js --fail-on-slower")
+    assert done.returncode == 1
+    assert done.stdout.splitlines() == [
+        "slower  the whole run  100 % -> 150 %  1.50x  against 9 runs that vary by 0.0%",
+        "",
+        "Most rows moved together. Run again to tell the code from the machine.",
+        "20 benchmarks: 20 unknown.",
+        "  20 unknown, it moved with the whole run",
+        "--all shows every row.",
+    ]
+
+
 def test_a_run_is_not_its_own_history(compare):
     output = json.loads(compare("all.js --history all.js --suite GPU --json").stdout)
     assert output["schema"] == 1

@@ -55,10 +55,18 @@ def test_the_options_of_release_1():
     assert_kept("options-1.txt", now | set(commands()))
 
 
+def history_with_a_slow_run():
+    rows = (
+        [{"name": f"r{n}", "value": each, "unit": "s"} for n in range(10)] for each in [1] * 5 + [2]
+    )
+    runs = [{"commit": {"id": str(at)}, "benches": each} for at, each in enumerate(rows)]
+    return f"window.BENCHMARK_DATA = {json.dumps({'entries': {'GPU': runs}})}"
+
+
 @pytest.mark.slow
 def test_the_json_of_schema_1(world, pretend, github):
     chain(world)
-    write(world.root, {"results.json": BENCHMARKS})
+    write(world.root, {"results.json": BENCHMARKS, "slow.js": history_with_a_slow_run()})
     now = set()
 
     def ask(command, *args):
@@ -85,6 +93,7 @@ def test_the_json_of_schema_1(world, pretend, github):
     ask("resolve", "App")
     ask("resolve", "App", major)
     ask("bench compare", "results.json", "--baseline", "results.json")
+    ask("bench compare", "slow.js", "--history", "slow.js")
     ask("doctor")
     ask("init", "Base1", "--registry", "registry", "--in", "repos")
     ask("adapt", major, "--in", "repos/App.jl", "--dry-run")

@@ -152,3 +152,54 @@ def test_known_events(shared, project, commit, changed):
     history = read(shared / f"benchmarks/{project}.data.js.gz")
     new = {name: [x for x in runs if x.stamp.startswith(commit)] for name, runs in history.items()}
     assert {each.name for each in compare_history(history, new) if each.changed} == changed
+
+
+def whole_runs(factors, last=None, rows=30, noise=0.02, unit="ms"):
+    """Judges the last of runs whose rows all take these factors; `last` has more, by row."""
+    rng = random.Random(1)
+
+    def one(factor, own):
+        costs = (factor * own.get(n, 1) * rng.lognormvariate(0, noise) for n in range(rows))
+        values = (each if unit == "ms" else 1 / each for each in costs)
+        return run(*(BenchmarkRow(f"r{n}", each * (n + 1), unit) for n, each in enumerate(values)))
+
+    past = [one(each, {}) for each in factors[:-1]]
+    return compare_history({"suite": past}, {"": [one(factors[-1], last or {})]})
+
+
+def changes(comparisons):
+    return {each.name: each.verdict for each in comparisons if each.changed}
+
+
+@pytest.mark.parametrize("unit", ["ms", "GB/s"])
+@pytest.mark.parametrize(("factor", "verdict"), [(1.5, "slower"), (1 / 1.5, "faster")])
+def test_rows_that_move_together_are_one_change(factor, verdict, unit):
+    *rows, whole = whole_runs([1] * 20 + [factor], unit=unit)
+    assert changes([*rows, whole]) == {"the whole run": verdict}
+    assert whole.ratio == pytest.approx(factor, rel=0.02)
+    assert whole.moved == tuple(each.name for each in rows)
+    assert {(e.verdict, e.reason) for e in rows} == {("unknown", "it moved with the whole run")}
+
+
+def test_a_slowdown_of_everything_is_reported_once():
+    reported = [changes(whole_runs([1] * 20 + [1.5] * runs)) for runs in range(1, 6)]
+    assert reported == [{"the whole run": "slower"}, {}, {}, {}, {}]
+
+
+def test_a_slow_run_long_ago_does_not_hide_the_next():
+    assert changes(whole_runs([1] * 10 + [1.5] + [1] * 10 + [1.5])) == {"the whole run": "slower"}
+
+
+def test_a_slowdown_of_everything_is_seen_below_the_noise_of_each_row():
+    assert changes(whole_runs([1] * 20 + [1.2], rows=200, noise=0.07))["the whole run"] == "slower"
+
+
+def test_a_row_that_leaves_the_others_is_named_too():
+    found = changes(whole_runs([1] * 20 + [1.5], {3: 2, 4: 1 / 3}))
+    assert found == {"the whole run": "slower", "r3": "slower", "r4": "faster"}
+
+
+def test_a_minority_or_a_handful_of_rows_is_not_the_run():
+    minority = changes(whole_runs([1] * 21, dict.fromkeys(range(12), 1.5)))
+    assert minority == {f"r{n}": "slower" for n in range(12)}
+    assert changes(whole_runs([1] * 20 + [1.5], rows=9)) == {f"r{n}": "slower" for n in range(9)}

@@ -9,7 +9,7 @@ import click
 
 from lockstep.english import count
 from lockstep.job.benchmarks import units
-from lockstep.judge.benchmarks import Comparison
+from lockstep.judge.benchmarks import Comparison, RunComparison
 from lockstep.render.terminal import dim, table
 
 _COLOURS = {"slower": "red", "faster": "green", "unknown": "yellow", "same": None}
@@ -18,9 +18,12 @@ _COLOURS = {"slower": "red", "faster": "green", "unknown": "yellow", "same": Non
 def terminal(comparisons: Sequence[Comparison], *, full: bool = False) -> str:
     shown = [each for each in ranked(comparisons) if full or each.changed]
     lines = [*table([_cells(each) for each in shown]), ""] if shown else []
-    lines.append(summary(comparisons))
+    rows = [each for each in comparisons if not isinstance(each, RunComparison)]
+    if any(each.changed and isinstance(each, RunComparison) for each in comparisons):
+        lines.append("Most rows moved together. Run again to tell the code from the machine.")
+    lines.append(summary(rows))
     if not full:
-        unknown = Counter(each.reason for each in comparisons if each.verdict == "unknown")
+        unknown = Counter(each.reason for each in rows if each.verdict == "unknown")
         lines += [f"  {number:,} unknown, {reason}" for reason, number in unknown.most_common(5)]
     if len(shown) < len(comparisons):
         lines.append(dim("--all shows every row."))
@@ -34,12 +37,17 @@ def summary(comparisons: Sequence[Comparison]) -> str:
 
 
 def ranked(comparisons: Iterable[Comparison]) -> list[Comparison]:
-    """Slower, faster, unknown, same; the largest move first within each."""
+    """Slower, faster, unknown, same; within each a whole run, then the largest move."""
 
-    def rank(each: Comparison) -> tuple[int, float, str]:
+    def rank(each: Comparison) -> tuple[int, bool, float, str]:
         unmeasured = math.inf if each.changed else 0
         size = abs(math.log(each.ratio)) if each.ratio else unmeasured
-        return list(_COLOURS).index(each.verdict), -size, each.name
+        return (
+            list(_COLOURS).index(each.verdict),
+            not isinstance(each, RunComparison),
+            -size,
+            each.name,
+        )
 
     return sorted(comparisons, key=rank)
 
