@@ -1,11 +1,8 @@
 """Programs from conda-forge, installed into a folder of their own."""
 
-import asyncio
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-
-from filelock import FileLock
 
 from lockstep.errors import Unavailable
 
@@ -15,6 +12,10 @@ def is_installed(prefix: Path) -> bool:
 
 
 def install(specs: Sequence[str], prefix: Path) -> None:
+    import asyncio  # these two are slow to import, and most commands install nothing
+
+    from filelock import FileLock
+
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
         if is_installed(prefix):

@@ -99,6 +99,7 @@ def test_a_question_imports_nothing_heavy(ask, tmp_path):
     done = subprocess.run([*command, "--registry", tmp_path / "registry"], capture_output=True)
     assert b"lockstep.resolver.search" in done.stderr
     assert not [each for each in (b"pydantic", b"networkx", b"requests") if each in done.stderr]
+    assert b"asyncio" not in done.stderr
 
 
 @pytest.mark.slow
