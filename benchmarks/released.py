@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
-from benchmarks.harness import Figure, scratch
+from benchmarks.harness import Figure, cpu_seconds, scratch
 from lockstep.ecosystem.manifest import Manifest, Suite
 from lockstep.job.document import Failure, Loaded, Result
 from lockstep.julia.registry.registries import Registries
@@ -90,16 +90,9 @@ def run(dependents, breaks, job_seconds):
         scheduler.Scheduler(session, results).drive(ci.run(), wait=True)
         findings = ci.report({}).findings
         assert {each.package for each in findings if not each.passes} == set(worker.broken)
-        first, mib = (worker.first_break or began) - began, usage().ru_maxrss / 1024
+        first = (worker.first_break or began) - began
+        mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         return time.monotonic() - began, first, cpu_seconds() - cpu, mib
-
-
-def usage(who=resource.RUSAGE_SELF):
-    return resource.getrusage(who)
-
-
-def cpu_seconds():
-    return sum(each.ru_utime + each.ru_stime for each in (usage(), usage(resource.RUSAGE_CHILDREN)))
 
 
 def alone(*args):

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,13 @@ from lockstep.julia.registry.download import package_tarball
 log = logging.getLogger(__name__)
 
 
-def fetch_release(store: Store, release: Pinned, url: str) -> None:
+def fetch_release(
+    store: Store, release: Pinned, url: str, fetch_history: Callable[[str], None] | None = None
+) -> None:
     """Puts its tree into the store. `url` is its repository, for what the Pkg server lacks."""
     title = f"{release.name} {release.version}"
-    for fetch in (partial(_from_server, store, release), partial(store.fetch_history, url)):
+    from_repository = partial(fetch_history or store.fetch_history, url)
+    for fetch in (partial(_from_server, store, release), from_repository):
         if store.has(release.tree):
             return
         try:

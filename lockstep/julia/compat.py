@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from lockstep.julia.version import LARGEST_PART, Triple, Version, dotted
@@ -60,6 +61,7 @@ class Compat:
         self._hash = hash(self.ranges)  # the resolver looks bounds up by the million
 
     @classmethod
+    @lru_cache(4096)
     def parse(cls, text: str) -> Self:
         """A `[compat]` entry. A comma is a union."""
         return cls(_entry_range(part.strip()) for part in text.split(","))

@@ -5,6 +5,7 @@ cost grows in step with their number.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +72,7 @@ class ReleasedCI:
         self._chosen = sorted(chosen, key=self._name)
         self._outcomes = {uuid: self._left_out(uuid, "skip") for uuid in skipped}
         self._source = cache(self._fetch)
+        self._fetching: dict[str, threading.Lock] = {}  # by URL
         self._loading: set[str] = set()  # names
         self._unloadable: dict[str, Finding] = {}  # by the name of the package that failed
 
@@ -185,7 +187,7 @@ class ReleasedCI:
         package, pinned = self._session.registries.package(uuid), Pinned.of(release)
         url, title = (package.repo if package else None) or "", f"{release.name} {release.version}"
         try:
-            fetch_release(store, pinned, url)
+            fetch_release(store, pinned, url, self._fetch_history)
             commit = store.commit(pinned.tree, title)
             source = Repository(release.name, url, commit, "", release=release)
             source = source.at(store, pinned.tree)
@@ -196,6 +198,11 @@ class ReleasedCI:
         if uuid not in (each.uuid for each in source.packages):
             return Unavailable(f"{title} has no project file with its registered UUID.")
         return source
+
+    def _fetch_history(self, url: str) -> None:
+        """Once for all the packages of a repository, each of which waits for it."""
+        with self._fetching.setdefault(url, threading.Lock()):
+            self._session.fetch_history(url)
 
     def _unsettled(self, uuid: str) -> Outcome:
         if self._is_over_budget():

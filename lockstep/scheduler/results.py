@@ -42,9 +42,8 @@ class ResultStore:
     def result(self, wanted: JobRequest, run: int = 0) -> Pending[Result]:
         """That of the first run, or of a rerun. Runs that the runner lost do not count."""
         shared = self._is_shared(wanted)
-        if self._retry and wanted.job.key not in self._retried:
-            self._retried.add(wanted.job.key)
-            self._set_aside(wanted.job.key, shared)
+        if self._retry:
+            self._set_aside(wanted)
         attempt = lost = 0
         while True:
             job = wanted.job.model_copy(update={"attempt": attempt})
@@ -96,9 +95,10 @@ class ResultStore:
             self._write_down(result)
 
     def set_aside_used(self) -> None:
-        """As `retry` does, for all that a replay has come to."""
-        for wanted in {each.job.key: each for each, _ in self.used.values()}.values():
-            self._set_aside(wanted.job.key, self._is_shared(wanted))
+        """`retry`, for a caller that leaves the jobs to a later sync, and so has to replay
+        the work to its end first: with `retry` it would stop at the first job set aside."""
+        for wanted, _ in self.used.values():
+            self._set_aside(wanted)
 
     def spending(self, gpu_cells_skipped: int) -> Spending:
         used, fresh = self.used, self.fresh
@@ -123,7 +123,12 @@ class ResultStore:
     def _is_shared(self, wanted: JobRequest) -> bool:
         return self._journaled or not self._session.manifest.runner(wanted.runner).is_local
 
-    def _set_aside(self, key: str, shared: bool) -> None:
+    def _set_aside(self, wanted: JobRequest) -> None:
+        """Once for each job: all of its results, unless all are clean."""
+        key, shared = wanted.job.key, self._is_shared(wanted)
+        if key in self._retried:
+            return
+        self._retried.add(key)
         journal, attempt, earlier = self._session.journal if shared else None, 0, []
         while True:
             job_id = f"{key}-{attempt}"
