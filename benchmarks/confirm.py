@@ -20,7 +20,7 @@ filter!(name -> isempty(wanted) || any(prefix -> startswith(name, prefix), wante
     end
 end
 """
-# About two seconds of compiling, which is where a GPU suite's time goes.
+# A few seconds of compiling, which is where a GPU suite's time goes.
 FILE = """
 @test sum(n -> eval(:(sum(sort!([(i, $n) for i in 1:3]; by=x -> -x[1])[1]))), 1:12) == 114
 @test App.Base1.f({number}) == {number}
