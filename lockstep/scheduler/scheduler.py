@@ -28,6 +28,7 @@ REMOTE_JOBS = 4  # at once on each runner, unless the manifest says otherwise
 # A run can be missing from a service's lists for a while after it was made.
 CLAIM_PATIENCE = 300.0
 _LOCAL_POLL, _LONGEST_POLL, _FAILED_POLLS = 0.05, 30.0, 8
+_POLLS_A_REPLAY = 20  # a replay also finds what another lockstep on this machine has run
 
 
 def slots(runner: RunnerSettings) -> int:
@@ -66,7 +67,11 @@ class Scheduler:
                     continue
                 if not local and not (wait and away and self.remote.is_reachable):
                     return wanted
-                time.sleep(_LOCAL_POLL)
+                # Asking the work again costs far more than asking the workers.
+                for _ in range(1 if away else _POLLS_A_REPLAY):
+                    time.sleep(_LOCAL_POLL)
+                    if self._local.collect():
+                        break
         return []
 
     def _is_local(self, wanted: JobRequest) -> bool:
@@ -81,6 +86,14 @@ class LocalJobs:
 
     def advance(self, wanted: Sequence[JobRequest]) -> bool:
         """Whether any result arrived."""
+        if self.collect():
+            return True
+        for each in wanted:
+            if each.job.id not in self._running and self._has_room(each):
+                self._start(each)
+        return False
+
+    def collect(self) -> bool:
         before = len(self._running)
         for job_id, (each, handle, lock) in list(self._running.items()):
             if result := self._runner.result(handle, job_id):
@@ -88,12 +101,7 @@ class LocalJobs:
                 lock.release()
                 del self._running[job_id]
                 _announce(each.job.label, result)
-        if len(self._running) < before:
-            return True
-        for each in wanted:
-            if each.job.id not in self._running and self._has_room(each):
-                self._start(each)
-        return False
+        return len(self._running) < before
 
     def _has_room(self, wanted: JobRequest) -> bool:
         running = [each for each, _, _ in self._running.values()]

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from itertools import count
 
 import pytest
@@ -17,13 +16,6 @@ from tests.support.scenes import NEW, OLD, mid
 from tests.support.world import package, write
 
 SHIPPED = [f"lockstep-{name}.yml" for name in ("notice", "bot", "schedule", "job")]
-# Putting a pip into each new environment would take most of these tests' time.
-PYTHON = f"""#!/bin/sh
-[ "$1 $2" = "-m venv" ] || exec {sys.executable} "$@"
-{sys.executable} -m venv --without-pip "$3"
-echo "exec {sys.executable} -m pip --python $3/bin/python"' "$@"' > "$3/bin/pip"
-chmod +x "$3/bin/pip"
-"""
 
 
 def text_of(name):
@@ -83,9 +75,7 @@ class Actions:
         world.register("Mid.jl")
         self.base, self.mid = (github.host(world, name) for name in ("Base1.jl", "Mid.jl"))
         self._env, self._runs = workflows.borrowing_dependencies(folder / "packages"), count()
-        write(folder, {"bin/python3": PYTHON})
-        (folder / "bin/python3").chmod(0o755)
-        self._env["PATH"] = f"{folder / 'bin'}:{self._env['PATH']}"
+        self._env = workflows.borrowing_pip(folder / "bin", self._env)
 
     def control_from(self, control):
         control.install_workflow("lockstep-job.yml")

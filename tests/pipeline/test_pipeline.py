@@ -278,6 +278,7 @@ def test_the_workflow_runs_to_a_verdict_under_act(
     text = text.replace('ARGUMENTS: ""', f'ARGUMENTS: "Base1={tmp_path}/upstream#next"')
     files = {f".github/workflows/{WORKFLOW}": text, "lockstep.yaml": manifest(pair)}
     env = workflows.borrowing_dependencies(tmp_path / "packages")
+    env = workflows.borrowing_pip(tmp_path / "bin", env)
 
     acted = workflows.act(WORKFLOW, "workflow_dispatch", {}, tmp_path, env=env, files=files)
     assert sum(name.startswith("lockstep-result-") for name in acted.artifacts) == jobs, (

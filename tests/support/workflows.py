@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -35,12 +37,34 @@ ACTIONS = {
         'if [ -e "$path" ]; then mkdir "$ARTIFACTS/$name" && cp -r "$path" "$ARTIFACTS/$name"; fi',
     ),
 }
+# Its new environments use our pip, since putting one into each takes seconds.
+PYTHON = f"""#!/bin/sh
+[ "$1 $2" = "-m venv" ] || exec {sys.executable} "$@"
+{sys.executable} -m venv --without-pip "$3"
+echo "exec {sys.executable} -m pip --python $3/bin/python"' "$@"' > "$3/bin/pip"
+chmod +x "$3/bin/pip"
+"""
+
+
+@cache
+def _wheel():
+    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps"]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*pip, "--wheel-dir", folder, ROOT], check=True)
+        (wheel,) = Path(folder).glob("lockstep-*.whl")
+        return wheel.name, wheel.read_bytes()
 
 
 def build_wheel(folder):
-    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps"]
-    subprocess.run([*pip, "--wheel-dir", folder, ROOT], check=True)
-    return next(folder.glob("lockstep-*.whl"))
+    name, data = _wheel()
+    write(folder, {name: data})
+    return folder / name
+
+
+def borrowing_pip(folder, env):
+    write(folder, {"python3": PYTHON})
+    (folder / "python3").chmod(0o755)
+    return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}"}
 
 
 def borrowing_dependencies(folder):
@@ -51,7 +75,8 @@ def borrowing_dependencies(folder):
             (folder / package.name).symlink_to(package)
     python = Path(sys.executable).resolve().parent
     path = f"{python}{os.pathsep}{os.environ['PATH']}"
-    return {"PIP_NO_DEPS": "1", "PYTHONPATH": str(folder), "PATH": path}
+    pip = {"PIP_NO_DEPS": "1", "PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    return pip | {"PYTHONPATH": str(folder), "PATH": path}
 
 
 def lint(name, folder):
