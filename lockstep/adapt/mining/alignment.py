@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from operator import ne
 
 from lockstep.adapt.syntax.tree import CALLS, Node
 
@@ -127,7 +128,14 @@ class Alignment:
     def _pair_lists(
         self, old: Sequence[Node], new: Sequence[Node], depth: int, are_statements: bool
     ) -> None:
-        matcher = SequenceMatcher(None, list(map(squeezed, old)), list(map(squeezed, new)), False)
+        texts = list(map(squeezed, old)), list(map(squeezed, new))
+        if len(old) == len(new) and sum(map(ne, *texts)) == 1:  # by far the commonest case
+            at = list(map(ne, *texts)).index(True)
+            if not are_statements or self.likeness(old[at], new[at]) >= _IN_PLACE:
+                for pair in zip(old, new, strict=True):
+                    self._pair(*pair, depth)
+                return
+        matcher = SequenceMatcher(None, *texts, False)
         gaps = []
         for tag, start, end, new_start, new_end in matcher.get_opcodes():
             before, after = old[start:end], new[new_start:new_end]

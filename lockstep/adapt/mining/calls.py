@@ -34,11 +34,13 @@ class CallMiner:
     def _mine(self) -> dict[Generalisation, tuple[Example, ...]]:
         found: dict[Generalisation, tuple[Example, ...]] = {}
         refuted: set[Generalisation] = set()
+        explained: set[Node] = set()
         for old, new in self._diff.alignment.changed:
-            for candidate in self._candidates(old, new):
+            for candidate in () if old in explained else self._candidates(old, new):
                 if candidate not in found and candidate not in refuted:
-                    if examples := self._support(candidate):
-                        found[candidate] = examples
+                    if edits := self._support(candidate):
+                        found[candidate] = self._diff.examples(edits)
+                        explained.update(before for before, _ in edits)
                     else:
                         refuted.add(candidate)
                 if candidate in found:
@@ -159,11 +161,11 @@ class CallMiner:
                     against += agrees is False
         return pairs, against
 
-    def _support(self, rule: Generalisation) -> tuple[Example, ...]:
+    def _support(self, rule: Generalisation) -> list[Pair]:
         """Nothing where the evidence is too thin for what the rule claims."""
         name, function = subject(rule.old), rule.old.callee
         if not self._api.is_touched(self._api.full(name), function.label):
-            return ()
+            return []
         pairs, against = self._evidence(rule)
         calls = [pair for pair in pairs if not definition_of(pair[0])]
         is_gone = self._api.full(name) in self._api.gone and name not in self._renames
@@ -175,19 +177,19 @@ class CallMiner:
             # That a parameter is gone does not say that its argument can just be left out.
             needed = int(bool(rule.drops))
         elif rule.changes_a_value:
-            return ()
+            return []
         elif stays or rule.new.kind == "$" or subject(rule.new) == name:
             needed = 2  # the old form may still work, so it has to be a habit
         else:
-            return ()
+            return []
         needed = 2 if rule.adds_a_constant else needed
         # `Tuple{A, $b}` would reach some of a dependent's methods and not their twins.
         is_partial = rule.old.kind == "curly" and function.kind == "base"
         if not (against or is_partial):
-            return self._diff.examples(pairs) if len(calls) >= needed else ()
+            return pairs if len(calls) >= needed else []
         if len(calls) >= _HABIT * max(against, 1):
             self.habits[rule] = self._diff.examples(pairs)
-        return ()
+        return []
 
     def _is_broken(self, name: str, pairs: list[Pair]) -> bool:
         names = self._api.full(name), self._api.full(self._renames.get(name, name))

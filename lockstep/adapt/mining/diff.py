@@ -10,7 +10,7 @@ from lockstep.adapt.api.surface import Surface
 from lockstep.adapt.mining.alignment import Alignment, Pair, statements
 from lockstep.adapt.mining.doc_examples import examples_in
 from lockstep.adapt.mining.terms import Term, term_of
-from lockstep.adapt.syntax.code import Code
+from lockstep.adapt.syntax.code import Code, Module
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.scopes import definition_of, is_local, reference
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser
@@ -27,6 +27,7 @@ class Side:
         self._names = upstream.names if code is upstream.code else Names(code, upstream.code)
         self._mentions: dict[str, list[Node]] = {}
         self._terms: dict[Node, Term] = {}
+        self._globals: dict[tuple[Module | None, tuple[str, ...]], Term | None] = {}
 
     def term(self, node: Node) -> Term:
         if node not in self._terms:
@@ -51,11 +52,19 @@ class Side:
                 yield node
 
     def _name(self, node: Node) -> Term | None:
-        parts, package = node.dotted, self.upstream.package
-        if is_local(parts[0], node):
-            return None if parts[1:] else Term("other", parts[0])
+        parts = node.dotted
         is_code = node.source is self.code.parsed(node.source.path)
-        meaning = self._names.resolve(node, self.code) if is_code else None
+        key = self.code.module_of(node) if is_code else None, parts
+        if key not in self._globals:
+            self._globals[key] = self._global(*key)
+        if (found := self._globals[key]) and not is_local(parts[0], node):
+            return found
+        return None if parts[1:] else Term("other", parts[0])
+
+    def _global(self, module: Module | None, parts: tuple[str, ...]) -> Term | None:
+        """A name of the upstream or of Base. A doc example is in no module."""
+        package = self.upstream.package
+        meaning = self._names.in_module(module, parts) if module else None
         full = meaning.name if meaning else self.upstream.guess(parts)
         if full and full[0] == package and full[1:] and self.upstream.has(full):
             return Term("upstream", ".".join(full[1:]))
@@ -64,7 +73,7 @@ class Side:
             return Term("base", ".".join(parts))
         if full and full[0] == package and self.upstream.is_module(full[:-1]) and full[1:]:
             return Term("upstream", ".".join(full[1:]))  # defined by a macro
-        return None if parts[1:] else Term("other", parts[0])
+        return None
 
 
 class Diff:

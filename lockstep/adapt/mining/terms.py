@@ -39,8 +39,10 @@ class Term(NamedTuple):
 
     def walk(self) -> Iterator["Term"]:
         yield self
-        for child in (*self.parts, *(value for _, value in self.keywords)):
-            yield from child.walk()
+        for part in self.parts:
+            yield from part.walk()
+        for _, value in self.keywords:
+            yield from value.walk()
 
     def mapped(self, change: Callable[["Term"], "Term"]) -> "Term":
         """With each of its children changed."""

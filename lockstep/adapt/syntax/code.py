@@ -95,7 +95,9 @@ class Code:
                 yield from source.root.named(name)
 
     def module_of(self, node: Node) -> Module:
-        inner = next((up for up in node.ancestors() if up in self._homes), None)
+        inner = node.parent
+        while inner and inner not in self._homes:
+            inner = inner.parent
         return self._homes[inner or node.source.path]
 
     def _structure(self, path: str) -> list[Node]:

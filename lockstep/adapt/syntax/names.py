@@ -39,9 +39,11 @@ class Names:
     def _resolve(self, node: Node, code: Code) -> Meaning | None:
         if not node.dotted or is_local(node.dotted[0], _leftmost(node)):
             return None
-        first, *rest = node.dotted
-        meaning = self.lookup(code.module_of(node), first)
-        return self._descend(meaning, rest) if meaning else None
+        return self.in_module(code.module_of(node), node.dotted)
+
+    def in_module(self, module: Module, parts: tuple[str, ...]) -> Meaning | None:
+        meaning = self.lookup(module, parts[0])
+        return self._descend(meaning, parts[1:]) if meaning else None
 
     def canonical(self, name: FullName) -> FullName:
         return self._descend(Meaning(name[:1]), name[1:]).name

@@ -200,7 +200,13 @@ def _is_scope(node: Node) -> bool:
 
 def is_local(name: str, site: Node) -> bool:
     scope: Node | None = site
+    call = site.parent if site.name == name else None
+    is_called = (
+        call and call.kind == "call" and call.children[0] is site and not definition_of(call)
+    )
     while scope and (scope := _scope_around(scope)) and scope.kind != "module":
+        if is_called and scope.source.data.count(site.text, scope.start, scope.end) == 1:
+            continue  # a call binds nothing, and the name is nowhere else
         if name in _possible_locals(scope) and _binds(scope, name, site):
             return True
     return False

@@ -4,6 +4,7 @@ Julia only parses. A tree arrives as flat rows, and becomes nodes only where som
 file costs little more than the few places that mention a name.
 """
 
+import gc
 import hashlib
 import os
 import shutil
@@ -181,6 +182,10 @@ class Parser:
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
+        # Trees are many small objects that live until the end: searching them for garbage is waste.
+        if gc.isenabled():
+            gc.disable()
+            self._stack.callback(gc.enable)
         return self
 
     def __exit__(self, *_: object) -> None:
