@@ -11,6 +11,7 @@ from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.names import Names
+from lockstep.adapt.syntax.scopes import arguments, call_of, callee, definition_of, reference
 from lockstep.adapt.syntax.tree import Node, Parser, word_of
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
@@ -75,8 +76,12 @@ class _Finder:
 
     def uses(self) -> Iterator[Use]:
         # One entry for a name on a line, from the source that says most.
-        sources = [*self._of_old_names(), *self._of_new_names(), *self._of_rules()]
-        yield from {use[:4]: use for use in reversed(sources)}.values()
+        sources = [*self._of_old_names(), *self._of_new_names(), *self._of_lost_imports()]
+        told = {use[:4]: use for use in reversed(sources)}
+        details = [use for use in (*self._of_keywords(), *self._of_fields()) if use[:4] not in told]
+        yield from (*told.values(), *details)
+        lines = {*told, *(use[:4] for use in details)}
+        yield from {use[:4]: use for use in self._of_rules() if use[:4] not in lines}.values()
         package = self._upstream.api.package
         words = [word_of(package), *(word_of(name[-1]) for name in self._changes)]
         for path, error in self._code.unparsed.items():
@@ -94,14 +99,7 @@ class _Finder:
                 () if self._edit_at(node, meaning.name[-1]) else self._changes.get(meaning.name, ())
             )
             for change in (each for each in changes if each.affects(node, meaning)):
-                places = field_reads(change.lost_fields, node) if change.lost_fields else [node]
-                example = (
-                    None if change.lost_fields else self._upstream.example_for(change.name, node)
-                )
-                yield from (
-                    self._use(place, change.name, change.description, example, change.is_removal)
-                    for place in places
-                )
+                yield from self._uses(node, change, change.name)
 
     def _of_new_names(self) -> Iterator[Use]:
         """A rule renamed the call, and its arguments have to change as well."""
@@ -109,23 +107,69 @@ class _Finder:
         renamed = {name for (_, _, name), each in self._edits.items() if each.is_rename}
         heirs = {change.heir: change.name for change in self._upstream.changes if change.heir}
         for node in self._after.mentions(self._code, renamed):
-            meaning, edit = (
-                self._after.resolve(node, self._code),
-                self._edit_at(node, node.dotted[-1]),
-            )
-            if meaning and meaning.name in heirs and edit and edit.is_rename:
+            meaning = self._after.resolve(node, self._code)
+            if not meaning or meaning.name not in heirs:
+                continue
+            # An alias is renamed where it is defined, and not where it is used.
+            edit = self._edit_at(node, node.dotted[-1])
+            if edit.is_rename if edit else meaning.is_aliased:
                 old = heirs[meaning.name]
                 for change in api.signature_changes(old, meaning.name, renames):
-                    if not change.lost_fields and change.affects(node, meaning):
-                        example = self._upstream.example_for(old, node)
-                        yield self._use(node, meaning.name, change.description, example)
+                    if change.affects(node, meaning):
+                        yield from self._uses(node, change, meaning.name)
+
+    def _uses(self, node: Node, change: ApiChange, name: FullName) -> Iterator[Use]:
+        if change.lost_fields:
+            for place in field_reads(change.lost_fields, node):
+                yield self._use(place, change.name, change.description, None)
+        else:
+            example = self._upstream.example_for(change.name, node)
+            yield self._use(node, name, change.description, example, change.is_removal)
+
+    def _of_keywords(self) -> Iterator[Use]:
+        """No signature shows it where a function hands its `kwargs...` on."""
+        api = self._upstream.api
+        for key in sorted(api.lost_keywords):
+            for leaf in self._code.named(key):
+                call = next((up for up in leaf.ancestors() if up.kind == "call"), None)
+                if not call or definition_of(call):
+                    continue
+                if not any(leaf.start == each.start for each in arguments(call).keywords):
+                    continue
+                meaning = self._after.resolve(callee(call), self._code)
+                methods = api.new.methods(meaning.name) if meaning else ()
+                if meaning and any(each.takes_any_keyword for each in methods):
+                    example = self._upstream.example_for(meaning.name, callee(call), key)
+                    yield self._use(leaf, meaning.name, f"lost the keyword {key}", example)
+
+    def _of_fields(self) -> Iterator[Use]:
+        """Reads from a value of any type, unless the dependent has such a field or label too."""
+        for field, name in self._upstream.api.lost_fields.items():
+            leaves = list(self._code.named(field))
+            if any(map(_is_label, leaves)):
+                continue
+            for leaf in leaves:
+                read = leaf.parent
+                if not read or read.kind != "." or read.children[0] is leaf or call_of(read):
+                    continue
+                if not self._after.resolve(read, self._code):
+                    yield self._use(leaf, name, f"lost the field {field}", None)
+
+    def _of_lost_imports(self) -> Iterator[Use]:
+        names, code = self._before, self._code
+        for name, origin in self._upstream.api.lost_imports.items():
+            through = {found for m in names.modules[name[:-1]] for found in m.imports[name[-1]]}
+            sites = [(n, names.resolve(n, code)) for n in names.mentions(code, name[-1:])]
+            sites += [(f.entry, m) for f, m in names.imports(code, [names.canonical(name)])]
+            for node, meaning in sites:
+                if meaning and through & {*meaning.imports}:
+                    yield self._use(node, name, f"now has to come from {origin}", None, True)
 
     def _of_rules(self) -> Iterator[Use]:
         """Calls that the upstream writes in a new way, although no signature shows it."""
         upstream = self._upstream
-        rules = upstream.compiled(
-            each for each in (*upstream.rules, *upstream.miner.hints) if each.entry.rewrite
-        )
+        rewrites = (each for each in upstream.rules if each.entry.rewrite)
+        rules = upstream.compiled([*rewrites, *upstream.miner.hints])
         for node, match in (
             Rewrite(self._code, rules, self._before, self._after, ()).matches().items()
         ):
@@ -134,7 +178,9 @@ class _Finder:
                 name = next(
                     filter(upstream.api.old.has, names), match.rule.full(match.rule.names[0])
                 )
-                yield self._use(node, name, "is called in a new way", match.rule.examples[0])
+                is_rename = match.rule.kind == "rename"
+                change = "has mostly been replaced" if is_rename else "is called in a new way"
+                yield self._use(node, name, change, match.rule.examples[0])
 
     def _edit_at(self, node: Node, name: str) -> Citation | None:
         return self._edits.get((node.source.path, node.source.line(node.start), name))
@@ -154,3 +200,8 @@ class _Finder:
             )
         place = node.source.path, node.source.line(node.start)
         return Use(*place, name[0], ".".join(name[1:]), change, form, is_removed)
+
+
+def _is_label(name: Node) -> bool:
+    """Of a field, of a named tuple's entry or of a keyword."""
+    return bool(name.parent and name.parent.kind != "." and not reference(name))

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from lockstep.adapt.mining.apply import by_mining, migration_file
-from lockstep.adapt.rules.apply import by_rules
+from lockstep.adapt.rules.apply import by_deprecations, by_rules
 from lockstep.adapt.uses import uses_of_changes
 
 pytestmark = pytest.mark.julia
@@ -105,6 +105,30 @@ LEARNED = {
         "y = Up.NONE",
         "y = Up.None()",
     ),
+    "a name that grew, with no caller": (
+        "sep1() = 1\nabstract type Lexicon end",
+        "sep1() = 1\nabstract type AbstractLexicon end",
+        "x::Up.Lexicon",
+        "x::Up.AbstractLexicon",
+    ),
+    "an argument of a constructor that takes a block": (
+        "struct Pen; ref; end\nPen(ink::Ink) = Pen(raw(ink))\n"
+        "Pen(f::Function, args...) = f(Pen(args...))\ndraw(i) = Pen(i)\nsign(j) = [Pen(j)]",
+        "struct Pen; ref; end\nPen() = Pen(raw(current()))\n"
+        "Pen(f::Function, args...) = f(Pen(args...))\ndraw(i) = Pen()\nsign(j) = [Pen()]",
+        "Up.Pen(z); Up.Pen(z) do pen end",
+        "Up.Pen(); Up.Pen() do pen end",
+    ),
+    "keywords that a function hands on": (
+        "table(x; kw...) = _table(x; kw...)\n_table(x; rows=0, cols=0, bare=false) = x\n"
+        "t1(a) = table(a; rows=a.n, cols=a.m)\n"
+        "t2(b) = table(b; bare=true)\nt3(c) = -table(c; bare=true)",
+        "table(x; kw...) = _table(x; kw...)\n_table(x; height=0, width=0, frame=true) = x\n"
+        "t1(a) = table(a; height=a.n, width=a.m)\n"
+        "t2(b) = table(b; frame=false)\nt3(c) = -table(c; frame=false)",
+        "Up.table(z, bare = true, cols = 1, rows = 2)",
+        "Up.table(z, frame = false, width = 1, height = 2)",
+    ),
 }
 # Each: the upstream's code before and after, and code of the dependent that has to stay.
 NOT_LEARNED = {
@@ -145,6 +169,11 @@ NOT_LEARNED = {
         "use_z(::Tuple{AnyAxis, A}) = 1\nuse_zz(::Tuple{AnyAxis, B}) = 2",
         "f(::Tuple{Up.Axis, Int}) = 1; f(::Tuple{Int, Up.Axis}) = 2",
     ),
+    "an option that went": (
+        "h1(x; only=nothing) = x\nh2(p) = h1(p; only=p.even)\nh3(q) = -h1(q; only=q.odd)",
+        "h1(x) = x\nh2(p) = h1(p)\nh3(q) = -h1(q)",
+        "Up.h1(z; only=y)",
+    ),
     "a short definition": ("old(x) = x + 1", "new(x) = x + 1", "Up.old(z)"),
 }
 
@@ -179,11 +208,13 @@ def test_each_kind_of_edit_is_learned_and_nothing_else(trees):
     assert after in source[int(place.removeprefix("src/Up.jl:")) - 1]
 
     uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)[""]
-    assert {each.name for each in uses} == {"ROOT", "b1", "e1", "f1", "g1", "old"}
+    assert {each.name for each in uses} == {"ROOT", "b1", "e1", "f1", "g1", "h1", "old"}
 
 
 def test_the_printed_file_does_what_the_mined_rules_do(trees):
-    cases = {name: each for name, each in LEARNED.items() if "deprecation" not in name}
+    # A written rule is applied once to a call, however many of its keywords have one.
+    left_out = ("an expired deprecation", "keywords that a function hands on")
+    cases = {name: each for name, each in LEARNED.items() if name not in left_out}
     crossing = crossing_of(trees, cases)
     text = migration_file(trees.store, crossing)
     assert yaml.safe_load(text)["version"] == "2.0.0" and "# src/Up.jl:" in text
@@ -248,3 +279,60 @@ def test_an_import_stays_while_a_use_of_it_is_left(trees):
     assert trees.read(adaptation.tree)["a.jl"] == "using Up: short, long\nlong(y, 2)\nmap(short, z)"
     uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)
     assert [each.line for each in uses[""]] == [1, 3]
+
+
+def adapted(trees, old, new, code):
+    found = by_mining(trees.store, trees.make({"a.jl": code}), [trees.crossing(old, new)])
+    return trees.read(found.tree)["a.jl"] if found else code
+
+
+def test_a_family_of_types_is_renamed_although_their_methods_changed_places(trees):
+    def family(suffix, order):
+        users = "".join(
+            f"run{n}{a}(s::{a}{suffix}) = s.step{n}{a}\n" for a in "AB" for n in range(3)
+        )
+        return users + "".join(
+            f"struct {a}{suffix} end\nsize_of(s::{a}{suffix}, rows, columns) = rows * {by}\n"
+            for a, by in zip(order, ("columns + left + right", "columns - top - low"), strict=True)
+        )
+
+    old, new = family("Solver", "AB"), family("Space", "BA")
+    assert adapted(trees, old, new, "import Up\nUp.ASolver") == "import Up\nUp.ASpace"
+
+
+@pytest.mark.parametrize(("edits", "expected"), [(19, "Up.f(y, z)"), (20, "Up.f(z, y)")])
+def test_twenty_edits_outweigh_one_place_that_was_overlooked(trees, edits, expected):
+    def package(arguments):
+        users = "".join(f"use{n}(a, b) = f({arguments}) + {n}\n" for n in range(edits))
+        return f"f({arguments}) = a\n{users}forgotten(p, q) = f(p, q)"
+
+    code = adapted(trees, package("a, b"), package("b, a"), "import Up\nUp.f(y, z)")
+    assert code == f"import Up\n{expected}"
+
+
+def test_one_line_that_stayed_does_not_rename_what_was_deleted_with_its_other_uses(trees):
+    uses = "".join(f"walk{n}(tree, ::Indexed) = tree[{n}]\n" for n in range(6))
+    old = f"struct Indexed end\n{uses}sep() = 0\ntrait(::Type{{One}}, x, y) = Indexed()"
+    new = "struct Linked\n    parent\nend\nsep() = 0\ntrait(::Type{One}, x, y) = Linked()"
+    code = "import Up\nUp.Indexed()"
+    assert adapted(trees, old, new, code) == code
+
+
+def test_a_move_is_spelt_from_the_package_and_leaves_its_modules_alone(trees):
+    inner = "module NAME\nimport ..Tools\nconst T = Tools\ncheck(x) = T.f(x) + T.f(2x)\nend"
+    tools = "module Tools\nf(x) = 1\nend\n"
+    old, new = tools + inner.replace("NAME", "Was"), tools + inner.replace("NAME", "Now")
+    code = "import Up\nimport Up: Tools\nUp.Was.check(1)"
+    assert adapted(trees, old, new, code) == code.replace("Was", "Now")
+
+
+def test_deprecations_that_only_types_tell_apart_are_a_rule_where_they_agree(trees):
+    old = "add(q::A, x) = 1\nadd(p::B, y) = 2\ntake(q::A) = 1\ntake(q::B) = 2"
+    new = "@deprecate add(q::A, x) push!(q, x)\n@deprecate add(p::B, y) push!(p, y)\n"
+    new += "@deprecate take(q::A) pop!(q)\n@deprecate take(q::B) pop!(q).first"
+    crossing = trees.crossing(old, new)
+    tree = trees.make({"a.jl": "import Up\nUp.add(z, Up.take(z))"})
+    adaptation = by_deprecations(trees.store, tree, [crossing])
+    assert trees.read(adaptation.tree) == {"a.jl": "import Up\npush!(z, Up.take(z))"}
+    (use,) = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing])[""]
+    assert use.change == "is deprecated for `pop!(q)` or `pop!(q).first`"

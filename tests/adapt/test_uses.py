@@ -1,5 +1,6 @@
 import pytest
 
+from lockstep.adapt.mining.apply import by_mining
 from lockstep.adapt.uses import not_compared, uses_of_changes
 
 OLD = """export gone, shy, swapped, Job, listed, made
@@ -131,3 +132,54 @@ def test_what_merely_took_a_definitions_place_is_not_shown_as_its_new_form(trees
     tree = trees.make({"a.jl": "import Up\nUp.needs_loss(T)"})
     (use,) = uses_of_changes(trees.store, {"": tree}, [crossing])[""]
     assert (use.change, use.new_form) == ("was removed", "")
+
+
+WIDENED = "".join(f"method{n}(x::NAME) = x.part{n}\n" for n in range(4))
+# Each: the upstream's code before and after, the dependent's line, and what is said of it.
+UNSEEN_IN_SIGNATURES = [
+    (
+        "show_it(x; kw...) = _show(x; kw...)\n_show(x; sieve=1, kept=2) = x",
+        "show_it(x; kw...) = _show(x; kw...)\n_show(x; kept=2) = x",
+        "Up.show_it(z; sieve=1, kept=2); Up.show_it(z; kept=2); own(z; sieve=1)",
+        ["lost the keyword sieve"],
+    ),
+    (
+        "struct Term; variable_index; end",
+        "struct Term; variable; end",
+        "map(t -> t.variable_index, terms)",
+        ["lost the field variable_index"],
+    ),
+    ("struct Row; label; end", "struct Row; title; end", "(label = 1,).label", []),
+    ("import Units: metre", "", "Up.metre", ["now has to come from Units"]),
+    ("import Clock: tick", "using Clock", "Up.tick", []),
+    ("core(x) = 1\nouter(x) = core(x)", "outer(x) = core(x)", "Up.core(1)", []),
+    (
+        "struct Axis end\n" + WIDENED.replace("NAME", "Axis"),
+        "abstract type AnyAxis end\nstruct Axis end\n" + WIDENED.replace("NAME", "AnyAxis"),
+        "mine(::Up.Axis) = 1",
+        ["has mostly been replaced"],
+    ),
+]
+
+
+@pytest.mark.julia
+def test_changes_that_no_signature_shows_are_listed(trees):
+    old, new, code = ("\n".join(each[at] for each in UNSEEN_IN_SIGNATURES) for at in range(3))
+    tree = trees.make({"a.jl": f"{code}\nimport Up"})
+    uses = uses_of_changes(trees.store, {"": tree}, [trees.crossing(old, new)])[""]
+    assert [(use.line, use.change) for use in uses] == [
+        (line, change) for line, each in enumerate(UNSEEN_IN_SIGNATURES, 1) for change in each[3]
+    ]
+
+
+@pytest.mark.julia
+def test_what_a_rename_leaves_to_do_is_listed(trees):
+    old = "struct Index; value; end\nstruct Single; variable; end\nstruct Term; variable; end\n"
+    old += "size_of(x::Single, scale) = scale\ncan_copy(model, names) = true"
+    new = "struct Index; value; end\nstruct Term; variable; end\nsize_of(x::Index, scale) = scale\n"
+    new += "is_growable(model) = true\n@deprecate can_copy is_growable"
+    code = "import Up\nconst S = Up.Single\nf(x::S) = x.variable\nUp.can_copy(m::Mine, names) = 1"
+    crossing = trees.crossing(old, new)
+    found = by_mining(trees.store, trees.make({"a.jl": code}), [crossing])
+    uses = uses_of_changes(trees.store, {"": found.tree}, [crossing], found.citations)[""]
+    assert [(use.line, use.name) for use in uses] == [(3, "Single"), (4, "is_growable")]

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from lockstep.adapt.api.deprecations import Deprecation, new_deprecations
 from lockstep.adapt.api.methods import Method, passed
-from lockstep.adapt.api.surface import Surface, fields, heads, is_retired
+from lockstep.adapt.api.surface import Surface, fields, heads, is_for_deprecations, is_retired
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Meaning, is_alias
-from lockstep.adapt.syntax.scopes import call_of, definition_of, signature, type_head
+from lockstep.adapt.syntax.scopes import (
+    call_of,
+    definition_of,
+    is_local,
+    reference,
+    signature,
+    type_head,
+)
 from lockstep.adapt.syntax.tree import Node, word_of
 
 Renames = Mapping[str, str]  # names as a rule writes them: `Runtime.link`
@@ -47,7 +54,8 @@ class ApiDiff:
         new = self.new
         undefined = (name for name in self.old.definitions if name not in new.definitions)
         missing = (name for name in undefined if not new.has(name) or new.has_only_exported(name))
-        return dict.fromkeys(name for name in missing if not self._may_be_generated(name))
+        unseen = self._may_be_generated, self._may_be_passed_on
+        return dict.fromkeys(name for name in missing if not any(may(name) for may in unseen))
 
     @cached_property
     def gone(self) -> dict[FullName, None]:
@@ -64,6 +72,42 @@ class ApiDiff:
             if before.exports(name[:-1], name[-1]) and not after.exports(name[:-1], name[-1])
             if name not in self.gone
         ]
+
+    @cached_property
+    def lost_keywords(self) -> frozenset[str]:
+        """That no method declares any more. Calls reach them through any `kwargs...`."""
+        new = self.new
+        suspects = self.old.keywords(self.edited) - new.keywords([*self.edited, *self._arrived])
+        return frozenset(each for each in suspects if not new.declarations_of(each))
+
+    @cached_property
+    def lost_fields(self) -> dict[str, FullName]:
+        """Whose name the new source has nowhere, as a field or after a dot. Each with its type."""
+        types = sorted(self.edited, key=len, reverse=True)  # so that the least internal is named
+        had = {field: name for name in types for field in fields(self.old.definitions[name])}
+        kept = {field for each in self.new.definitions.values() for field in fields(each)}
+        files = self.new.code.files
+        source = b"\n".join(
+            files[p] for p in files if p.startswith("src/") and not is_for_deprecations(p)
+        )
+        return {
+            field: name
+            for field, name in had.items()
+            if field not in kept
+            and not re.search(rb"[.:]%s(?![\w!])" % re.escape(word_of(field)), source)
+        }
+
+    @cached_property
+    def lost_imports(self) -> dict[FullName, str]:
+        """Names that it took from another package and no longer does. Each with that package."""
+        found: dict[FullName, str] = {}
+        for module in (each for each in self.old.code.modules if each.name[0] == self.package):
+            for word in module.imports if self.new.is_module(module.name) else ():
+                name, origin = (*module.name, word), self.old.names.canonical((*module.name, word))
+                is_foreign = origin[1:] and origin[0] not in (self.package, "Base", "Core")
+                if is_foreign and origin[0] not in self.new.used(module.name):
+                    found |= {} if self.new.has(name) else {name: origin[0]}
+        return found
 
     @cached_property
     def moving_words(self) -> frozenset[bytes]:
@@ -120,6 +164,16 @@ class ApiDiff:
         texts = (module.code.files[path] for module in modules for path in module.files)
         return any(b"@eval" in text and symbol.search(text) for text in texts)
 
+    def _may_be_passed_on(self, name: FullName) -> bool:
+        """From a package that was split off: the module has a new `using`, and still names it."""
+        if not self.new.used(name[:-1]) - self.old.used(name[:-1]):
+            return False
+        modules = self.new.names.modules[name[:-1]]
+        uses = filter(reference, self.new.code.named(name[-1]))
+        return any(
+            self.new.code.module_of(n) in modules and not is_local(name[-1], n) for n in uses
+        )
+
     def evident_heir(self, name: FullName) -> tuple[FullName, Node, Node] | None:
         """What a name that is gone became, where the definitions alone say so. With both."""
         if name not in self.gone:
@@ -157,7 +211,7 @@ class ApiDiff:
         return {each.renamed(words) for each in self.old.methods(name)}, self.new.methods(heir)
 
     def changes(self, renames: Renames) -> list[ApiChange]:
-        found = list(map(_deprecated, self.deprecations))
+        found = list(_deprecated(self.deprecations))
         for name, was in self.old.definitions.items():
             if label := renames.get(".".join(name[1:])):
                 heir = self.full(label)
@@ -215,10 +269,19 @@ class ApiDiff:
             )
 
 
-def _deprecated(each: Deprecation) -> ApiChange:
-    verb = "was removed, after it was deprecated" if each.is_expired else "is deprecated"
-    affects = partial(_calls, each.method)
-    return ApiChange(each.name, f"{verb} for `{each.replacement}`", affects, each.is_expired)
+def _deprecated(deprecations: list[Deprecation]) -> Iterator[ApiChange]:
+    """Where only types tell two deprecated methods apart, a call gets both replacements."""
+    for each in deprecations:
+        methods = [other for other in deprecations if other.name == each.name]
+        verb = "was removed, after it was deprecated" if each.is_expired else "is deprecated"
+        rivals = dict.fromkeys(
+            f"`{other.replacement}`"
+            for other in methods
+            if not (other.method and each.method) or other.method.overlaps(each.method)
+        )
+        shown = " or ".join(list(rivals)[:_SIGNATURES_SHOWN])
+        affects = partial(_calls, each.method)
+        yield ApiChange(each.name, f"{verb} for {shown}", affects, each.is_expired, each.heir)
 
 
 def _plain_spelling(name: FullName) -> str:

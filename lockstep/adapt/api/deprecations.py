@@ -1,5 +1,6 @@
 """The rules that an upstream's deprecations imply: the new ones, and those that it has deleted."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from lockstep.adapt.syntax.tree import Node
 from lockstep.forge.git import Store
 
 _MACROS = ("@deprecate", "@deprecate_binding")
+_VARIABLE = re.compile(r"\$\w+")
+
+_Rule = dict[str, dict[str, str]]  # as in a migration file
 
 
 class Deprecation(NamedTuple):
@@ -23,6 +27,7 @@ class Deprecation(NamedTuple):
     place: str
     rule: RuleEntry | None  # None where telling its calls from others would take their types
     is_expired: bool = False  # deprecated before, and gone now
+    heir: FullName = ()  # where the whole name goes for another
 
 
 def changes_deprecations(store: Store, crossing: Crossing) -> bool:
@@ -92,11 +97,29 @@ def _old_side(statement: Node) -> Node:
     return old
 
 
-def _deprecation(module: Module, line: Node) -> Deprecation | None:
+def _sides(line: Node) -> tuple[Node, Node]:
     if head := signature(line):
-        old, new = head, _forwarded(line) or line
-    else:
-        old, new = _old_side(line), line.children[2]
+        return head, _forwarded(line) or line
+    return _old_side(line), line.children[2]
+
+
+def _says_the_same(definition: Node, rule: _Rule | None) -> bool:
+    """Whether it is a deprecation with that rule, whatever it calls its parameters."""
+    if not (is_deprecation(definition) or (signature(definition) and _forwarded(definition))):
+        return False
+    old, new = _sides(definition)
+    other = _rewrite(definition, old, new) if old.kind == "call" else None
+    return bool(rule and other and _numbered(rule) == _numbered(other))
+
+
+def _numbered(rule: _Rule) -> str:
+    text = "".join(" → ".join(rule["rewrite"].values()).split())
+    names = _VARIABLE.findall(text)
+    return _VARIABLE.sub(lambda found: f"${names.index(found[0])}", text)
+
+
+def _deprecation(module: Module, line: Node) -> Deprecation | None:
+    old, new = _sides(line)
     name = callee(old).name if old.kind == "call" else old.name
     if not name or name in module.imports:
         return None  # made by `@eval`, or a method of another package's function
@@ -106,11 +129,14 @@ def _deprecation(module: Module, line: Node) -> Deprecation | None:
         rule = {"rename": {"from": name, "to": replacement}} if new.dotted else None
     else:
         method = Method.of(old)
-        others = [each for _, each in module.definitions(name) if each is not line]
-        if not any(_could_take_its_calls(other, method) for other in others):
-            rule = _rewrite(line, old, new)
+        rule = _rewrite(line, old, new)
+        for _, other in module.definitions(name):
+            if _could_take_its_calls(other, method) and not _says_the_same(other, rule):
+                rule = None
     entry = RuleEntry.model_validate(rule) if rule else None
-    return Deprecation((*module.name, name), method, replacement, line.place, entry)
+    heir = Names(None, module.code).in_module(module, new.dotted) if old.name and rule else None
+    found = Deprecation((*module.name, name), method, replacement, line.place, entry)
+    return found._replace(heir=heir.name) if heir else found
 
 
 def _could_take_its_calls(definition: Node, method: Method) -> bool:
@@ -120,7 +146,7 @@ def _could_take_its_calls(definition: Node, method: Method) -> bool:
     return definition.kind != "function"  # a type has constructors that are not written out
 
 
-def _rewrite(line: Node, old: Node, new: Node) -> dict[str, dict[str, str]] | None:
+def _rewrite(line: Node, old: Node, new: Node) -> _Rule | None:
     positional, keywords = parameters(old)
     if not old.children[0].name or any(each.kind == "=" for each in positional + keywords):
         return None  # a default makes several methods

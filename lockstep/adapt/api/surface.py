@@ -2,14 +2,14 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from lockstep.adapt.api.deprecations import is_deprecation
 from lockstep.adapt.api.methods import ANY, Method, type_name
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.scopes import TYPES, keyword_name, macro_name, signature
+from lockstep.adapt.syntax.scopes import TYPES, definition_of, keyword_name, macro_name, signature
 from lockstep.adapt.syntax.tree import Node
 
 # The supertypes in Base that signatures are most often widened to.
@@ -38,6 +38,11 @@ class Surface:
                     found[full].append(statement)
         return dict(found)
 
+    def keywords(self, names: Iterable[FullName]) -> set[str]:
+        """That the methods of these functions declare, unless those are deprecated."""
+        methods = (each for name in names for each in self.methods(name))
+        return {key for each in methods if not each.is_deprecated for key in each.keywords}
+
     def has(self, name: FullName) -> bool:
         return name in self.definitions or self.names.find(name[:-1], name[-1]) is not None
 
@@ -49,6 +54,26 @@ class Surface:
         is_listed_only = {node.parent and node.parent.kind for node in sources} == {"export"}
         meaning = self.names.find(name[:-1], name[-1])
         return is_listed_only and meaning is not None and meaning.name == name
+
+    def declarations_of(self, keyword: str) -> list[Method]:
+        """The methods that declare a keyword, with those of other packages' functions."""
+        holders = (
+            next((up for up in leaf.ancestors() if up.kind == "call"), None)
+            for leaf in self.code.named(keyword)
+            if self.code.module_of(leaf).name[0] == self.package
+        )
+        definitions = {call: definition_of(call) for call in holders if call}
+        live = (call for call, each in definitions.items() if each and not is_retired(each))
+        return [method for method in map(Method.of, live) if keyword in method.keywords]
+
+    def is_optional(self, keyword: str) -> bool:
+        methods = self.declarations_of(keyword)
+        return bool(methods) and not any(keyword in each.required_keywords for each in methods)
+
+    def used(self, module: FullName) -> set[str]:
+        """The other packages whose exports a module takes with `using`."""
+        usings = (found for each in self.names.modules.get(module, ()) for found in each.usings)
+        return {found.parts[0] for found in usings} - {".", self.package}
 
     def is_module(self, name: FullName) -> bool:
         return name in self.names.modules
@@ -127,8 +152,12 @@ class Surface:
 
 def is_retired(definition: Node) -> bool:
     """The ways to deprecate without `@deprecate`: a warning, or a file kept for the purpose."""
-    is_filed = posixpath.basename(definition.source.path).startswith("deprecat")
+    is_filed = is_for_deprecations(definition.source.path)
     return not is_deprecation(definition) and (is_filed or any(definition.named("depwarn")))
+
+
+def is_for_deprecations(path: str) -> bool:
+    return posixpath.basename(path).startswith("deprecat")
 
 
 def heads(definitions: list[Node]) -> list[Node]:

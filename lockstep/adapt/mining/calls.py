@@ -2,14 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from math import ceil
 
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
-from lockstep.adapt.api.methods import optional_parameters
+from lockstep.adapt.api.methods import optional_parameters, passed
 from lockstep.adapt.mining.alignment import TOKEN, Pair
 from lockstep.adapt.mining.diff import Diff, quoted
-from lockstep.adapt.mining.generalise import Generalisation, candidates, is_same_argument
-from lockstep.adapt.mining.renames import is_same_statement, statement_of
+from lockstep.adapt.mining.generalise import (
+    Generalisation,
+    candidates,
+    is_same_argument,
+    separate_edits,
+)
+from lockstep.adapt.mining.renames import (
+    EDITS_FOR_A_STRAY,
+    USES_FOR_AN_EDIT,
+    is_same_statement,
+    statement_of,
+)
 from lockstep.adapt.mining.terms import Term, bindings
 from lockstep.adapt.syntax.scopes import (
     call_of,
@@ -36,15 +47,17 @@ class CallMiner:
         refuted: set[Generalisation] = set()
         explained: set[Node] = set()
         for old, new in self._diff.alignment.changed:
-            for candidate in () if old in explained else self._candidates(old, new):
-                if candidate not in found and candidate not in refuted:
-                    if edits := self._support(candidate):
-                        found[candidate] = self._diff.examples(edits)
-                        explained.update(before for before, _ in edits)
-                    else:
-                        refuted.add(candidate)
-                if candidate in found:
-                    break
+            for before, after in () if old in explained else self._edits(old, new):
+                for candidate in candidates(before, after, self._renames):
+                    if candidate not in found and candidate not in refuted:
+                        if edits := self._support(candidate):
+                            found[candidate] = self._diff.examples(edits)
+                            if not candidate.is_about_keywords:
+                                explained.update(node for node, _ in edits)
+                        else:
+                            refuted.add(candidate)
+                    if candidate in found:
+                        break
         for candidate, example in self._forwarders() if self._diff.is_upstreams else ():
             if (
                 candidate.old not in {each.old for each in found}
@@ -54,7 +67,8 @@ class CallMiner:
         patterns = [each.old for each in found]
         return {each: found[each] for each in found if patterns.count(each.old) == 1}
 
-    def _candidates(self, old: Node, new: Node) -> Iterator[Generalisation]:
+    def _edits(self, old: Node, new: Node) -> Iterator[tuple[Term, Term]]:
+        """What there may be to learn from one changed expression."""
         if old.dotted:
             leaf = old.children[-1] if old.children else old
             is_constant = reference(leaf) and not call_of(old) and not new.dotted
@@ -71,7 +85,7 @@ class CallMiner:
         is_known = before.callee.kind in ("upstream", "base")
         is_known &= before.is_call or before.label not in self._renames
         if is_known and not is_renamed and bool(definition_of(old)) == bool(definition_of(new)):
-            yield from candidates(before, after, self._renames)
+            yield from separate_edits(before, after)
 
     def _may_teach(self, call: Node, new: Node) -> bool:
         """A quick look, since most changed calls only hold a change that is deeper down."""
@@ -87,7 +101,10 @@ class CallMiner:
                     new.children[0]
                 ):
                     return False
-        if function.kind == "upstream" and self._api.is_touched(self._api.full(function.label), ""):
+        if function.kind == "upstream" and (
+            self._api.is_touched(self._api.full(function.label), "")
+            or not self._api.lost_keywords.isdisjoint(passed(call)[1])
+        ):
             return True
         names = (callee(each) if each.kind in CALLS else each for each in call.children[1:])
         terms = (old_side.term(each) for each in names if each.dotted)
@@ -152,19 +169,34 @@ class CallMiner:
     def _evidence(self, rule: Generalisation) -> tuple[list[Pair], int]:
         """The edits that bear a rule out, and the number of places that go against it."""
         pairs, against = [], 0
-        for mention in self._diff.old.mentions(subject(rule.old)):
-            for old in _around(mention, rule.old):
-                given = bindings(rule.old, self._diff.old.term(old))
-                if given is not None and (new := self._diff.counterpart(old)):
-                    agrees = self._agrees(rule, given, old, new)
-                    pairs += [(old, new)] * bool(agrees)
-                    against += agrees is False
+        for old, given in self._matches(rule.old):
+            if new := self._diff.counterpart(old):
+                agrees = self._agrees(rule, given, old, new)
+                pairs += [(old, new)] * bool(agrees)
+                against += agrees is False and not self._is_fieldwise(old, rule.old.callee)
         return pairs, against
+
+    def _matches(self, pattern: Term) -> Iterator[tuple[Node, dict[str, Term]]]:
+        for mention in self._diff.old.mentions(subject(pattern)):
+            for old in _around(mention, pattern):
+                if (given := bindings(pattern, self._diff.old.term(old))) is not None:
+                    yield old, given
+
+    def _is_fieldwise(self, call: Node, function: Term) -> bool:
+        """Whether it is a type's constructor calling the one that Julia writes, as is usual."""
+        name = self._api.full(function.label)
+        is_inside = any(
+            call.source is each.source and call in each and call is not signature(each)
+            for each in self._api.old.definitions.get(name, ())
+        )
+        implicit = (each for each in self._api.old.methods(name) if each.is_implicit)
+        return is_inside and any(each.takes(passed(call)[0] or 0) for each in implicit)
 
     def _support(self, rule: Generalisation) -> list[Pair]:
         """Nothing where the evidence is too thin for what the rule claims."""
         name, function = subject(rule.old), rule.old.callee
-        if not self._api.is_touched(self._api.full(name), function.label):
+        is_keyword_lost = not self._api.lost_keywords.isdisjoint(dict(rule.old.keywords))
+        if not (is_keyword_lost or self._api.is_touched(self._api.full(name), function.label)):
             return []
         pairs, against = self._evidence(rule)
         calls = [pair for pair in pairs if not definition_of(pair[0])]
@@ -172,11 +204,16 @@ class CallMiner:
         stays = function.renamed(self._renames) in rule.new.walk()
         if function.kind == "upstream" and is_gone:
             # Any deleted line looks a little like some added one.
-            needed, calls = 1, [pair for pair in calls if is_same_statement(self._api, *pair)]
+            calls = [pair for pair in calls if is_same_statement(self._api, *pair)]
+            is_rename = rule.old.is_call and rule.old.parts[1:] == rule.new.parts[1:]
+            uses = self._diff.old.mentions(name) if is_rename else list(self._matches(rule.old))
+            needed = ceil(len(uses) / USES_FOR_AN_EDIT)
         elif stays and function.kind == "upstream" and self._is_broken(name, pairs):
             # That a parameter is gone does not say that its argument can just be left out.
             needed = int(bool(rule.drops))
-        elif rule.changes_a_value:
+        elif stays and is_keyword_lost and rule.changed_values <= {"true", "false"}:
+            needed = 1 + bool(rule.changed_values)
+        elif rule.changed_values:
             return []
         elif stays or rule.new.kind == "$" or subject(rule.new) == name:
             needed = 2  # the old form may still work, so it has to be a habit
@@ -185,11 +222,28 @@ class CallMiner:
         needed = 2 if rule.adds_a_constant else needed
         # `Tuple{A, $b}` would reach some of a dependent's methods and not their twins.
         is_partial = rule.old.kind == "curly" and function.kind == "base"
-        if not (against or is_partial):
+        is_refuted = against > len(calls) // EDITS_FOR_A_STRAY
+        if not (is_refuted or is_partial or self._drops_an_option(rule)):
             return pairs if len(calls) >= needed else []
         if len(calls) >= _HABIT * max(against, 1):
             self.habits[rule] = self._diff.examples(pairs)
         return []
+
+    def _drops_an_option(self, rule: Generalisation) -> bool:
+        """Whoever passes what they need not wants its effect, and a person has to supply that."""
+        dropped = rule.drops
+        if any(
+            key and value in dropped and self._api.old.is_optional(key)
+            for key, value in rule.old.keywords
+        ):
+            return True
+        given = rule.old.parts[1:]
+        methods = self._api.old.methods(self._api.full(rule.old.callee.label))
+        takers = [each for each in methods if each.takes(len(given))]
+        return bool(takers) and any(
+            part in dropped and all(at >= each.required for each in takers)
+            for at, part in enumerate(given)
+        )
 
     def _is_broken(self, name: str, pairs: list[Pair]) -> bool:
         names = self._api.full(name), self._api.full(self._renames.get(name, name))
@@ -201,6 +255,8 @@ class CallMiner:
         """None where the place was changed for other reasons too, and so shows neither."""
         before, after = self._terms(old, new)
         before = before.renamed(self._renames)
+        if self._api.lost_keywords & dict(rule.old.keywords).keys() & dict(after.keywords).keys():
+            return None  # overlooked, or a test of the deprecation
         if (became := bindings(rule.new, after)) is None:
             if not before.is_call:
                 is_alone = _context(old) == _context(new)

@@ -24,11 +24,16 @@ class Generalisation(NamedTuple):
         return [each for each in self.old.walk() if each.kind[0] == "$" and each not in kept]
 
     @property
-    def changes_a_value(self) -> bool:
-        """A number, a string or one of Base's types, as where a test just got other data."""
+    def is_about_keywords(self) -> bool:
+        """And so leaves the function and its other arguments alone."""
+        return ARGUMENTS in self.old.parts and self.old.parts == self.new.parts
+
+    @property
+    def changed_values(self) -> set[str]:
+        """Numbers, strings and Base's types, as where a test just got other data."""
         lost = set(_fixed(self.old)) - {*_fixed(self.new), self.old.callee}
         wrappers = {each.callee for each in self.old.walk() if each.is_call}
-        return any(each.kind != "upstream" and each.label[0] != ":" for each in lost - wrappers)
+        return {t.label for t in lost - wrappers if t.kind != "upstream" and t.label[0] != ":"}
 
     @property
     def adds_a_constant(self) -> bool:
@@ -38,6 +43,26 @@ class Generalisation(NamedTuple):
         return self.old.is_call and any(
             all(t.kind[0] != "$" for t in each.walk()) for each in added
         )
+
+
+def separate_edits(old: Term, new: Term) -> Iterator[tuple[Term, Term]]:
+    """Each keyword that gave its value to another, as an edit of its own. Then all that is left."""
+    if old.kind == new.kind == "call" and old.parts == new.parts:
+        had, has = dict(old.keywords), dict(new.keywords)
+        went, came = (
+            [key for key in one if key and key not in other]
+            for one, other in ((had, has), (has, had))
+        )
+        for key in went:
+            heirs = [each for each in came if has[each] == had[key]]
+            is_clear = len(heirs) == 1 and [had[each] for each in went].count(had[key]) == 1
+            if is_clear and len(went) + len(came) > 2:
+                renamed = ((heirs[0] if k == key else k, value) for k, value in old.keywords)
+                after = old._replace(keywords=tuple(sorted(renamed)))
+                yield old, after
+                old = after
+    if old != new:
+        yield old, new
 
 
 def candidates(old: Term, new: Term, renames: Mapping[str, str]) -> Iterator[Generalisation]:

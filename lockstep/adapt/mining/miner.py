@@ -1,6 +1,7 @@
 """The rules that a diff teaches, as a migration file would have them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Example
@@ -19,6 +20,7 @@ class MinedRule(NamedTuple):
     entry: RuleEntry
     name: str  # the upstream's name that it is about
     examples: tuple[Example, ...]
+    keywords: frozenset[str] = frozenset()  # those that it replaces, if it does nothing else
 
 
 class Miner:
@@ -26,12 +28,17 @@ class Miner:
 
     def __init__(self, diff: Diff, api: ApiDiff) -> None:
         self._diff, self._api = diff, api
-        renames = RenameFinder(diff, api).renames()
+        finder = RenameFinder(diff, api)
+        renames = finder.renames()
         self.renames = {old: each.heir for old, each in renames.items()}
         calls = CallMiner(diff, api, self.renames)
         # The narrowest first, since the first that matches is used.
         narrowest = sorted(calls.rewrites, key=lambda each: -len(list(each.old.walk())))
-        self.rules = [self._rewrite(each, calls.rewrites[each]) for each in narrowest]
+        self.rules = [
+            self._rewrite(form, calls.rewrites[each])
+            for each in narrowest
+            for form in (each, *self._with_block(each, calls.rewrites))
+        ]
         self.rules += [
             MinedRule(_entry("rename", old, each.heir), old, each.examples)
             for old, each in renames.items()
@@ -41,9 +48,20 @@ class Miner:
         self.hints = [
             self._rewrite(*each) for each in calls.habits.items() if each[0].old not in kept
         ]
+        self.hints += [
+            MinedRule(_entry("rename", old, each.heir), old, each.examples)
+            for old, each in finder.successors().items()
+            if old not in renames
+        ]
 
-    def edits_of(self, name: str) -> Iterator[Pair]:
-        """Where the diff changed a use or a signature of that name, before and after."""
+    def edits_of(self, name: str) -> list[Pair]:
+        """Where the diff changed a use or a signature of that name in its commonest way."""
+        by_callee = defaultdict(list)
+        for old, new in self._edits_of(name):
+            by_callee[self._diff.new.term(new).callee].append((old, new))
+        return max(by_callee.values(), key=len, default=[])
+
+    def _edits_of(self, name: str) -> Iterator[Pair]:
         heir = Term("upstream", self.renames.get(name, name))
         has_no_heir = self._api.full(heir.label) in self._api.gone
         for mention in self._diff.old.mentions(name):
@@ -59,9 +77,27 @@ class Miner:
                 yield old, new
 
     def _rewrite(self, rule: Generalisation, examples: tuple[Example, ...]) -> MinedRule:
-        return MinedRule(
-            _entry("rewrite", *map(str, self._tidied(rule))), subject(rule.old), examples
-        )
+        entry = _entry("rewrite", *map(str, self._tidied(rule)))
+        replaced = dict(rule.old.keywords).keys() - dict(rule.new.keywords).keys()
+        keywords = frozenset(replaced if rule.is_about_keywords else ())
+        return MinedRule(entry, subject(rule.old), examples, keywords)
+
+    def _with_block(
+        self, rule: Generalisation, known: Collection[Generalisation]
+    ) -> Iterator[Generalisation]:
+        """The same rule for `f(x) do ... end`, where `f(block, args...)` passes `args` on."""
+        old, new = rule
+        if not (old.kind == new.kind == "call" and old.parts[0] == new.parts[0]):
+            return
+        name, count = self._api.full(old.parts[0].label), len(old.parts)
+        takers = [each for each in self._api.old.methods(name) if each.takes(count)]
+        is_known = any(e.old.callee == old.callee and len(e.old.parts) == count + 1 for e in known)
+        is_open = any(each.kind == "$..." for each in old.parts)
+        if takers and all(each.passes_on for each in takers) and not (is_known or is_open):
+            block = Term("$", "block")
+            yield Generalisation(
+                *(each._replace(parts=(each.parts[0], block, *each.parts[1:])) for each in rule)
+            )
 
     def _tidied(self, rule: Generalisation) -> Generalisation:
         """Without `$rest...`, for a function that takes no keywords."""

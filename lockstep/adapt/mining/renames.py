@@ -16,6 +16,9 @@ from lockstep.adapt.syntax.tree import CALLS, Node, word_of
 _SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
 _SAME_SPELLING = 0.75  # of two names, where no use ties the one to the other
 _EDITS_IN_PLACE = 4  # that agree, to outweigh lines that were paired across files
+_TELLING_WORD = 5  # letters, for a name to be recognised inside another
+USES_FOR_AN_EDIT = 3  # at most, of a name that is gone, for each edit that shows what it became
+EDITS_FOR_A_STRAY = 20  # that agree, for each place that was overlooked or mispaired
 
 
 class Rename(NamedTuple):
@@ -23,61 +26,113 @@ class Rename(NamedTuple):
     examples: tuple[Example, ...]
 
 
+Votes = dict[Term, list[Pair]]  # the edits of one name, by what they wrote in its place
+
+
 class RenameFinder:
     def __init__(self, diff: Diff, api: ApiDiff) -> None:
         self._diff, self._api = diff, api
+        self._votes = {name: votes for name in self._suspects() if (votes := self._votes_on(name))}
+        self._favourites = {name: _favourite(votes) for name, votes in self._votes.items()}
 
     def renames(self) -> dict[str, Rename]:
-        suspects = {".".join(name[1:]): None for name in self._api.gone}
-        for old, new in self._diff.alignment.changed:
-            if old.dotted and new.dotted and is_defined_here(old) and is_defined_here(new):
-                suspects |= {
-                    t.label: None for t in [self._diff.old.term(old)] if t.kind == "upstream"
-                }
-        found = {name: rename for name in suspects if (rename := self._rename(name))}
+        found = {name: rename for name in self._votes if (rename := self._rename(name))}
         # A name that is still there has moved on only if another has taken its place.
         taken = {new for new, _ in found.values()}
         return {n: found[n] for n in found if self._api.full(n) in self._api.gone or n in taken}
 
-    def _rename(self, name: str) -> Rename | None:
-        full, old_term = self._api.full(name), Term("upstream", name)
-        votes: dict[Term, list[Pair]] = defaultdict(list)
+    def successors(self) -> dict[str, Rename]:
+        """Names that are still there, but that most of their uses have left for a new one."""
+        found = {}
+        for name, heir in self._favourites.items():
+            pairs, total = self._votes[name][heir], sum(map(len, self._votes[name].values()))
+            is_new = heir.kind == "upstream" and not self._api.old.has(self._api.full(heir.label))
+            is_usual = len(pairs) >= _EDITS_IN_PLACE and 2 * len(pairs) > total
+            if is_new and is_usual and (name[0] == "@") == (heir.label[0] == "@"):
+                found[name] = Rename(heir.label, self._diff.examples(pairs))
+        return found
+
+    def _suspects(self) -> list[str]:
+        suspects = {".".join(name[1:]): None for name in self._api.gone}
+        for old, new in self._diff.alignment.changed:
+            if not (old.dotted and new.dotted):
+                continue
+            is_redefined = is_defined_here(old) and is_defined_here(new)
+            if is_redefined or word_of(new.dotted[-1]) in self._api.moving_words:
+                suspects |= {
+                    t.label: None for t in [self._diff.old.term(old)] if t.kind == "upstream"
+                }
+        # A second name for a module stands for that module, which has not moved with it.
+        canonical = self._api.old.names.canonical
+        return [name for name in suspects if canonical(full := self._api.full(name)) == full]
+
+    def _votes_on(self, name: str) -> Votes:
+        full = self._api.full(name)
+        votes: Votes = defaultdict(list)
         for old in self._diff.old.mentions(name):
             new = self._diff.counterpart(old)
             if new and new.dotted and is_same_statement(self._api, old, new):
                 votes[self._diff.new.term(new)].append((old, new))
         if full in self._api.gone:
             # A use that still has the old name is dead code, or the deprecation itself.
-            word = name.rpartition(".")[2]
-            for stale in [t for t in votes if t == old_term or t == Term("other", word)]:
-                del votes[stale]
+            votes.pop(Term("upstream", name), None)
+            votes.pop(Term("other", full[-1]), None)
         if evident := self._api.evident_heir(full):
             target, old, new = evident
             votes[Term("upstream", ".".join(target[1:]))].append((old, new))
-        if not votes:
+        return votes
+
+    def _rename(self, name: str) -> Rename | None:
+        full, heir = self._api.full(name), self._favourites[name]
+        pairs = self._votes[name][heir]
+        if heir.kind != "upstream" or heir.label == name:
             return None
-        heir, pairs = max(votes.items(), key=lambda vote: len(vote[1]))
-        dissent = [pair for term in votes if term != heir for pair in votes[term]]
-        if len(dissent) >= len(pairs):
-            return None
-        if sum(map(_is_in_place, pairs)) >= _EDITS_IN_PLACE:
-            # A new file may only resemble a deleted one, as the tests of two like types do.
-            dissent = list(filter(_is_in_place, dissent))
-        if not all(_was_mispaired(*each, heir) for each in dissent):
+        if (name[0] == "@") != (heir.label[0] == "@") or self._is_refuted(name, heir):
             return None
         is_used = any(not is_defined_here(old) and _count(old) == _count(new) for old, new in pairs)
+        # Where the code around a name was written anew, a few lines are paired by chance.
+        is_usual = len(pairs) * USES_FOR_AN_EDIT >= len(self._diff.old.mentions(name))
+        is_used &= is_usual or _is_alike(name, heir.label)
         is_new = self._api.full(heir.label) not in self._api.old.definitions
-        is_alike = SequenceMatcher(None, name, heir.label).ratio() >= _SAME_SPELLING
-        if (
-            heir.kind != "upstream"
-            or heir == old_term
-            or (name[0] == "@") != (heir.label[0] == "@")
-        ):
-            return None
-        if not (is_used or evident or (is_alike and (is_new or full not in self._api.gone))):
+        is_respelt = _is_alike(name, heir.label) and (is_new or full not in self._api.gone)
+        if not (is_used or is_respelt or self._api.evident_heir(full)):
             return None
         shown = [(call_of(old) or old, call_of(new) or new) for old, new in pairs]
         return Rename(heir.label, self._diff.examples(shown))
+
+    def _is_refuted(self, name: str, heir: Term) -> bool:
+        """By an edit that wrote another name, unless its two lines were paired by mistake."""
+        votes = self._votes[name]
+        pairs, others = votes[heir], votes.keys() - {heir}
+        if sum(len(votes[term]) for term in others) >= len(pairs):
+            return True
+        is_gone = self._api.full(name) in self._api.gone
+        if is_gone:
+            # The methods of a family of types that were all renamed differ in little but the name.
+            others -= {term for other, term in self._favourites.items() if term.label != other}
+        dissent = [pair for term in others for pair in votes[term]]
+        if sum(map(_is_in_place, pairs)) >= _EDITS_IN_PLACE:
+            # A new file may only resemble a deleted one, as the tests of two like types do.
+            dissent = list(filter(_is_in_place, dissent))
+        if is_gone and _is_alike(name, heir.label):
+            # A short method is paired by its body, with that of any other function.
+            dissent = [
+                (old, new)
+                for old, new in dissent
+                if not is_defined_here(old) or _is_alike(old.dotted[-1], new.dotted[-1])
+            ]
+        against = sum(not _was_mispaired(*each, heir) for each in dissent)
+        return against > (len(pairs) // EDITS_FOR_A_STRAY if is_gone else 0)
+
+
+def _favourite(votes: Votes) -> Term:
+    return max(votes, key=lambda term: len(votes[term]))
+
+
+def _is_alike(name: str, other: str) -> bool:
+    """As `Grammar` and `AbstractGrammar`, or `parentlinks` and `ParentLinks`."""
+    is_inside = len(name) >= _TELLING_WORD and name in other and "." not in other
+    return is_inside or SequenceMatcher(None, name, other).ratio() >= _SAME_SPELLING
 
 
 def _is_in_place(pair: Pair) -> bool:

@@ -7,7 +7,7 @@ from typing import Self
 
 from lockstep.adapt.adaptation import Crossing, Example
 from lockstep.adapt.api.changes import ApiChange, ApiDiff
-from lockstep.adapt.api.methods import passed
+from lockstep.adapt.api.methods import parameters, passed
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.mining.diff import Diff, Side
 from lockstep.adapt.mining.miner import MinedRule, Miner
@@ -94,10 +94,10 @@ class UpstreamDiff:
                 )
                 yield MinedRule(entry, label, (example,))
 
-    def example_for(self, name: FullName, use: Node) -> Example | None:
-        """The upstream's own edit of the call that is most like a dependent's."""
+    def example_for(self, name: FullName, use: Node, keyword: str = "") -> Example | None:
+        """The upstream's own edit of the call that is most like a dependent's, or of a keyword."""
         if name not in self._edits:
-            self._edits[name] = list(self.miner.edits_of(".".join(name[1:])))
+            self._edits[name] = self.miner.edits_of(".".join(name[1:]))
         site = call_of(use) or use
 
         def distance(edit: tuple[Node, Node]) -> tuple[bool, bool, int]:
@@ -105,10 +105,23 @@ class UpstreamDiff:
             is_other_role = bool(definition_of(old)) != bool(definition_of(site))
             return _form(old) != _form(site), is_other_role, len(new.text)
 
-        alike = (each for each in self._edits[name] if self._diff.alignment.likeness(*each) >= 0.5)
-        best = min(alike, key=distance, default=None)
+        def applies(edit: tuple[Node, Node]) -> bool:
+            old, new = edit
+            if self._diff.alignment.likeness(old, new) < 0.5:
+                return False
+            if keyword:
+                return old.kind == new.kind == "call" and keyword in passed(old)[1] - passed(new)[1]
+            # An edit of another method's call would mislead.
+            is_kept = old.kind == site.kind == "call" and name not in self.api.gone
+            return not is_kept or _count(site) in (None, _count(old))
+
+        best = min(filter(applies, self._edits[name]), key=distance, default=None)
         return self._diff.example(*best) if best else None
 
 
 def _form(node: Node) -> object:
     return (node.kind, passed(node)) if node.kind in ("call", "curly", "macrocall") else None
+
+
+def _count(call: Node) -> int | None:
+    return len(parameters(call)[0]) if definition_of(call) else passed(call)[0]

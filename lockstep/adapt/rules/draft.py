@@ -43,8 +43,12 @@ class Draft:
         words = [word.encode() for word in _WORD.findall(pattern)] or [b""]
         return any(word in data for data in self.files.values() for word in words)
 
-    def apply(self, steps: Mapping[str, list[Rule]], old: Code | None, new: Code | None) -> None:
-        """Only the first and the last version have a source. Of those between, the rules tell."""
+    def apply(self, steps: Mapping[str, list[Rule]], old: Code | None, new: Code | None) -> bool:
+        """Returns whether anything changed.
+
+        Only the first and the last version have a source. Of those between, the rules tell.
+        """
+        start = dict(self.changed)
         rules = [rule for step in steps.values() for rule in step]
         heads = {rule.full(rule.names[0]) for rule in rules}
         presumed = {rule.full(rule.old) for rule in rules if rule.old.dotted}
@@ -63,12 +67,13 @@ class Draft:
                 n.dotted[-1] for r in step for n in r.names + (names_in(r.new) if r.new else [])
             }
             self.changed |= changed
-            self.titles += [title] * bool(changed)
+            self.titles += [title] * bool(changed and title not in self.titles)
             self.left |= rewrite.left
             words = {word_of(w) for rule in step for w in (rule.home[0], rule.names[0].dotted[-1])}
             for path, error in code.unparsed.items():
                 if any(word in code.files[path] for word in words):
                     self.unparsed[f"{error}, so the file was left as it is"] = None
+        return self.changed != start
 
     def _cite(
         self, code: Code, edits: Mapping[str, list[Edit]], applied: Mapping[Node, Rule]

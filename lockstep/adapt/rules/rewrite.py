@@ -168,7 +168,8 @@ class Rewrite:
         """A dotted name that does not start in the upstream is another package's."""
         first = (*rule.home, name.dotted[0])
         is_foreign = len(name.dotted) > 1 and not self._after.defines(first)
-        return name.dotted if is_foreign else rule.full(name)
+        *module, word = rule.full(name)
+        return name.dotted if is_foreign else (*self._after.canonical(tuple(module)), word)
 
     def _is_upstreams(self, rule: Rule, name: Node) -> bool:
         full = rule.full(name)

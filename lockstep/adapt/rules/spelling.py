@@ -35,19 +35,19 @@ class Speller:
                 return name
             if not qualifier and self.import_beside(imports, target):
                 return name
-        if qualifier and (outer := self._before.resolve(site.children[0], self._code)):
+        if outer := self._before.resolve(site.children[0], self._code) if qualifier else None:
             if target[: len(outer.name)] == outer.name:
                 return _written(*qualifier, *target[len(outer.name) :])
             found = self._after.find(outer.name, name)
             if self._is(found, target) or self.import_beside(imports, target):
                 return _written(*qualifier, name)
-            if self._is(self._after.find(outer.name, target[0]), target[:1]):
-                return _written(*qualifier, *target)
         for depth in range(len(target) - 1, 0, -1):
             for word in (target[depth - 1], *module.imports):
                 found = self._after.lookup(module, word)
                 if self._is(found, target[:depth]) and not is_local(word, site):
                     return _written(word, *target[depth:])
+        if outer and self._is(self._after.find(outer.name, target[0]), target[:1]):
+            return _written(*qualifier, *target)
         if target[0] in ALWAYS_IN_SCOPE:
             return _written(*target)
         if self.import_beside(imports, target[:1]):

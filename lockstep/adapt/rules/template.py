@@ -189,7 +189,11 @@ class Template:
                 continue
             value = self._match.one.get(variable(keyword_value(part)))
             old = next((node for node in given if keyword_value(node) is value), None)
-            if old is None:
+            if old is None and part.kind == "=" and (gone := self._only_keyword_gone(given)):
+                equals = gone.source.data[gone.children[0].end : gone.children[1].start]
+                text = part.children[0].text + equals + self._text(part.children[1])
+                written.append((gone.start, text))
+            elif old is None:
                 written.append((self._match.node.end, self._text(part)))
             elif keyword_name(old) == keyword_name(part):
                 written.append((old.start, self._source(old)))
@@ -199,3 +203,11 @@ class Template:
             else:
                 written.append((old.start, self._text(part)))
         return [text for _, text in sorted(written, key=lambda each: each[0])]
+
+    def _only_keyword_gone(self, given: list[Node]) -> Node | None:
+        """The `a = true` that `b = false` takes the place of."""
+        had, has = (
+            {*map(keyword_name, arguments(n).keywords)} for n in (self._match.rule.old, self._new)
+        )
+        gone = [node for node in given if node.kind == "=" and keyword_name(node) in had - has]
+        return gone[0] if len(gone) == len(has - had) == 1 else None
