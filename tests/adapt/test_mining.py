@@ -336,3 +336,14 @@ def test_deprecations_that_only_types_tell_apart_are_a_rule_where_they_agree(tre
     assert trees.read(adaptation.tree) == {"a.jl": "import Up\npush!(z, Up.take(z))"}
     (use,) = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing])[""]
     assert use.change == "is deprecated for `pop!(q)` or `pop!(q).first`"
+
+
+def test_a_lost_export_that_the_dependent_passes_on_is_imported_once(trees):
+    crossing = trees.crossing("export shy, coy\nshy() = 1\ncoy() = 2", "shy() = 1\ncoy() = 2")
+    source = "module App\r\n  using Up # all\r\nIMPORTexport shy\r\nf() = shy() + COY()\r\nend"
+    files = {"test/runtests.jl": "using App\nshy()"}
+    tree = trees.make({**files, "src/App.jl": source.replace("IMPORT", "").replace("COY", "coy")})
+    found = by_mining(trees.store, tree, [crossing])
+    expected = source.replace("IMPORT", "  using Up: shy\r\n").replace("COY", "Up.coy")
+    assert trees.read(found.tree) == {**files, "src/App.jl": expected}
+    assert uses_of_changes(trees.store, {"": found.tree}, [crossing], found.citations) == {"": []}

@@ -2,6 +2,7 @@ import pytest
 
 from lockstep.adapt.mining.apply import by_mining
 from lockstep.adapt.uses import not_compared, uses_of_changes
+from lockstep.reverse_ci.views.adapted import use_lines
 
 OLD = """export gone, shy, swapped, Job, listed, made
 gone(x) = 1
@@ -124,6 +125,8 @@ def test_a_renamed_type_changes_no_signature_and_a_use_shows_the_new_form(trees)
     link, job = uses_of_changes(trees.store, {"": tree}, [crossing])[""]
     assert (job.name, job.change) == ("Job", "was renamed to Task2")
     assert link.new_form == "`link(job)` became `link(job, state)` in Up 2, src/Up.jl:8"
+    more = [job, job._replace(line=9), job._replace(path="b.jl")]
+    assert use_lines(more)[-2:] == ["  a.jl:4, 9", "  b.jl:4"]
 
 
 @pytest.mark.julia

@@ -330,7 +330,8 @@ def _gives_parameters(kept: int, has_grown: bool, node: Node, _: Meaning) -> boo
 
 
 def _is_by_export(_: Node, meaning: Meaning) -> bool:
-    return meaning.is_exported
+    is_imported = any(each.module.name[0] != meaning.name[0] for each in meaning.imports)
+    return meaning.is_exported and not is_imported
 
 
 def _calls(method: Method | None, node: Node, _: Meaning) -> bool:

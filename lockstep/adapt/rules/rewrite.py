@@ -274,6 +274,11 @@ class Rewrite:
         assert holder and match.rule.new
         extends = bool(definition_of(holder)) and callee(holder) is node
         target = self._target(match.rule, match.rule.new)
+        meaning = self._before.resolve(node, self._code)
+        is_unexported = meaning and meaning.is_exported and meaning.name == target and not extends
+        if is_unexported and (using := self._speller.keep_exported(target, node)):
+            self.applied.setdefault(using, match.rule)
+            return node.text
         text = self._speller.spell(target, node, is_head=True, extends=extends)
         is_operator = holder.kind in ("infix", "unary") and not node.dotted[-1][0].isidentifier()
         if is_operator or ("." in text and holder.kind in ("export", "public")):

@@ -1,5 +1,6 @@
 """How to write one of the upstream's names at a place in a dependent, and the imports it takes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -22,6 +23,7 @@ class Speller:
         self._code, self._before, self._after = code, before, after
         self._added: dict[Import, dict[str, None]] = defaultdict(dict)
         self._removed: set[Import] = set()
+        self._passed_on: dict[Import, dict[str, None]] = defaultdict(dict)
 
     def spell(self, target: FullName, site: Node, *, is_head: bool, extends: bool) -> str:
         """`site` is where the dependent named the upstream. A head takes the place of that name,
@@ -83,10 +85,34 @@ class Speller:
         self._added[found][f"{entry} as {alias}" if alias else entry] = None
         return True
 
+    def keep_exported(self, name: FullName, site: Node) -> Node | None:
+        """Where the dependent exports a name that `using Up` no longer brings, it imports that by
+        name, which serves `site` too. Returns the `Up` of that line."""
+        here = self._code.module_of(site)
+        seen = {here.name, *(host.name for host in here.hosts)}
+        seen |= {self._used(found) for each in (here, *here.hosts) for found in each.usings}
+        for module in self._code.modules:
+            if module.name in seen and name[-1] in module.exports:
+                for found in (each for each in module.usings if self._used(each) == name[:-1]):
+                    self._passed_on[found][name[-1]] = None
+                    return found.entry
+        return None
+
+    def _used(self, found: Import) -> FullName:
+        return self._before.imported(found, found.parts).name
+
     def remove(self, found: Import) -> None:
         self._removed.add(found)
 
     def edits(self) -> Iterator[tuple[str, Edit]]:
+        for found, names in self._passed_on.items():
+            line, data = found.entry.parent, found.entry.source.data
+            assert line
+            end = line.end + len(re.split(rb"\r?\n", data[line.end :], maxsplit=1)[0])
+            indent = re.findall(rb"^[ \t]*", data[data.rfind(b"\n", 0, line.start) + 1 :])[0]
+            newline = b"\r\n" if data[end : end + 1] == b"\r" else b"\n"
+            text = b"using %s: %s" % (found.entry.text, ", ".join(names).encode())
+            yield line.source.path, Edit(end, end, newline + indent + text)
         lists: dict[Node, dict[Node, Import]] = defaultdict(dict)
         for found in (*self._added, *self._removed):
             assert found.entry.parent

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from lockstep.adapt.adaptation import Citation, Example
@@ -32,7 +34,8 @@ def use_lines(uses: Sequence[Use]) -> list[str]:
     lines = []
     for (name, change, new_form), places in _by_change(uses).items():
         lines += [f"{name}: {change}", *[f"  {new_form}"] * bool(new_form)]
-        lines += [f"  {place}" for place in places]
+        for path, group in groupby((each.rpartition(":") for each in places), itemgetter(0)):
+            lines.append(f"  {path}:{', '.join(line for *_, line in group)}")
     return lines
 
 
