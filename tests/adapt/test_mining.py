@@ -105,6 +105,12 @@ LEARNED = {
         "y = Up.NONE",
         "y = Up.None()",
     ),
+    "an alias that gave way to a type parameter": (
+        "struct Seq{N} end\nconst Seq4 = Seq{4}\nparse_it(text) = Seq4(text)",
+        "struct Seq{N} end\nparse_it(text) = Seq{4}(text)",
+        "f(::Type{Up.Seq4}) = Up.Seq4(y, z)",
+        "f(::Type{Up.Seq{4}}) = Up.Seq{4}(y, z)",
+    ),
     "a name that grew, with no caller": (
         "sep1() = 1\nabstract type Lexicon end",
         "sep1() = 1\nabstract type AbstractLexicon end",

@@ -154,6 +154,20 @@ UNSEEN_IN_SIGNATURES = [
     ),
     ("struct Row; label; end", "struct Row; title; end", "(label = 1,).label", []),
     ("import Units: metre", "", "Up.metre", ["now has to come from Units"]),
+    (
+        "struct Poly{T} end",
+        "struct Poly{T, X} end",
+        "f(::Vector{Up.Poly{T}}) where T = 1",
+        ["changed its type parameters, and is now `Poly{T, X}`"],
+    ),
+    ("", "", "f(::Up.Poly{T}, ::Vector{<:Up.Poly{T}}, ::Tuple{Up.Poly{T}}) where T = 1", []),
+    (
+        "struct Basis end\nBasis(a::Dict) = 1\nmacro register(x) end\n@register Basis",
+        "struct Basis end\nBasis(a, b) = 1\nmacro register(x) end\n@register Basis",
+        "Up.Basis(z)",
+        [],
+    ),
+    ("", "", "f(::Union{Vector{Up.Poly{T}}, Vector}) where T = 1", []),
     ("import Clock: tick", "using Clock", "Up.tick", []),
     ("core(x) = 1\nouter(x) = core(x)", "outer(x) = core(x)", "Up.core(1)", []),
     (

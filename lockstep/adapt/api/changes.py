@@ -244,7 +244,7 @@ class ApiDiff:
     ) -> Iterator[ApiChange]:
         old, new = self.old.definitions.get(name, []), self.new.definitions.get(heir, [])
         was, now = self._methods(name, heir, renames)
-        if was and now and was != now:
+        if was and now and was != now and not self.new.has_unseen_methods(heir):
             fresh = [head for head in heads(new) if Method.of(head) not in was] or heads(new)
             shown = " or ".join(f"`{_one_line(head)}`" for head in fresh[:_SIGNATURES_SHOWN])
             shown += f", among {len(now)} methods" * (len(now) > len(fresh[:_SIGNATURES_SHOWN]))
@@ -265,7 +265,7 @@ class ApiDiff:
                 f"changed its type parameters, and is now `{_one_line(_head(_type(new)))}`"
             )
             yield ApiChange(
-                name, description, partial(_gives_parameters, kept, len(after) > len(before))
+                name, description, partial(_gives_parameters, kept, len(before), len(after))
             )
 
 
@@ -319,14 +319,22 @@ def _type_parameters(definitions: list[Node]) -> list[bytes]:
     return [(each.children or [each])[0].text for each in type_head(found).children[1:]]
 
 
-def _gives_parameters(kept: int, has_grown: bool, node: Node, _: Meaning) -> bool:
-    """Whether it fills in a type parameter that moved or went, or is a supertype that lacks one."""
+def _gives_parameters(kept: int, had: int, has: int, node: Node, _: Meaning) -> bool:
+    """Whether it fills in a type parameter that moved or went, or now lacks one that it needs."""
     curly = node.parent
     if not curly or curly.kind != "curly" or curly.children[0] is not node or not curly.parent:
         return False
-    declaration = curly.parent.parent
-    is_supertype = declaration is not None and declaration.kind in ("struct", "abstract")
-    return len(curly.children) - 1 > kept or (has_grown and is_supertype)
+    holder, given = curly.parent, len(curly.children) - 1
+    if given > kept or has <= had:
+        return given > kept
+    outer = holder.parent
+    is_supertype = outer is not None and outer.kind in ("struct", "abstract")
+    is_field = holder.kind == "::" and outer and outer.parent and outer.parent.kind == "struct"
+    # `Vector{A{T}}` holds no `A{T, X}`, unlike a tuple, a union, or a plain `Vector` beside it.
+    is_invariant = holder.kind == "curly" and holder.children[0].name not in ("Tuple", "Union")
+    if is_invariant and outer and outer.kind == "curly" and outer.children[0].name == "Union":
+        is_invariant = all(each.text != holder.children[0].text for each in outer.children)
+    return is_supertype or (given == had and bool(is_field or is_invariant))
 
 
 def _is_by_export(_: Node, meaning: Meaning) -> bool:

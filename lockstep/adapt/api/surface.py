@@ -75,6 +75,15 @@ class Surface:
         usings = (found for each in self.names.modules.get(module, ()) for found in each.usings)
         return {found.parts[0] for found in usings} - {".", self.package}
 
+    def has_unseen_methods(self, name: FullName) -> bool:
+        """Whether it is handed to one of the package's macros, as in `@register Polynomial`."""
+        calls = (
+            leaf.parent
+            for leaf in self.code.named(name[-1])
+            if self.code.module_of(leaf).name[0] == self.package
+        )
+        return any(call and macro_name(call) in self._by_word for call in calls)
+
     def is_module(self, name: FullName) -> bool:
         return name in self.names.modules
 

@@ -71,7 +71,9 @@ class CallMiner:
         """What there may be to learn from one changed expression."""
         if old.dotted:
             leaf = old.children[-1] if old.children else old
-            is_constant = reference(leaf) and not call_of(old) and not new.dotted
+            is_constant = (
+                reference(leaf) and not new.dotted and (not call_of(old) or new.kind == "curly")
+            )
             if not is_constant or old.dotted[-1].encode() not in self._api.moving_words:
                 return
         elif (
