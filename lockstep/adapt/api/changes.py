@@ -76,8 +76,14 @@ class ApiDiff:
     @cached_property
     def lost_keywords(self) -> frozenset[str]:
         """That no method declares any more. Calls reach them through any `kwargs...`."""
-        new = self.new
-        suspects = self.old.keywords(self.edited) - new.keywords([*self.edited, *self._arrived])
+        old, new = self.old, self.new
+        names = [
+            name
+            for name in self.edited
+            if fields(was := old.definitions[name])
+            or _text(heads(was)) != _text(heads(new.definitions.get(name, [])))
+        ]
+        suspects = old.keywords(names) - new.keywords([*names, *self._arrived])
         return frozenset(each for each in suspects if not new.declarations_of(each))
 
     @cached_property
