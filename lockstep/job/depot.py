@@ -8,7 +8,7 @@ import hashlib
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,12 +67,12 @@ class Depots:
         """What a job needs from outside its own folder."""
         return [self.shared, self.compiled, *self.registries]
 
-    def hand_on(self, built: Collection[str]) -> None:
+    def hand_on(self, built: Iterable[str]) -> None:
         """Gives later jobs what this one compiled or downloaded, where that is safe. Compiled code
         may hold anything that a build script wrote, so none is from the `built` checkouts, or from
         the releases that this job has a copy of."""
-        built = {*built, *(each.name for each in self.own.glob("packages/*"))}
         with suppress(OSError):  # it only saves time
+            built = {*built, *(each.name for each in self.own.glob("packages/*"))}
             for image in self.own.glob("compiled/*/*/*.ji"):
                 if image.parent.name not in built:
                     self._share_image(image)

@@ -1,8 +1,6 @@
 """Putting a job's checkouts on disk."""
 
 import hashlib
-import itertools
-import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,13 +8,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import tomlkit
-from filelock import FileLock, Timeout
 
 from lockstep.errors import BadInput, Unavailable
 from lockstep.forge.git import Store
-from lockstep.host import files, paths
+from lockstep.host import files
+from lockstep.job import pool
 from lockstep.job.checkout import add_git, add_submodules
-from lockstep.job.document import Checkout, Developed, Environment
+from lockstep.job.document import Checkout, Developed, Environment, Task
 from lockstep.job.releases import fetch_release
 from lockstep.julia.lockfile import is_lockfile
 from lockstep.julia.project import FILE_NAMES, Project, parse_project, project_files, workspace_of
@@ -36,11 +34,22 @@ class PackageOnDisk(NamedTuple):
     def folder(self) -> Path:
         return self.root / self.package.subdir
 
+    @property
+    def is_as_checked_out(self) -> bool:
+        """False where its compiled code may rest on files that the next job's copy would lack."""
+        written = pool.written_since_backdating(self.root)
+        return not (self.folder / "deps/build.jl").exists() and all(
+            "test" in path.parts or is_lockfile(path.name) for path in written
+        )
+
 
 @contextmanager
-def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, PackageOnDisk]]:
-    """Each developed package by UUID. The subject's checkout is made in `scratch`."""
+def checked_out(environment: Environment, task: Task) -> Iterator[dict[str, PackageOnDisk]]:
+    """Each developed package by UUID."""
     store, sources = Store(), {}
+    # Jobs that agree in these can use each other's compiled code of the package under test.
+    alike = environment.model_dump_json(), task.setup, task.coverage
+    kind = hashlib.sha256(ascii(alike).encode()).hexdigest()[:16]
     everything = (environment.subject, *environment.developed)
     with ExitStack() as stack:
         for key in sorted({package.checkout for package in everything}):
@@ -50,10 +59,11 @@ def checked_out(environment: Environment, scratch: Path) -> Iterator[dict[str, P
             projects = [_project(store, named, package) for package in packages]
             tree = _without_overrides(store, named, [package.subdir for package in packages])
             if key == environment.subject.checkout:
-                store.export(own := tree, root := scratch / environment.subject.name)
+                root = stack.enter_context(_emptied(kind)) / environment.subject.name
+                store.export(own := tree, root)
                 notes = add_submodules(store, tree, checkout.url, root)
             else:
-                root, notes = stack.enter_context(_borrowed(store, tree, checkout.url))
+                root, notes = stack.enter_context(_kept(store, tree, checkout.url, kind))
             for package, project in zip(packages, projects, strict=True):
                 own_tree = store.tree(named, package.subdir)
                 sources[package.uuid] = PackageOnDisk(
@@ -81,6 +91,7 @@ def _finish_subject(
             _point_at(sources, {pin.uuid for pin in environment.pinned}, subject.root, project)
     checkout = environment.checkouts[environment.subject.checkout]
     head = checkout.commit if store.has(checkout.commit) else store.commit(tree, "A scratch copy")
+    pool.backdate(subject.root)
     add_git(store, head, checkout.url, subject.root)
 
 
@@ -160,39 +171,28 @@ def _point_at(
 
 
 @contextmanager
-def _borrowed(store: Store, tree: str, url: str) -> Iterator[tuple[Path, list[str]]]:
-    """A copy of `tree` for this job alone, at a path that later jobs use again, and what it lacks.
-
-    Julia's precompilation holds only for the same path. A job may write to its copy, so one that
-    changed since it was made is made again.
-    """
-    pool = paths.cache() / "checkouts"
-    pool.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count():
-        folder = pool.resolve() / f"{tree}-{number}"
+def _emptied(name: str) -> Iterator[Path]:
+    """For the checkout under test, which every job changes."""
+    with pool.lent(name, "last") as folder:
+        files.remove_tree(folder)
         try:
-            lock = FileLock(folder.with_suffix(".lock")).acquire(blocking=False)
-        except Timeout:
-            continue
-        with lock:
-            stamp, notes = folder.with_suffix(".stamp"), []
-            if not (stamp.exists() and stamp.read_text() == _fingerprint(folder)):
-                stamp.unlink(missing_ok=True)
-                files.remove_tree(folder)
-                store.export(tree, folder)
-                notes = add_submodules(store, tree, url, folder)
-                add_git(store, store.commit(tree, "A scratch copy"), url, folder)
-                if not notes:
-                    files.write(stamp, _fingerprint(folder))
-            yield folder, notes
-        return
+            yield folder
+        finally:
+            files.remove_tree(folder)
 
 
-def _fingerprint(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for above, folders, names in os.walk(folder):
-        folders.sort()
-        for path in (Path(above, name) for name in (".", *folders, *sorted(names))):
-            with suppress(PermissionError):  # the folder that forbids it has changed
-                digest.update(ascii((path, path.lstat().st_ctime_ns)).encode())
-    return digest.hexdigest()
+@contextmanager
+def _kept(store: Store, tree: str, url: str, borrower: str) -> Iterator[tuple[Path, list[str]]]:
+    """A copy of `tree`, and what it lacks. One that an earlier job changed is made again."""
+    with pool.lent(tree, borrower) as folder:
+        stamp, notes = folder.with_suffix(".stamp"), []
+        if not (stamp.exists() and stamp.read_text() == pool.fingerprint(folder)):
+            stamp.unlink(missing_ok=True)
+            files.remove_tree(folder)
+            store.export(tree, folder)
+            notes = add_submodules(store, tree, url, folder)
+            pool.backdate(folder)
+            add_git(store, store.commit(tree, "A scratch copy"), url, folder)
+            if not notes:
+                files.write(stamp, pool.fingerprint(folder))
+        yield folder, notes

@@ -24,7 +24,10 @@ from lockstep.job.sources import PackageOnDisk, checked_out
 from lockstep.julia.toolchain import Julia, find_julia
 from lockstep.julia.version import Version
 
-_BUILD = "deps/build.jl"
+# The tests and all that runs before them get this, so that they share compiled code. Pkg.test sets
+# it by itself only up to Julia 1.12.
+_CHECK_BOUNDS = "--check-bounds=yes"
+_CHILD_HOOK = '${LOCKSTEP_CHILD_HOOK:+"--load=$LOCKSTEP_CHILD_HOOK"}'
 _NOT_INHERITED = (
     *("JULIA_PROJECT", "JULIA_BINDIR", "JULIA_PKG_OFFLINE", "JULIA_TEST_FAILFAST"),
     # Unset, these lie in the job's own home folder or depot.
@@ -100,7 +103,7 @@ class Workspace:
         write_hooks(folder, list(self.packages), under_pkg=False)
         flags = [f"--load={folder / 'suite.jl'}"]
         if self.task.script is None:
-            flags.append("--check-bounds=yes")  # as Pkg.test has it, to precompile only once
+            flags.append(_CHECK_BOUNDS)
         return self.run(folder, [*flags, *args], **env)
 
     def run(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
@@ -111,7 +114,7 @@ class Workspace:
         prefix = self.julia.executable.parents[1]  # which may be ~/.local
         julia = [prefix / name for name in ("bin", "etc/julia", "lib", "libexec", "ssl")]
         readable = [*julia, *self.julia.bundled_depots, SCRIPTS.parent, *self.depots.read_only]
-        checkouts = {source.root for source in self.sources.values()} - {self.subject.root}
+        checkouts = {source.root for source in self.sources.values()}
         return Sandbox(readable, [self.scratch, *checkouts], has_gpu=bool(self.task.device))
 
     def _start(
@@ -151,27 +154,36 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
     julia = find_julia(environment.julia, Version.parse(environment.oldest_julia or "0"))
     with tempfile.TemporaryDirectory(prefix="lockstep-job-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
-        for folder in ("bin", "home", "project", "tmp", "selector-tmp"):
+        for folder in ("bin", "home", "project", "tmp"):
             (scratch / folder).mkdir()
-        _write_launcher(scratch / "bin/julia", julia)
+        # What a suite gets as `julia`: the job's own, and observed like the suite.
+        _write_launcher(scratch / "bin/julia", [julia.executable], _CHILD_HOOK)
         depots = Depots.make(scratch, environment.registries, task.env)
-        with checked_out(environment, scratch / "source") as sources:
+        with checked_out(environment, task) as sources:
             bumped = [sources[uuid] for uuid in environment.watched if uuid in sources]
             artifacts.supply({each.package.name: each.folder for each in bumped}, depots.shared)
             deadline = time.monotonic() + task.timeout
             workspace = Workspace(environment, task, julia, sources, scratch, depots, log, deadline)
             _write_project(workspace)
-            built = [s.package.name for s in sources.values() if (s.folder / _BUILD).exists()]
             yield workspace
             if not task.sandbox:  # a stranger's tests could have put anything into those files
-                depots.hand_on(built)
+                depots.hand_on(s.package.name for s in sources.values() if not s.is_as_checked_out)
 
 
-def _write_launcher(path: Path, julia: Julia) -> None:
-    """What a suite gets as `julia`: the job's own, and observed like the suite."""
-    hook = '${LOCKSTEP_CHILD_HOOK:+"--load=$LOCKSTEP_CHILD_HOOK"}'
-    files.write(path, f'#!/bin/sh\nexec {shlex.quote(str(julia.executable))} {hook} "$@"\n')
+def _write_launcher(path: Path, command: Sequence[str | Path], shell_words: str = "") -> None:
+    files.write(path, f'#!/bin/sh\nexec {shlex.join(map(str, command))} {shell_words} "$@"\n')
     path.chmod(0o755)
+
+
+def _write_confined_julia(workspace: Workspace) -> Path:
+    """A stand-in for Julia's installation, whose `julia` can write nothing but its own /tmp."""
+    prefix, box, julia = workspace.scratch / "confined", workspace.sandbox, workspace.julia
+    (prefix / "tmp").mkdir(parents=True)
+    for name in ("lib", "libexec", "share"):
+        (prefix / name).symlink_to(julia.executable.parents[1] / name)
+    confined = Sandbox([*box.readable, *box.writable]).prefix(prefix / "tmp")
+    _write_launcher(prefix / "bin/julia", [*confined, julia.executable])
+    return prefix / "bin/julia"
 
 
 def _write_project(workspace: Workspace) -> None:
@@ -181,10 +193,8 @@ def _write_project(workspace: Workspace) -> None:
         bounds[pin.name] = f"={pin.version.partition('+')[0]}"
     deps = {each.name: each.uuid for each in environment.needed}
     deps |= {pin.name: pin.uuid for pin in environment.pinned}
-    box = workspace.sandbox
-    selector = Sandbox([*box.readable, *box.writable]).prefix(workspace.scratch / "selector-tmp")
     plan = {
-        "sandbox": selector if task.sandbox else [],
+        "confined_julia": str(_write_confined_julia(workspace)) if task.sandbox else "",
         "subject": environment.subject.name,
         "project": str(workspace.subject.root / workspace.subject.project.path),
         "paths": [str(source.folder) for source in workspace.sources.values()],
@@ -195,6 +205,7 @@ def _write_project(workspace: Workspace) -> None:
         "download_depot": str(workspace.depots.download),
         "lock": str(workspace.depots.shared / "install.lock"),
         "user_home": str(Path.home()),
+        "flags": [_CHECK_BOUNDS],
         "args": list(task.args),
         "coverage": task.coverage and f"@{workspace.subject.root}",
     }

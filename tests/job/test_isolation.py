@@ -9,7 +9,7 @@ import pytest
 
 from lockstep.host import paths
 from lockstep.job.depot import Depots
-from tests.support.jobs import environment, job_of
+from tests.support.jobs import environment, job_of, run
 from tests.support.world import write
 
 # Without these, root obeys a file's permissions as its owner would.
@@ -51,3 +51,23 @@ def test_compiled_code_is_shared_unless_it_may_hold_something_of_its_job(tmp_pat
     write(depots.own, {"packages/Copy/slug/deps/deps.jl": ""})
     depots.hand_on(built=["Built"])
     assert [each.parent.name for each in depots.compiled.rglob("*.ji")] == ["Plain"]
+
+
+@pytest.mark.julia
+@pytest.mark.parametrize("julia", ["1.10", "1.12"])
+def test_a_job_that_runs_again_precompiles_only_what_writes_to_its_checkout(world, julia):
+    compiled = world.root / "compiled"
+    noted = f'open(io -> println(io, nameof(@__MODULE__)), "{compiled}", "a")'
+    table = 'joinpath(@__DIR__, "table")'
+    world.add("Up", code=noted)
+    world.add("Writer", code=f'{noted}\nwrite({table}, "7")\nseven() = read({table}, String)')
+    tests = 'touch("litter")\nusing Writer\n@test Writer.seven() == "7"'
+    world.add("App", deps={"Up": "1"}, extras={"Writer": "1"}, code=noted, tests=tests)
+    needed = {"Writer": None}
+    job = environment(world, "App", developed=["Up", "Writer"], needed=needed, julia=julia)
+
+    assert run(job).is_clean
+    assert sorted(compiled.read_text().split()) == ["App", "Up", "Writer"]
+    compiled.unlink()
+    assert run(job).is_clean
+    assert compiled.read_text().split() == ["Writer"]

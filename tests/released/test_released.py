@@ -8,6 +8,7 @@ import pytest
 
 from lockstep import Compat, Version
 from lockstep.host import sandbox
+from lockstep.job.document import Task
 from lockstep.job.sources import checked_out
 from lockstep.released import run as released_run
 from tests.support.pretend import pretend_result
@@ -178,7 +179,7 @@ def test_a_job_gets_its_release_on_a_machine_that_has_never_seen_it(world, prete
     released(pretend, world, propose(world, "2.0.0", HARMLESS), "--only", "Leaf")
     environment = next(job for job in pretend.jobs if "candidate" in job.label).environment
     monkeypatch.setenv("XDG_CACHE_HOME", str(world.root / "elsewhere"))
-    with checked_out(environment, world.root / "scratch") as sources:
+    with checked_out(environment, Task()) as sources:
         folder = sources[uuid_of("Leaf")].folder
         assert sorted(each.name for each in (folder / "src").iterdir()) == ["Leaf.jl"]
         assert tomllib.loads((folder / "Project.toml").read_text())["compat"]["Base1"] == "1, 2"

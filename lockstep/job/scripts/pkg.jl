@@ -9,14 +9,14 @@ using Base: UUID
 
 const PLAN, FOLDER = TOML.parsefile(ARGS[1]), ARGS[2]
 const OUTER = Base.active_project()
-const IS_CONFINED = !isempty(PLAN["sandbox"]) && !("download" in ARGS[3:end])
+const IS_CONFINED = !isempty(PLAN["confined_julia"]) && !("download" in ARGS[3:end])
 include("events.jl")
 
-# To choose its artifacts, a package may have Pkg run a script as it downloads.
-if !isempty(PLAN["sandbox"]) && !IS_CONFINED
-    const CONFINED_JULIA = Cmd(append!(Vector{String}(PLAN["sandbox"]), Base.julia_cmd().exec))
-    Base.delete_method(which(Base.julia_cmd, ()))
-    @eval Base.julia_cmd() = CONFINED_JULIA
+# To choose its artifacts, a package may have Pkg run a script as it downloads. Replacing
+# `Base.julia_cmd` would confine that too, but would throw away Pkg's compiled code.
+if !isempty(PLAN["confined_julia"]) && !IS_CONFINED
+    setglobal!(Sys, :BINDIR, dirname(PLAN["confined_julia"]))
+    first(Base.julia_cmd()) == PLAN["confined_julia"] || error("This Julia cannot be confined.")
 end
 
 # What Pkg has not precompiled of these runs once, and would take seconds to compile.
@@ -144,7 +144,7 @@ function test()
         PLAN["subject"];
         allow_reresolve=false,
         coverage=PLAN["coverage"],
-        julia_args=["--load=$(joinpath(FOLDER, "suite.jl"))"],
+        julia_args=String[PLAN["flags"]..., "--load=$(joinpath(FOLDER, "suite.jl"))"],
         test_args=String[PLAN["args"]...],
         test_fn=() -> (share_preferences(); leave_manifest(); list_packages()),
     )
