@@ -19,7 +19,7 @@ def prove(vendor: Vendor, workspace: Workspace, evidence: Evidence) -> Device | 
     # Whole numbers this small are exact in Float32, however a device rounds.
     inputs = [secrets.randbelow(2**20) for _ in range(_INPUTS)]
     program = [SCRIPTS / "probe.jl", folder / "probe.jl", folder]
-    run = workspace.observe(folder, [*program, *map(str, inputs)])
+    run = workspace.observe(folder, [*program, *map(str, inputs)], LOCKSTEP_CAPTURE_KERNELS="false")
     # What the probe loaded or tested says nothing of the suite.
     ended = evidence.of_suite(run).model_copy(update={"loaded": (), "tests": 0})
     if ended.status != "finished" or ended.unloadable:
