@@ -126,6 +126,24 @@ def test_a_new_file_comes_with_its_include_and_its_caller_or_not_at_all(trees):
     assert port(trees, unlike, {"src/Red.jl": main}, after) is None
 
 
+def test_a_change_that_needs_what_only_the_sibling_has_is_not_ported(trees):
+    main = "module Red\nHELPER\nalloc(a::RedArray) = Up.alloc(a.dims, ARG)\nend\n"
+    theirs, told = main.replace("HELPER", "mode(a) = 1"), []
+    before, after = ({"src/Red.jl": theirs.replace("ARG", arg)} for arg in ("0", "mode(a)"))
+    own = blue(main).replace("Red", "Blue").replace("ARG", "0")
+    assert port(trees, {"src/Blue.jl": own.replace("HELPER", "")}, before, after, told) is None
+    assert told[0].endswith("it needs mode, which only Red.jl has")
+    assert port(trees, {"src/Blue.jl": own.replace("HELPER", "mode(a) = 2")}, before, after)
+
+
+def test_a_type_gains_a_parameter_together_with_its_methods_or_not_at_all(trees):
+    main = "struct Style{N} <: Up.Style end\nsep() = 0\nstyle(a::RedArray) = Style{ndims(a)}()\n"
+    fixed = main.replace("{N}", "{N, S}").replace("(a)}", "(a), a.mode}")
+    before, after = {"a.jl": main}, {"a.jl": fixed}
+    assert trees.read(port(trees, {"a.jl": blue(main)}, before, after).tree)["a.jl"] == blue(fixed)
+    assert port(trees, {"a.jl": blue(main).replace("style(a", "kind(a")}, before, after) is None
+
+
 @pytest.fixture
 def one_julia(monkeypatch):
     with Parser() as parser:

@@ -190,6 +190,9 @@ class _Port:
             had, has = (len(any_of([word]).findall(each.text)) if each else 0 for each in step)
             if has > had:
                 raise DoesNotFit(f"`words` has no {word.decode()} here")
+        for name in self._fix.needs(step):
+            if not any(self._own.named(name)):
+                raise DoesNotFit(f"it needs {name}, which only {self._sibling} has")
 
     def _check_unused(self, patch: _Patch) -> None:
         """The dependent may have callers that the sibling did not."""

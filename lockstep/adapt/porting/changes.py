@@ -9,7 +9,7 @@ import networkx
 
 from lockstep.adapt.mining.alignment import TOKEN, Alignment, squeezed, statements
 from lockstep.adapt.syntax.code import Code, included_file
-from lockstep.adapt.syntax.scopes import TYPES, callee, signature, type_head
+from lockstep.adapt.syntax.scopes import TYPES, callee, is_local, reference, signature, type_head
 from lockstep.adapt.syntax.tree import Node, word_of
 
 
@@ -28,6 +28,7 @@ class Step(NamedTuple):
 
 class Fix:
     def __init__(self, old: Code, new: Code) -> None:
+        self._old = old
         paths = [
             p for p in sorted({*old.files, *new.files}) if old.files.get(p) != new.files.get(p)
         ]
@@ -50,7 +51,8 @@ class Fix:
 
     def changes(self) -> list[list[Step]]:
         """Steps belong together where one replaces another, defines or deletes a name that
-        another uses, or includes the file that another is in."""
+        another uses, changes the parameters of a type that another names, or includes the file
+        that another is in."""
         steps = list(self._steps())
         graph: networkx.Graph[Step] = networkx.Graph()
         graph.add_nodes_from(steps)
@@ -65,6 +67,18 @@ class Fix:
         return [
             sorted(each, key=order.__getitem__) for each in networkx.connected_components(graph)
         ]
+
+    def needs(self, step: Step) -> Iterator[str]:
+        """The sibling's own names from before the fix, of those that a step brings in."""
+        had = {leaf.name for leaf in step.old.walk()} if step.old else set()
+        for leaf in step.new.walk() if step.new else ():
+            name = leaf.name
+            if not name or name in had or name in self._old.parser.base_names:
+                continue
+            packages = (each for each in self._old.modules if each.block)
+            is_own = any(name not in m.imports and any(m.definitions(name)) for m in packages)
+            if is_own and reference(leaf) is leaf and not is_local(name, leaf):
+                yield name
 
     def _steps(self) -> Iterator[Step]:
         for path in sorted({*self.before, *self.after} - {*self.unparsed}):
@@ -87,6 +101,9 @@ class Fix:
         yield from (("uses", ("name", word)) for word in was ^ now)
         names = [_names(each) if each else set() for each in step]
         yield from (("name", word) for word in names[0] ^ names[1])
+        yield from (("uses", ("type", word)) for word in was | now)
+        heads = {squeezed(type_head(each)) for each in step if each and each.kind in TYPES}
+        yield from (("type", word) for word in names[1] if len(heads) == 2)
         if not (step.old and step.new) and self._is_replacement(node, is_new=step.old is None):
             yield "place", self._survivor_above(node, is_new=step.old is None)
 
