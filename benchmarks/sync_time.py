@@ -4,7 +4,6 @@ Both read the same GitHub stand-in and the same journal, each from a warm cache 
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -27,15 +26,17 @@ main()
 
 
 def quiet_sync(hosted, checkout, cache):
-    """The least of each cost. Only the first run, which fills the cache, may write."""
+    """The cost of the first sync that writes nothing. The two releases have other job keys."""
     command = [sys.executable, "-c", PRETENDING, "sync", "--manifest", hosted.world.save()]
     env = os.environ | {"PYTHONPATH": str(checkout), "XDG_CACHE_HOME": str(cache)}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
-    subprocess.run(command, cwd=checkout, env=env, capture_output=True, check=True)
-    hosted.github.log.clear()
-    costs = [cost(command, cwd=checkout, env=env) for _ in range(RUNS)]
-    assert not hosted.github.writes and not any(each.exit_code for each in costs)
-    return min(each.seconds for each in costs), min(each.cpu_seconds for each in costs)
+    for _ in range(2):
+        hosted.github.log.clear()
+        spent = cost(command, cwd=checkout, env=env)
+        assert spent.exit_code == 0
+        if not hosted.github.writes:
+            return spent
+    raise AssertionError(f"A sync in {checkout} keeps writing.")
 
 
 def measure():
@@ -45,9 +46,16 @@ def measure():
             print(f"SKIPPED: the peer is commit {COMMIT}, which this checkout's history lacks")
             return
         with settled_rollout(REPOSITORIES) as (hosted, _, _):
-            ours = quiet_sync(hosted, Path(__file__).parents[1], paths.cache().parent)
-            theirs = quiet_sync(hosted, folder / "old", folder / "cache")
-    for what, new, old in zip(("time", "CPU time"), ours, theirs, strict=True):
+            sides = (
+                (Path(__file__).parents[1], paths.cache().parent),
+                (folder / "old", folder / "cache"),
+            )
+            # In turns, so that other work on the machine weighs on both.
+            rounds = [[quiet_sync(hosted, *side) for side in sides] for _ in range(RUNS)]
+    for what, field in {"time": "seconds", "CPU time": "cpu_seconds"}.items():
+        new, old = (
+            min(getattr(each, field) for each in side) for side in zip(*rounds, strict=True)
+        )
         beside = f"{new:.1f} s, lockstep 0.1.0 {old:.1f} s"
         yield Figure(
             f"a quiet sync of {REPOSITORIES} repositories, {what}", new / old, 0.25, beside
