@@ -122,7 +122,8 @@ def test_a_run_that_is_out_of_budget_goes_on_where_it_stopped(world, pretend, mo
     assert (code, verdicts) == (3, {"Leaf": "not-exercised", "Mid": "green"})
     assert "untested: Leaf\n" in pretend.run(world, "test", bump, "--released", "--budget=0s").out
     code, _, report = released(pretend, world, bump, "--budget", "1h")
-    assert (code, report["spending"]["jobs_run"]) == (0, 2)
+    assert (code, report["spending"]["jobs_run"]) == (0, 1)
+    assert len(pretend.jobs) == len({job.id for job in pretend.jobs}) == 6
 
 
 def test_a_source_that_is_gone_costs_only_its_own_verdict(world, pretend):
