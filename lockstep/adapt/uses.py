@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Citation, Crossing, Example
-from lockstep.adapt.api.changes import ApiChange, field_reads
+from lockstep.adapt.api.affected import field_reads
+from lockstep.adapt.api.changes import ApiChange
 from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code, FullName, julia_files

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from lockstep.adapt.api import affected
 from lockstep.adapt.api.deprecations import Deprecation, new_deprecations
-from lockstep.adapt.api.methods import Method, passed
+from lockstep.adapt.api.methods import Method
 from lockstep.adapt.api.surface import Surface, fields, heads, is_for_deprecations, is_retired
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Meaning, is_alias
 from lockstep.adapt.syntax.scopes import (
-    call_of,
-    definition_of,
     is_local,
     reference,
     signature,
@@ -199,7 +198,9 @@ class ApiDiff:
     def no_longer_fits(self, call: Node, name: FullName, heir: FullName, renames: Renames) -> bool:
         """Whether every method that could take this call is gone."""
         was, now = self._methods(name, heir, renames)
-        return call.kind != "curly" and {*_fates(was, now, call, self.new).values()} == {True}
+        return call.kind != "curly" and {*affected.fates_of(was, now, call, self.new).values()} == {
+            True
+        }
 
     def is_only_taker(self, name: FullName, head: Node) -> bool:
         """Whether no other method, old or new, could take the calls of this deleted one."""
@@ -237,7 +238,7 @@ class ApiDiff:
                 found.append(ApiChange(name, "was removed", is_removal=True))
                 continue
             if name in self.unexported:
-                found.append(ApiChange(name, "is no longer exported", _is_by_export, True))
+                found.append(ApiChange(name, "is no longer exported", affected.is_by_export, True))
             meaning = self.new.names.find(name[:-1], name[-1]) if name in self.edited else None
             if meaning and (now := self.new.definitions.get(meaning.name)):
                 found += self.signature_changes(name, meaning.name, renames)
@@ -255,12 +256,12 @@ class ApiDiff:
             shown = " or ".join(f"`{_one_line(head)}`" for head in fresh[:_SIGNATURES_SHOWN])
             shown += f", among {len(now)} methods" * (len(now) > len(fresh[:_SIGNATURES_SHOWN]))
             description = f"changed its signature, and is now {shown}" if fresh else ""
-            breaks = partial(_breaks, was, now, self.new)
+            breaks = partial(affected.breaks, was, now, self.new)
             yield ApiChange(name, description or "changed its fields", breaks)
             live = {each for each in now if not each.is_deprecated or each in was}
             if live and live != now:
                 description = f"is deprecated in this form, and is now {shown}"
-                yield ApiChange(name, description, partial(_breaks, was, live, self.new))
+                yield ApiChange(name, description, partial(affected.breaks, was, live, self.new))
         if fields(new) and (lost := [field for field in fields(old) if field not in fields(new)]):
             yield ApiChange(name, f"lost the field {', '.join(lost)}", lost_fields=tuple(lost))
         if (before := _type_parameters(old)) and (after := _type_parameters(new)):
@@ -271,7 +272,7 @@ class ApiDiff:
                 f"changed its type parameters, and is now `{_one_line(_head(_type(new)))}`"
             )
             yield ApiChange(
-                name, description, partial(_gives_parameters, kept, len(before), len(after))
+                name, description, partial(affected.gives_parameters, kept, len(before), len(after))
             )
 
 
@@ -286,7 +287,7 @@ def _deprecated(deprecations: list[Deprecation]) -> Iterator[ApiChange]:
             if not (other.method and each.method) or other.method.overlaps(each.method)
         )
         shown = " or ".join(list(rivals)[:_SIGNATURES_SHOWN])
-        affects = partial(_calls, each.method)
+        affects = partial(affected.calls, each.method)
         yield ApiChange(each.name, f"{verb} for {shown}", affects, each.is_expired, each.heir)
 
 
@@ -323,95 +324,3 @@ def _type_parameters(definitions: list[Node]) -> list[bytes]:
     if not definitions or (found := _type(definitions)).kind not in ("struct", "abstract"):
         return []
     return [(each.children or [each])[0].text for each in type_head(found).children[1:]]
-
-
-def _gives_parameters(kept: int, had: int, has: int, node: Node, _: Meaning) -> bool:
-    """Whether it fills in a type parameter that moved or went, or now lacks one that it needs."""
-    curly = node.parent
-    if not curly or curly.kind != "curly" or curly.children[0] is not node or not curly.parent:
-        return False
-    holder, given = curly.parent, len(curly.children) - 1
-    if given > kept or has <= had:
-        return given > kept
-    outer = holder.parent
-    is_supertype = outer is not None and outer.kind in ("struct", "abstract")
-    is_field = holder.kind == "::" and outer and outer.parent and outer.parent.kind == "struct"
-    # `Vector{A{T}}` holds no `A{T, X}`, unlike a tuple, a union, or a plain `Vector` beside it.
-    is_invariant = holder.kind == "curly" and holder.children[0].name not in ("Tuple", "Union")
-    if is_invariant and outer and outer.kind == "curly" and outer.children[0].name == "Union":
-        is_invariant = all(each.text != holder.children[0].text for each in outer.children)
-    return is_supertype or (given == had and bool(is_field or is_invariant))
-
-
-def _is_by_export(_: Node, meaning: Meaning) -> bool:
-    is_imported = any(each.module.name[0] != meaning.name[0] for each in meaning.imports)
-    return meaning.is_exported and not is_imported
-
-
-def _calls(method: Method | None, node: Node, _: Meaning) -> bool:
-    if method is None:
-        return True
-    call = call_of(node)
-    return call is not None and ((count := passed(call)[0]) is None or method.takes(count))
-
-
-def _breaks(was: set[Method], now: set[Method], new: Surface, node: Node, _: Meaning) -> bool:
-    """Whether a call, or a method that the dependent adds, fitted a signature that is gone."""
-    if not (call := call_of(node)) or call.kind == "curly":
-        return False
-    fates = _fates(was, now, call, new)
-    if fates and all(fates.values()):
-        return True
-    # Types are not known. Where some of the methods that it could be calling are still there,
-    # it is listed only for one that went without a warning, and that nothing took the place of.
-    replaced = {each.names for each in now - was}
-    return any(
-        is_lost and not old.is_deprecated and old.names not in replaced
-        for old, is_lost in fates.items()
-    )
-
-
-def _fates(was: set[Method], now: set[Method], call: Node, new: Surface) -> dict[Method, bool]:
-    """Of each old method that could take the call, whether it is lost to it."""
-    count, keywords = passed(call)
-    if definition_of(call):
-        own = Method.of(call)
-        count, keywords = len(own.types), own.keywords & {k for each in was for k in each.keywords}
-    elif count and call.children[-1].kind == "do" and any(each.passes_on for each in was):
-        count -= 1
-        was, now = ({each for each in side if not each.passes_on} for side in (was, now))
-
-    def sizes(old: Method) -> list[int]:
-        possible = range(old.required, len(old.types) + 1) if count is None else [count]
-        return [size for size in possible if old.takes(size) and old.accepts(keywords)]
-
-    return {
-        old: not all(
-            any(
-                method.covers(old, size, new.is_subtype)
-                and method.accepts(keywords)
-                and method.required_keywords <= keywords | old.required_keywords
-                for method in now
-                # A struct's own constructor takes any type, but does not stand in for another.
-                if method == old or not (method.is_implicit and method in was)
-            )
-            for size in sizes(old)
-        )
-        for old in was
-        if sizes(old)
-    }
-
-
-def field_reads(lost: tuple[str, ...], node: Node) -> list[Node]:
-    """Where a function that declares a parameter of this type reads a lost field from it."""
-    declaration = node.parent.parent if node.parent and node.parent.kind == "curly" else node.parent
-    if not declaration or declaration.kind != "::" or not declaration.children[0].name:
-        return []
-    function = next((up for up in declaration.ancestors() if signature(up)), None)
-    variable = declaration.children[0].name
-    return [
-        leaf.parent
-        for field in lost
-        for leaf in (function.named(field) if function else ())
-        if leaf.parent and leaf.parent.dotted == (variable, field)
-    ]
