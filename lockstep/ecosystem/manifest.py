@@ -1,6 +1,7 @@
 """The manifest: what maintainers intend for their ecosystem."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -24,10 +25,23 @@ def _checked(parse: Any) -> AfterValidator:
     return AfterValidator(lambda text: (parse(text), text)[1])
 
 
+def _julia_option(text: str) -> str:
+    if not re.fullmatch(r"--?\w\S*|--[\w-]+=.*", text):
+        raise ValueError(
+            f"{text!r} is not one option of Julia. List each by itself, as in [-O1, --threads=2]."
+        )
+    if text.partition("=")[0] == "--project":
+        raise ValueError("lockstep makes the project that a job runs in. See a suite's `project`.")
+    return text
+
+
 VersionText = Annotated[Text, _checked(Version.parse)]
 CompatText = Annotated[Text, _checked(Compat.parse)]
 PackageName = Annotated[str, AfterValidator(lambda name: name.removesuffix(".jl"))]
 PackageNames = Annotated[tuple[PackageName, ...], yamlfile.OneOrMore]
+JuliaArgs = Annotated[
+    tuple[Annotated[Text, AfterValidator(_julia_option)], ...], yamlfile.OneOrMore
+]
 Accepted = Annotated[tuple[Annotated[str, AfterValidator(acceptable)], ...], yamlfile.OneOrMore]
 
 
@@ -39,6 +53,7 @@ class Suite(Section):
     packages: PackageNames = ()
     project: str | None = None
     julia: Texts = ()
+    julia_args: JuliaArgs | None = None  # None: the top level's
     runner: str = "local"
     device: Literal["nvidia", "amd", "intel", "apple"] | None = None
     probe: str | None = None
@@ -132,6 +147,7 @@ class Manifest(Section):
     name: Text = "ecosystem"
     registries: Texts | None = None
     julia: Texts = ()
+    julia_args: JuliaArgs = ()
     ignore: Texts = ("/docs/", "*.md")
     accept: Accepted = ()
     repos: dict[Text, Annotated[Repo, BeforeValidator(_url_alone)]] = Field(

@@ -33,10 +33,19 @@ class Depots:
     registries: Sequence[Path] = ()
 
     @classmethod
-    def make(cls, scratch: Path, registries: Sequence[str], env: Mapping[str, str | None]) -> Self:
-        """A package may read `env` as it is precompiled, so each has compiled code of its own."""
+    def make(
+        cls,
+        scratch: Path,
+        registries: Sequence[str],
+        env: Mapping[str, str | None],
+        julia_args: Sequence[str] = (),
+    ) -> Self:
+        """A package may read `env` and `julia_args` as it is precompiled, so each choice of them
+        has compiled code of its own."""
         root = (paths.cache() / "depot").resolve()
-        settings = hashlib.sha256(ascii(sorted(env.items())).encode()).hexdigest()[:12]
+        settings = hashlib.sha256(ascii([*sorted(env.items()), *julia_args]).encode()).hexdigest()[
+            :12
+        ]
         folders = [each.resolve() for each in Registries.open(registries).folders()]
         depots = cls(scratch, root / "shared", root / f"compiled-{settings}", folders)
         files.write(depots.own / "config/startup.jl", (SCRIPTS / "startup.jl").read_bytes())

@@ -79,6 +79,8 @@ class Task(Document):
 
     script: str | None = None
     args: tuple[str, ...] = ()
+    # Left out when empty, so that a job with none has the key that earlier releases gave it.
+    julia_args: tuple[str, ...] = Field((), exclude_if=lambda args: not args)
     setup: str | None = None  # Julia code, run first and in a process of its own
     env: dict[str, str | None] = {}  # None unsets
     preferences: dict[str, dict[str, JsonValue]] = {}

@@ -24,9 +24,6 @@ from lockstep.job.sources import PackageOnDisk, checked_out
 from lockstep.julia.toolchain import Julia, find_julia
 from lockstep.julia.version import Version
 
-# The tests and all that runs before them get this, so that they share compiled code. Pkg.test sets
-# it by itself only up to Julia 1.12.
-_CHECK_BOUNDS = "--check-bounds=yes"
 _CHILD_HOOK = '${LOCKSTEP_CHILD_HOOK:+"--load=$LOCKSTEP_CHILD_HOOK"}'
 _NOT_INHERITED = (
     *("JULIA_PROJECT", "JULIA_BINDIR", "JULIA_PKG_OFFLINE", "JULIA_TEST_FAILFAST"),
@@ -101,10 +98,8 @@ class Workspace:
 
     def observe(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
         write_hooks(folder, list(self.packages), under_pkg=False)
-        flags = [f"--load={folder / 'suite.jl'}"]
-        if self.task.script is None:
-            flags.append(_CHECK_BOUNDS)
-        return self.run(folder, [*flags, *args], **env)
+        flags = _test_flags(self.task) if self.task.script is None else []
+        return self.run(folder, [f"--load={folder / 'suite.jl'}", *flags, *args], **env)
 
     def run(self, folder: Path, args: Sequence[str | Path], **env: str) -> Run:
         return self._start(folder, args, env, is_confined=self.task.sandbox)
@@ -120,10 +115,10 @@ class Workspace:
     def _start(
         self, folder: Path, args: Sequence[str | Path], env: Mapping[str, str], *, is_confined: bool
     ) -> Run:
-        project = f"--project={self.scratch / 'project'}"
+        flags = ["--startup-file=no", "--color=no", *self.task.julia_args]
         with process.Log(folder / "output.txt", echo=self.log.write) as log:
             code = (self.sandbox.run if is_confined else process.run)(
-                [self.julia.executable, "--startup-file=no", "--color=no", project, *args],
+                [self.julia.executable, *flags, f"--project={self.scratch / 'project'}", *args],
                 cwd=self.subject.folder,
                 env={**self._variables(is_confined), **env},
                 timeout=self.deadline - time.monotonic(),
@@ -158,7 +153,7 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
             (scratch / folder).mkdir()
         # What a suite gets as `julia`: the job's own, and observed like the suite.
         _write_launcher(scratch / "bin/julia", [julia.executable], _CHILD_HOOK)
-        depots = Depots.make(scratch, environment.registries, task.env)
+        depots = Depots.make(scratch, environment.registries, task.env, task.julia_args)
         with checked_out(environment, task) as sources:
             bumped = [sources[uuid] for uuid in environment.watched if uuid in sources]
             artifacts.supply({each.package.name: each.folder for each in bumped}, depots.shared)
@@ -168,6 +163,12 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
             yield workspace
             if not task.sandbox:  # a stranger's tests could have put anything into those files
                 depots.hand_on(s.package.name for s in sources.values() if not s.is_as_checked_out)
+
+
+def _test_flags(task: Task) -> list[str]:
+    """The tests and all that runs before them get these, so that they share compiled code. Pkg.test
+    checks bounds by itself only up to Julia 1.12. Where two options disagree, the later one wins."""
+    return ["--check-bounds=yes", *task.julia_args]
 
 
 def _write_launcher(path: Path, command: Sequence[str | Path], shell_words: str = "") -> None:
@@ -205,7 +206,7 @@ def _write_project(workspace: Workspace) -> None:
         "download_depot": str(workspace.depots.download),
         "lock": str(workspace.depots.shared / "install.lock"),
         "user_home": str(Path.home()),
-        "flags": [_CHECK_BOUNDS],
+        "flags": _test_flags(task),
         "args": list(task.args),
         "coverage": task.coverage and f"@{workspace.subject.root}",
     }

@@ -61,6 +61,7 @@ class Cell:
         return Task(
             script=suite.script,
             args=suite.args,
+            julia_args=manifest.julia_args if suite.julia_args is None else suite.julia_args,
             setup=suite.setup,
             env=suite.env,
             preferences=suite.preferences,

@@ -7,7 +7,7 @@ import psutil
 
 from lockstep.job import worker
 from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
-from tests.support.world import git, uuid_of
+from tests.support.world import INTERPRETED, git, uuid_of
 
 
 def checkout(world, name):
@@ -41,6 +41,7 @@ def environment(world, subject, *, developed=(), pinned=(), needed=None, julia="
 
 
 def job_of(environment, baseline=None, **task):
+    task.setdefault("julia_args", INTERPRETED)
     key = hashlib.sha256(repr((environment, task)).encode()).hexdigest()[:16]
     return Job(key=key, label="toy", environment=environment, baseline=baseline, task=Task(**task))
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import tomlkit
 import yaml
 
+# On packages this small, compiling would take three quarters of a job's time.
+INTERPRETED = ["--compile=min", "-O0"]
 STDLIBS = {
     "Artifacts": "56f22d72-fd6d-98f1-02f0-08ddc0907c33",
     "Test": "8dfed614-e22c-5e08-85e1-65c5234f0b40",
@@ -90,6 +92,7 @@ class World:
         self.root = root
         self.registry = root / "registry"
         self.manifest = {"name": "toy", "registries": ["registry"], "julia": ["1.12"], "repos": {}}
+        self.manifest["julia_args"] = INTERPRETED
         index = f'name = "Toy"\nuuid = "{uuid_of("Toy")}"\n\n[packages]\n'
         write(self.registry, {"Registry.toml": index})
 
