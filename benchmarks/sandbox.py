@@ -17,7 +17,8 @@ def measure():
         world.add("App", deps={"Base1": "1"}, tests="sleep(30)\n@test App.Base1.one() == 1")
 
         def seconds(sandbox):
-            job = job_of(environment(world, "App", developed=["Base1"]), sandbox=sandbox)
+            installed = environment(world, "App", developed=["Base1"])
+            job = job_of(installed, sandbox=sandbox, julia_args=())
             result = worker.run(job, folder / "log.txt")
             assert result.is_clean, result
             return result.seconds

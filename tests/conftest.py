@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from lockstep.host import paths
-from tests.support.world import World
+from tests.support.world import INTERPRETED, World
 
 pytest_plugins = [
     "tests.support.fixtures",
@@ -50,5 +50,8 @@ def shared():
 
 
 @pytest.fixture
-def world(tmp_path):
-    return World(tmp_path / "wörld one")
+def world(tmp_path, request):
+    made = World(tmp_path / "wörld one")
+    if request.node.get_closest_marker("julia"):
+        made.manifest["julia_args"] = INTERPRETED
+    return made

@@ -166,8 +166,8 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
 
 
 def _test_flags(task: Task) -> list[str]:
-    """The tests and all that runs before them get these, so that they share compiled code. Pkg.test
-    checks bounds by itself only up to Julia 1.12. Where two options disagree, the later one wins."""
+    """The tests and all that runs before them get these, so that they share compiled code.
+    Pkg.test checks bounds by itself only up to Julia 1.12. Of two such options, the later wins."""
     return ["--check-bounds=yes", *task.julia_args]
 
 

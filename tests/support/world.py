@@ -92,7 +92,6 @@ class World:
         self.root = root
         self.registry = root / "registry"
         self.manifest = {"name": "toy", "registries": ["registry"], "julia": ["1.12"], "repos": {}}
-        self.manifest["julia_args"] = INTERPRETED
         index = f'name = "Toy"\nuuid = "{uuid_of("Toy")}"\n\n[packages]\n'
         write(self.registry, {"Registry.toml": index})
 
