@@ -3,7 +3,7 @@
 from lockstep.job.document import Extension, Failure, Result
 from lockstep.job.events import SCRIPTS
 from lockstep.job.evidence.evidence import Evidence, broken_extension
-from lockstep.job.sources import PackageOnDisk
+from lockstep.job.install.sources import PackageOnDisk
 from lockstep.job.workspace import Workspace
 
 

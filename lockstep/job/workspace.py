@@ -17,10 +17,11 @@ import tomlkit
 from lockstep.host import files, process, sandbox
 from lockstep.host.sandbox import Sandbox
 from lockstep.job import artifacts
-from lockstep.job.depot import Depots
 from lockstep.job.document import Environment, Task
 from lockstep.job.events import SCRIPTS, Events, plain, read_events, write_hooks
-from lockstep.job.sources import PackageOnDisk, checked_out
+from lockstep.job.install.depot import Depots
+from lockstep.job.install.pkg_image import PkgImage
+from lockstep.job.install.sources import PackageOnDisk, checked_out
 from lockstep.julia.toolchain import Julia, find_julia
 from lockstep.julia.version import Version
 
@@ -82,11 +83,20 @@ class Workspace:
             return self.pkg(*steps[1:]) if downloaded.exit_code == 0 else downloaded
         folder = self.new_folder()
         write_hooks(folder, list(self.packages), under_pkg=True)
-        args: list[str | Path] = [SCRIPTS / "pkg.jl", self.scratch / "plan.toml", folder, *steps]
-        # Nobody's code has run yet, so this is Pkg alone. It needs the network.
-        return self._start(
-            folder, args, {}, is_confined=self.task.sandbox and steps[0] != "download"
-        )
+        # The task's own options may tell Julia to compile nothing, or to compile it differently.
+        image = None if self.task.julia_args else PkgImage.of(self.julia, self.depots)
+        loaded = image.folder if image and image.is_recorded else ""
+        args: list[str | Path] = [SCRIPTS / "pkg.jl", loaded, self.scratch / "plan.toml"]
+        args += [folder, *steps]
+        if self.task.sandbox:
+            # To download is Pkg's work alone, before anybody's code has run. It needs the network.
+            return self._start(folder, args, {}, is_confined=steps[0] != "download")
+        if loaded or not image or "test" not in steps:
+            return self.run(folder, args)
+        run = self.run(folder, [f"--trace-compile={folder / 'traced.jl'}", *args])
+        if run.exit_code == 0:
+            image.record(folder / "traced.jl")
+        return run
 
     def script(
         self, code: str, args: Sequence[str] = (), *, covered: bool = False, **env: str

@@ -20,7 +20,7 @@ from lockstep.ecosystem.manifest import Repo, Suite
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import LockstepError, Unavailable
 from lockstep.job.document import Pinned
-from lockstep.job.releases import fetch_release
+from lockstep.job.install.releases import fetch_release
 from lockstep.judge.finding import Finding
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import make_plan

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from lockstep.host import paths
-from lockstep.job.depot import Depots
+from lockstep.job.install.depot import Depots
 from tests.support.jobs import environment, job_of, run
 from tests.support.world import write
 

@@ -5,7 +5,7 @@ import pytest
 
 from lockstep.errors import Unavailable
 from lockstep.job.document import Task
-from lockstep.job.sources import checked_out
+from lockstep.job.install.sources import checked_out
 from tests.support.jobs import checkout, environment
 from tests.support.world import package, project, uuid_of
 

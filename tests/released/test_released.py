@@ -9,7 +9,7 @@ import pytest
 from lockstep import Compat, Version
 from lockstep.host import sandbox
 from lockstep.job.document import Task
-from lockstep.job.sources import checked_out
+from lockstep.job.install.sources import checked_out
 from lockstep.released import run as released_run
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, propose

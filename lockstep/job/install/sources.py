@@ -12,10 +12,10 @@ import tomlkit
 from lockstep.errors import BadInput, Unavailable
 from lockstep.forge.git import Store
 from lockstep.host import files
-from lockstep.job import pool
-from lockstep.job.checkout import add_git, add_submodules
 from lockstep.job.document import Checkout, Developed, Environment, Task
-from lockstep.job.releases import fetch_release
+from lockstep.job.install import pool
+from lockstep.job.install.checkout import add_git, add_submodules
+from lockstep.job.install.releases import fetch_release
 from lockstep.julia.lockfile import is_lockfile
 from lockstep.julia.project import FILE_NAMES, Project, parse_project, project_files, workspace_of
 
