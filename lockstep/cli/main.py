@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become text and exit codes."""
 
+import gc
 import logging
 import os
 import signal
@@ -81,6 +82,7 @@ def lockstep(context: click.Context) -> None:
 
 
 def prepare_process() -> None:
+    gc.set_threshold(50_000)  # at Python's 700, collecting takes a quarter of a short command
     progress = logging.getLogger("lockstep")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)

@@ -122,7 +122,7 @@ def _candidates(wanted: str, channel: Channel) -> Iterator[Julia | None]:
         folders = f"julia-{dotted(channel.numbers[:2])}*"
     for prefix in sorted(_toolchains().glob(folders)):
         if conda.is_installed(prefix):
-            yield _ask(str(prefix / "bin/julia"))
+            yield _own(prefix / "bin/julia")
 
 
 def _from_juliaup(channel: str) -> Julia | None:
@@ -213,6 +213,15 @@ def _toolchains() -> Path:
 def _ask(program: str, *channel: str) -> Julia | None:
     path = shutil.which(program)
     return _describe(path, *channel) if path else None
+
+
+@functools.cache
+def _own(executable: Path) -> Julia | None:
+    """One that lockstep installed is no launcher, so it need not start up to say where it is."""
+    with suppress(OSError, ValueError):
+        done = subprocess.run([executable, "--version"], capture_output=True, text=True)
+        return Julia(executable, Version.parse(done.stdout.removeprefix("julia version").strip()))
+    return None
 
 
 @functools.cache

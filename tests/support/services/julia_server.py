@@ -64,7 +64,9 @@ def tarball(files):
 
 
 def _build(version, triplet):
-    julia = f"#!/bin/sh\nprintf '{version}\\n%s' \"$0\"\n"
+    julia = f"""#!/bin/sh
+        [ "$1" = --version ] && echo julia version {version} || printf '{version}\\n%s' "$0"
+    """
     return tarball({f"julia-{version}/bin/julia": julia, f"julia-{version}/triplet": triplet})
 
 
