@@ -26,7 +26,7 @@ def _checked(parse: Any) -> AfterValidator:
 
 
 def _julia_option(text: str) -> str:
-    if not re.fullmatch(r"--?\w\S*|--[\w-]+=.*", text):
+    if not re.fullmatch(r"--?\w\S*", text):
         raise ValueError(
             f"{text!r} is not one option of Julia. List each by itself, as in [-O1, --threads=2]."
         )
