@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from lockstep.host import paths
-from tests.support.world import INTERPRETED, World
+from tests.support.world import FROM_SOURCE, INTERPRETED, World
 
 pytest_plugins = [
     "tests.support.fixtures",
@@ -52,6 +52,8 @@ def shared():
 @pytest.fixture
 def world(tmp_path, request):
     made = World(tmp_path / "wörld one")
-    if request.node.get_closest_marker("julia"):
-        made.manifest["julia_args"] = INTERPRETED
+    if marker := request.node.get_closest_marker("julia"):
+        made.manifest["julia_args"] = (
+            INTERPRETED if marker.kwargs.get("precompiles", True) else FROM_SOURCE
+        )
     return made

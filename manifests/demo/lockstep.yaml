@@ -1,7 +1,7 @@
 name: demo
 registries: [registry]
 julia: ["1.12"]
-julia_args: [--compile=min, -O0]  # these packages are quicker to interpret than to compile
+julia_args: [--compile=min, --compiled-modules=existing]  # toys run sooner uncompiled
 control: control.git        # holds the journal, so that this folder is all the state there is
 
 # To keep the demo short, the back-ends run only their kernels. Add `test: {}` for Pkg.test too.

@@ -1,7 +1,7 @@
 name: tutorial
 registries: [registry]
 julia: ["1.12"]
-julia_args: [--compile=min, -O0]  # these packages are quicker to interpret than to compile
+julia_args: [--compile=min, --compiled-modules=existing]  # toys run sooner uncompiled
 control: control.git
 repos:
   Shapes.jl: repos/Shapes.jl

@@ -325,7 +325,7 @@ def test_an_interrupted_pass_is_finished_by_the_next(scene, write, landed):
     scene.assert_quiet()
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_passes_that_race_make_one_comment_and_send_each_job_once(scene, monkeypatch):
     scene.go_remote(monkeypatch)
     pull, manifest = scene.propose(), scene.world.save()

@@ -114,7 +114,7 @@ def actions(github, world, wheel, tmp_path):
     return Actions(github, world, wheel, tmp_path)
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_a_pull_request_is_answered_with_no_secret_at_all(actions, github):
     base = actions.base
     actions.control_from(base)
@@ -148,7 +148,7 @@ def test_a_pull_request_is_answered_with_no_secret_at_all(actions, github):
     assert [each for each in pull.comments if each.author.endswith("[bot]")] == [answer]
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_the_schedule_takes_a_release_to_a_green_main(actions, github):
     control, repo = github.create("control"), actions.mid
     actions.control_from(control)

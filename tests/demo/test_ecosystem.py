@@ -36,7 +36,8 @@ def run_julia(toys, code, version="1.12"):
         "JULIA_LOAD_PATH": f"{packages}:@stdlib",
         "JULIA_DEPOT_PATH": ":".join(map(str, [toys.folder / "depot", *julia.bundled_depots])),
     }
-    subprocess.run([julia.executable, "-e", code], env=os.environ | env, check=True)
+    options = read_manifest(toys.folder / "lockstep.yaml").julia_args if version == "1.12" else ()
+    subprocess.run([julia.executable, *options, "-e", code], env=os.environ | env, check=True)
     return julia
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lockstep.ecosystem.manifest import manifest_path, read_manifest
 from lockstep.host import paths
+from tests.differential.interpreter import interpreting_julia
 from tests.support import jlls
 from tests.support.tools import debian_program, require_sandbox
 from tests.support.world import git, package, write
@@ -51,6 +52,9 @@ class Stage:
         (self.home / "bin/buildkite-agent").chmod(0o755)
         (self.home / "bin/lockstep").symlink_to(Path(sys.executable).with_name("lockstep"))
 
+    def _interpret_without_our_manifest(self):
+        (self.home / "bin/julia").symlink_to(interpreting_julia("1.12").executable)
+
     def type(self, line, folder):
         for address, stand_in in self.stand_ins.items():
             line = line.replace(address, stand_in)
@@ -70,6 +74,7 @@ class Stage:
 
     def mirror_juliagpu(self):
         """git finds each repository of the shipped manifest here."""
+        self._interpret_without_our_manifest()
         urls = {n: each.url for n, each in read_manifest(manifest_path("juliagpu")).repos.items()}
         for name in urls:
             if not self.world.path(name).exists():
@@ -81,6 +86,7 @@ class Stage:
         debian_program("graphviz", "dot")
 
     def release_trees(self):
+        self._interpret_without_our_manifest()
         self.world.add("AbstractTrees", "0.3.0", member=False)
         self.world.add("LeftChildRightSiblingTrees", deps={"AbstractTrees": "0.3"}, member=False)
         self._release("AbstractTrees", "0.4.0")

@@ -156,7 +156,7 @@ def test_the_tours_hold_exactly_the_commands_that_are_shown():
     assert typed | {"lockstep demo"} == every_command_line()
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 @pytest.mark.parametrize("name", TOURS)
 def test_a_tour(name, world, github):
     stage = Stage(world, github)

@@ -227,7 +227,7 @@ def manifest(world, **more):
     return json.dumps(world.manifest | {"registries": [str(world.registry)], "repos": repos} | more)
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_buildkites_steps_run_to_a_verdict(pair, wheel, tmp_path, capfd):
     propose(pair)
     pair.commit("Base1.jl", {"lockstep.yaml": manifest(pair, install=wheel)}, branch="next")
@@ -261,7 +261,7 @@ def test_buildkites_steps_run_to_a_verdict(pair, wheel, tmp_path, capfd):
     assert "Mid.f(1) == 2" in capfd.readouterr().out
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 @pytest.mark.parametrize(("code", "jobs"), [(OLD, 2), (NEW, 3)], ids=["passes", "breaks"])
 def test_the_workflow_runs_to_a_verdict_under_act(
     pair, github, wheel, tmp_path, monkeypatch, code, jobs

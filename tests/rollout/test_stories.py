@@ -98,7 +98,7 @@ def test_an_unreleased_interface(hosted):
     assert not [each for each in hosted.github.requests if "Mid.jl" in each.path]
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_a_break_inside_the_bounds_with_real_julia(world, github):
     hosted = Hosted(world, github)
     middle = hosted.pair()
@@ -114,7 +114,7 @@ def test_a_break_inside_the_bounds_with_real_julia(world, github):
     assert hosted.run() == {"Mid": "confirmed"} and hosted.last["done"]
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_pkg_installs_what_is_pinned_from_a_subdirectory_or_as_a_weak_dependency(hosted, tmp_path):
     world = hosted.world
 

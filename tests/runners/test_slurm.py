@@ -29,7 +29,7 @@ def queue(states="all"):
     return [row.split() for row in subprocess.check_output(command, text=True).splitlines()]
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_a_killed_dispatcher_and_a_cancelled_job_change_no_verdict_and_repeat_no_job(world, slurm):
     world.add("Base1", code="value() = 1")
     user(world, "App", "@test B.value() == 1")

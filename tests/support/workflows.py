@@ -37,12 +37,22 @@ ACTIONS = {
         'if [ -e "$path" ]; then mkdir "$ARTIFACTS/$name" && cp -r "$path" "$ARTIFACTS/$name"; fi',
     ),
 }
-# Its new environments use our pip, since putting one into each takes seconds.
+# Making an environment takes seconds, so each `pip install` line is carried out once in a test.
 PYTHON = f"""#!/bin/sh
 [ "$1 $2" = "-m venv" ] || exec {sys.executable} "$@"
-{sys.executable} -m venv --without-pip "$3"
-echo "exec {sys.executable} -m pip --python $3/bin/python"' "$@"' > "$3/bin/pip"
+mkdir -p "$3/bin"
+once=$(dirname "$0")/install-once
+printf '#!/bin/sh\\nexec flock "%s" "%s" "$(dirname "$0")" "$@"' "$0" "$once" > "$3/bin/pip"
 chmod +x "$3/bin/pip"
+"""
+INSTALL_ONCE = f"""#!/bin/sh -e
+bin=$1 && shift
+kept=$0-$(echo "$@" | cksum | tr ' ' -)
+if [ ! -e "$kept/bin/lockstep" ]; then
+    {sys.executable} -m venv --without-pip "$kept"
+    {sys.executable} -m pip --python "$kept/bin/python" "$@"
+fi
+ln -s "$kept/bin/lockstep" "$bin"
 """
 
 
@@ -62,8 +72,9 @@ def build_wheel(folder):
 
 
 def borrowing_pip(folder, env):
-    write(folder, {"python3": PYTHON})
-    (folder / "python3").chmod(0o755)
+    for name, script in {"python3": PYTHON, "install-once": INSTALL_ONCE}.items():
+        write(folder, {name: script})
+        (folder / name).chmod(0o755)
     return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}"}
 
 

@@ -13,6 +13,7 @@ import yaml
 
 # On packages this small, compiling would take three quarters of a job's time.
 INTERPRETED = ["--compile=min", "-O0"]
+FROM_SOURCE = [*INTERPRETED, "--compiled-modules=existing"]  # Julia 1.10 lacks this
 STDLIBS = {
     "Artifacts": "56f22d72-fd6d-98f1-02f0-08ddc0907c33",
     "Test": "8dfed614-e22c-5e08-85e1-65c5234f0b40",

@@ -55,7 +55,7 @@ def installs(world, tmp_path):
     return done.stdout
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_from_the_release_to_the_culprit_commit_to_a_green_main(world, github, tmp_path):
     repo, control = hosted(world, github)
 
