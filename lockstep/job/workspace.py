@@ -125,7 +125,7 @@ class Workspace:
     def _start(
         self, folder: Path, args: Sequence[str | Path], env: Mapping[str, str], *, is_confined: bool
     ) -> Run:
-        flags = ["--startup-file=no", "--color=no", *self.task.julia_args]
+        flags = ["--startup-file=no", "--color=no", *_options(self.task)]
         with process.Log(folder / "output.txt", echo=self.log.write) as log:
             code = (self.sandbox.run if is_confined else process.run)(
                 [self.julia.executable, *flags, f"--project={self.scratch / 'project'}", *args],
@@ -175,10 +175,15 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
                 depots.hand_on(s.package.name for s in sources.values() if not s.is_as_checked_out)
 
 
+def _options(task: Task) -> list[str]:
+    """Julia counts no line that it interprets, so coverage overrules `--compile`."""
+    return [each for each in task.julia_args if not (task.coverage and "--compile=" in each)]
+
+
 def _test_flags(task: Task) -> list[str]:
     """The tests and all that runs before them get these, so that they share compiled code.
     Pkg.test checks bounds by itself only up to Julia 1.12. Of two such options, the later wins."""
-    return ["--check-bounds=yes", *task.julia_args]
+    return ["--check-bounds=yes", *_options(task)]
 
 
 def _write_launcher(path: Path, command: Sequence[str | Path], shell_words: str = "") -> None:
