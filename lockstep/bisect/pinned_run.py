@@ -44,7 +44,7 @@ class Prober:
             if not (cell.launches or cell.suite.benchmarks or cell.suite.optional)
             and self.julia(cell) in cell.install_set.subject.project.bound("julia")
         ]
-        return {cell.pending().label: cell for cell in sorted(cells, key=lambda c: c.is_costly)}
+        return {cell.label: cell for cell in sorted(cells, key=lambda c: c.is_costly)}
 
     def julia(self, cell: Cell) -> Version:
         return self._jobs.julia(cell)
@@ -95,8 +95,8 @@ class Prober:
         task, runner = cell.task(self.session.manifest), cell.suite.runner
         if cell.lacks_probe(self.session.manifest):
             return Reading(reason=f"no-device. The manifest has no probe for {task.device}.")
-        job = self._jobs.job(f"{cell.pending().label}, {what}", task, runner, setup)
-        whole, jobs = JobRequest(job, runner), 1
+        job = self._jobs.job(f"{cell.label}, {what}", task, runner, setup)
+        whole, jobs = JobRequest(job, runner, cell=cell.label), 1
         if sought and cell.selects_files and (part := only_failed(whole, sought.failures)):
             reading, jobs = read(part.job, (yield from self._result_store.result(part))), 2
             if reading.against(sought) is Mark.BAD:

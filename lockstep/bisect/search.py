@@ -162,7 +162,7 @@ class Search:
         later = [str(p.release.version) for p in points[last:] if p.release]
         return Culprit(
             repo=self.cell.repo,
-            cell=self.cell.pending().label,
+            cell=self.cell.label,
             symptom=failure.reason,
             package=name,
             uuid=self.lineage.uuid,

@@ -15,7 +15,8 @@ from lockstep.plan.views.terminal import cycle_sentence, waves
 from lockstep.released import views as released
 from lockstep.render.markdown import bullets, code, folded, page, plain, sentence, table
 from lockstep.reverse_ci.outcome import Outcome
-from lockstep.reverse_ci.views import adapted, terminal
+from lockstep.reverse_ci.views import adapted
+from lockstep.reverse_ci.views.headline import headline as report_headline
 from lockstep.reverse_ci.views.markdown import (
     evidence_table,
     failure_sections,
@@ -48,7 +49,7 @@ def headline(answer: Answer) -> str:
         return _own_headline(answer)
     if answer.requests.cancelled and answer.is_unfinished:
         return _own_headline(answer) if answer.dependents else "Cancelled"
-    said = terminal.headline(answer.released, "released dependent")
+    said = report_headline(answer.released, "released dependent")
     return f"{_own_headline(answer)}. {said}" if answer.dependents else said
 
 
@@ -61,7 +62,7 @@ def _own_headline(answer: Answer) -> str:
         return "Could not be tested" if answer.errors else "No dependent to test"
     if not report:
         return f"Awaiting approval to test {total}"
-    said = terminal.headline(report)
+    said = report_headline(report)
     if answer.requests.cancelled and answer.is_unfinished:
         broken = sum(each.breaks for each in report.outcomes.values())
         said = "Cancelled" + f"; breaks at least {broken} of {total}" * bool(broken)
@@ -71,7 +72,6 @@ def _own_headline(answer: Answer) -> str:
         passing = sum(bool(each and each.passes) for each in outcomes)
         parts += [f"{passing} of {count(len(outcomes), 'lockstep PR')} passing"] * bool(outcomes)
     parts += [f"{len(answer.left_out)} more not tested"] * bool(answer.left_out)
-    parts += ["some could not be checked"] * bool(report.errors)
     return "; ".join(parts)
 
 

@@ -81,7 +81,7 @@ def _carry_out(review: Review, order: AuthorizedCommand) -> Mapping[str, object]
         case "retry":
             if not session.trusts(review.tested):
                 raise BadInput("Nothing has been approved, so nothing has run.")
-            review.set_aside_failures()
+            review.retry()
             return tested
         case "bisect" if pull.head_repo != pull.repo:
             raise BadInput(

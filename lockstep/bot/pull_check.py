@@ -25,7 +25,7 @@ from lockstep.rollout.observe.releases import last_releases
 from lockstep.rollout.sync import Sync, open_rollouts
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.scheduler.tasks import Pending, gather
+from lockstep.scheduler.tasks import Pending, gather, replay
 from lockstep.session.session import Session
 
 SKIP_TESTS = "[skip tests]"
@@ -107,10 +107,9 @@ class Review:
     def blank(self) -> Answer:
         return Answer(self.pull, self.tested.head_sha, self.requests, self.commands)
 
-    def set_aside_failures(self) -> None:
+    def retry(self) -> None:
         result_store = self._result_store()
-        next(_side_by_side(self._runs(result_store), self._released(result_store)), None)
-        result_store.set_aside_used()
+        result_store.retry(_side_by_side(self._runs(result_store), self._released(result_store)))
 
     def stop_jobs(self) -> None:
         result_store = ResultStore(self.session, journaled=True)
@@ -147,7 +146,7 @@ class Review:
                 known = replace(known, is_bisecting=False, bisection=found)
 
         if self.requests.cancelled:
-            next(work(), None)
+            replay(work())
             self.stop_jobs()
             return so_far()
         scheduler = Scheduler(session, result_store, owner=self.pull.url)

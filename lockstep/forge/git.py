@@ -114,12 +114,12 @@ class Store:
         if found := self._quick_refs(url):
             return found
         patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
-        listing = self._line(
+        listing = self.git(
             "ls-remote", "--symref", "--", url, *patterns, env=self._credentials(url)
         )
         targets, symbolic = {}, {}
-        for line in listing.splitlines():
-            target, ref = line.split("\t")
+        for line in listing.splitlines():  # as bytes, since a name may hold Unicode's line breaks
+            target, ref = line.decode(errors="replace").split("\t")
             if target.startswith("ref: "):
                 symbolic[ref] = target.removeprefix("ref: ")
             else:

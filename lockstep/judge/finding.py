@@ -54,7 +54,8 @@ class Finding:
     held_back: Literal["cheap check", "unasked", "skip", "budget"] | None = None
     baseline: Result | None = None
     candidate: Result | None = None
-    log: str = ""  # of the run that the verdict is about
+    job: str = ""  # the id of the run that the verdict is about, unless it is a pass
+    log: str = ""  # of that run
     reproduce: str = ""
     timings: tuple[Comparison, ...] = ()
     kernels: tuple[KernelChange, ...] = ()

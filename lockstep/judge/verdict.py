@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lockstep.english import first_few, listed
 from lockstep.errors import did_you_mean
 from lockstep.job.document import Failure, Job, Result
+from lockstep.judge.benchmarks import compare_timings
 from lockstep.judge.missing import missing_tests
 
 
@@ -135,6 +136,16 @@ def needs_baseline(job: Job, candidate: Result) -> bool:
         return False
     return bool(candidate.logged or candidate.extensions) or not (
         judge(job, None, candidate).verdict.passes
+    )
+
+
+def passed_at_once(runs: Sequence[Result]) -> bool:
+    """Of all the runs of one job. There is a second only where the first was in doubt."""
+    return len(runs) == 1 and all(
+        run.is_clean
+        and not (run.device and run.device.launches == 0)
+        and all(each.verdict != "slower" for each in compare_timings(run.timings))
+        for run in runs
     )
 
 

@@ -191,13 +191,13 @@ def _folder(number: int) -> Path:
 def _reproducible(report: Report, sent: Mapping[str, int]) -> Report:
     """The commands name the pipeline's artifacts, since the agent's cache is out of reach."""
 
-    def repaired(finding: Finding) -> Finding:
-        job = finding.candidate.job if finding.candidate and finding.reproduce else ""
+    def relocated(finding: Finding) -> Finding:
+        job = finding.job
         command = f"lockstep job run {STATE}/{sent[job]}/{job}.json" if job in sent else ""
         return replace(finding, reproduce=command)
 
     outcomes = {
-        name: replace(outcome, findings=tuple(map(repaired, outcome.findings)))
+        name: replace(outcome, findings=tuple(map(relocated, outcome.findings)))
         for name, outcome in report.outcomes.items()
     }
     return replace(report, outcomes=outcomes)

@@ -11,9 +11,11 @@ from lockstep.released import triage
 from lockstep.render.markdown import bullets, code, folded, plain, tables
 from lockstep.render.terminal import bold, dim
 from lockstep.reverse_ci.outcome import Report
-from lockstep.reverse_ci.views import terminal as usual
+from lockstep.reverse_ci.views import json_view
 from lockstep.reverse_ci.views.failures import first_error, notes
+from lockstep.reverse_ci.views.headline import headline
 from lockstep.reverse_ci.views.markdown import log_link
+from lockstep.reverse_ci.views.terminal import spending
 
 _USES_SHOWN = 3
 
@@ -34,7 +36,7 @@ def terminal(report: Report, caps: Mapping[str, str]) -> str:
     if caps:
         lines += ["", "Some that break admit the bump, so their users would get it."]
         lines += [f"`--caps DIR` writes a patch to {listed(caps)} that keeps it from them."]
-    lines += ["", f"{bold(usual.headline(report))}.", dim(usual.spending(report.spending))]
+    lines += ["", f"{bold(headline(report))}.", dim(spending(report.spending))]
     return "\n".join(lines).lstrip("\n")
 
 
@@ -89,7 +91,7 @@ def as_json(report: Report, caps: Mapping[str, str]) -> dict[str, Any]:
         for title, breaks in triage.causes(report)
     ]
     untested = [each.package for each in triage.others(report).get("untested", ())]
-    return usual.as_json(report) | {"causes": causes, "untested": untested, "caps": caps}
+    return json_view.as_json(report) | {"causes": causes, "untested": untested, "caps": caps}
 
 
 def html(report: Report, caps: Mapping[str, str]) -> str:
@@ -98,7 +100,7 @@ def html(report: Report, caps: Mapping[str, str]) -> str:
     )
     return templates.get_template("page.html").render(
         title=report.plan.title,
-        headline=usual.headline(report),
+        headline=headline(report),
         causes=triage.causes(report),
         others=triage.others(report),
         caps=caps,

@@ -85,16 +85,15 @@ class Comparer:
         before = self._wanted(cell, "baseline", baseline) if baseline else None
         if arrangement.is_merged:
             candidate = replace(candidate, identity=candidate.identity | {"merged": True})
-        after = self._wanted(
-            cell, "adapted" if arrangement.adapted else "candidate", candidate, baseline
-        )
+        side = "adapted" if arrangement.adapted else "candidate"
+        after = self._wanted(cell, side, candidate, baseline)
         may_spare = arrangement.spares_baseline and not cell.suite.targets
         if may_spare:
             result = yield from self._result_store.result(after)
             passes_alone = judge(after.job, None, result).verdict.passes
             before = None if passes_alone and not result.logged else before
         if cell.launches:
-            finding = yield from self._launch(cell, before, after)
+            finding = yield from self._launch(cell, before, after, side)
         else:
             edits = Edits(arrangement.adapted.get(cell.repo, b""))
             finding = yield from Pair(
@@ -126,7 +125,7 @@ class Comparer:
             return False
         sides = self._wanted(cell, "baseline", baseline), self._wanted(cell, "old upstream", old)
         if cell.launches:
-            launched = yield from self._launch(cell, *sides)
+            launched = yield from self._launch(cell, *sides, "old upstream")
             return launched.passes or launched.verdict is Verdict.ALREADY_RED
         before, after = yield from gather(map(self._result_store.result, sides))
         main = self._session.ecosystem.repos[cell.repo]
@@ -193,20 +192,23 @@ class Comparer:
         self, cell: Cell, side: str, setup: Setup, baseline: Setup | None = None
     ) -> JobRequest:
         task, runner = cell.task(self._session.manifest), cell.suite.runner
-        label = f"{replace(cell, launches=False).pending().label}, {side}"
-        job = self._jobs.job(label, task, runner, setup, baseline if task.benchmarks else None)
-        return JobRequest(job, runner, is_baseline=side == "baseline")
+        label = replace(cell, launches=False).label
+        both = baseline if task.benchmarks else None
+        job = self._jobs.job(f"{label}, {side}", task, runner, setup, both)
+        return JobRequest(job, runner, is_baseline=side == "baseline", cell=label)
 
-    def _launch(self, cell: Cell, before: JobRequest | None, after: JobRequest) -> Pending[Finding]:
+    def _launch(
+        self, cell: Cell, before: JobRequest | None, after: JobRequest, side: str
+    ) -> Pending[Finding]:
         finding, runner = cell.pending(), cell.suite.launch_on or cell.suite.runner
 
         def launch(compiling: JobRequest | None) -> Pending[JobRequest | None]:
             compiled = (yield from self._result_store.result(compiling)) if compiling else None
             if not (compiling and compiled and (kernels := launchable(compiled.kernels))):
                 return None
-            label = f"{finding.label}, {compiling.job.label.rpartition(', ')[2]}"
+            label = f"{finding.label}, {'baseline' if compiling.is_baseline else side}"
             job = self._jobs.launch(label, cell.suite.timeout, runner, kernels)
-            return JobRequest(job, runner, compiling.is_baseline)
+            return JobRequest(job, runner, compiling.is_baseline, cell.label)
 
         old, new = yield from gather([launch(before), launch(after)])
         compiled = judge(after.job, None, (yield from self._result_store.result(after)))
@@ -264,6 +266,6 @@ def _qualified(
         return replace(finding, verdict=Verdict.NEEDS_BUMP)
     if waits := setup.install_set.awaited:
         reason = f"It needs a release of {', '.join(str(each.project.name) for each in waits)}."
-        reason += f" {finding.reason}" * finding.uncompared
+        reason = f"{reason} {finding.reason}".strip()
         return replace(finding, verdict=Verdict.NEEDS_BUMP, reason=reason)
     return finding

@@ -40,7 +40,7 @@ def forecast(plan: Plan) -> list[Load]:
         elif not suite.benchmarks:  # which time both sides in one job
             load.baselines += 1
         args = () if cell.launches else suite.args
-        if (seconds := last_seconds(cell.pending().label, args, manifest.runner(name))) is not None:
+        if (seconds := last_seconds(cell.label, args, manifest.runner(name))) is not None:
             load.timed += 1
             load.minutes += seconds / 60
     return [loads[name] for name in sorted(loads)]

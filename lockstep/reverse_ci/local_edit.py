@@ -17,7 +17,8 @@ from lockstep.ecosystem.graph import Graph
 from lockstep.ecosystem.manifest import Manifest
 from lockstep.ecosystem.repository import Repository, read_repository
 from lockstep.ecosystem.unreleased import working_tree
-from lockstep.errors import BadInput, did_you_mean
+from lockstep.english import listed
+from lockstep.errors import BadInput, Unavailable, did_you_mean
 from lockstep.forge.address import locate
 from lockstep.forge.git import Store
 from lockstep.host import files
@@ -98,6 +99,11 @@ def write_tree(store: Store, folder: Path, old: str, new: str) -> None:
         for path in before.keys() & after.keys()
         if before[path] != after[path] and before[path][:3] == after[path][:3] == _REGULAR_FILE
     ]
+    # Adapting can take minutes, and these files are about to be replaced whole.
+    now = store.listing(store.with_folder(old, folder))
+    if touched := [path for path in sorted(edited) if now.get(path) != before[path]]:
+        problem = f"{listed(touched)} changed while lockstep was working, so it wrote nothing."
+        raise Unavailable(problem, "Run again.")
     if edited:
         # Checked out, so that they have the line endings that .gitattributes asks for.
         with tempfile.TemporaryDirectory(prefix="lockstep-") as scratch:

@@ -36,6 +36,10 @@ class Cell:
         return str(self.install_set.subject.project.uuid)
 
     @property
+    def label(self) -> str:
+        return self.pending().label
+
+    @property
     def on_gpu(self) -> bool:
         return self.launches or bool(self.suite.device and not self.suite.targets)
 

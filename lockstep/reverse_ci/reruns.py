@@ -80,6 +80,7 @@ class Pair:
             uncompared=is_uncompared,
             baseline=baseline,
             candidate=candidate,
+            job=shown[1].job if is_news else "",
             log=shown[1].log if is_news else "",
             reproduce=reproduce_command(*shown) if is_news else "",
         )

@@ -32,7 +32,7 @@ class ActionsRunner:
         self._titles: dict[str, str] = {}  # of the runs listed so far, by URL
         self._takes_cache = True
 
-    def submit(self, job: Job) -> str:
+    def submit(self, job: Job, *, is_baseline: bool = False) -> str:
         inputs = {
             "id": job.id,
             "job": job.packed(),
@@ -44,7 +44,8 @@ class ActionsRunner:
             inputs["sandbox"] = "true"
         if self._takes_cache:
             inputs["cache"] = shipping.cache_name(job, self._settings)
-            inputs["trusted"] = "true" * shipping.may_write_cache(job)
+            # What needs the sandbox is a stranger's code, merged or not.
+            inputs["trusted"] = "true" * (is_baseline and not job.task.sandbox)
         shipping.check_size(job, len(json.dumps(inputs)), INPUT_CHARACTERS, "GitHub Actions")
         body = {"ref": self._default_branch, "inputs": inputs, "return_run_details": True}
         try:
@@ -52,7 +53,7 @@ class ActionsRunner:
         except Refused as error:
             if error.status == 422 and self._takes_cache:  # an older copy, and it started no run
                 self._takes_cache = False
-                return self.submit(job)
+                return self.submit(job, is_baseline=is_baseline)
             raise self._explained(error) from error
         return str(reply.json["html_url"]) if reply.text else self._once_listed(job)
 

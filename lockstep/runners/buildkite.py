@@ -93,7 +93,7 @@ class BuildkiteRunner:
             f"/v2/organizations/{settings.organization}/pipelines/{settings.pipeline}/builds"
         )
 
-    def submit(self, job: Job) -> str:
+    def submit(self, job: Job, *, is_baseline: bool = False) -> str:
         build = {
             "commit": "HEAD",
             "branch": _branch(job.id),

@@ -11,7 +11,8 @@ class Runner(Protocol):
     Each method raises `Unavailable` when it cannot tell, and sends no write twice.
     """
 
-    def submit(self, job: Job) -> str: ...
+    def submit(self, job: Job, *, is_baseline: bool = False) -> str:
+        """A baseline holds only merged code, so it may write what later jobs will read."""
 
     def find(self, job_id: str) -> str | None:
         """The run already made for this job, should the reply to `submit` have been lost."""

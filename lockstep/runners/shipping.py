@@ -57,11 +57,6 @@ def cache_name(job: Job, settings: RunnerSettings) -> str:
     return f"{time.strftime('%G-%V')}-{hashlib.sha256(ascii(alike).encode()).hexdigest()[:16]}"
 
 
-def may_write_cache(job: Job) -> bool:
-    """A baseline holds only merged code. What needs the sandbox is a stranger's all the same."""
-    return job.label.endswith(", baseline") and not job.task.sandbox
-
-
 def minutes(settings: RunnerSettings) -> int:
     return max(math.ceil(settings.deadline / 60), 1)
 

@@ -30,7 +30,7 @@ class SlurmRunner:
         self._listed: dict[str, tuple[str, str]] = {}  # the handle and the state, by name
         self._listed_at = float("-inf")
 
-    def submit(self, job: Job) -> str:
+    def submit(self, job: Job, *, is_baseline: bool = False) -> str:
         folder, settings = job_folder(job.id), self._settings
         files.write(folder / "job.json", job.model_dump_json(indent=2))
         _result_file(job.id).unlink(missing_ok=True)
@@ -82,8 +82,8 @@ class SlurmRunner:
     def _queue(self) -> dict[str, tuple[str, str]]:
         if time.monotonic() - self._listed_at > _QUEUE_FRESH_SECONDS:
             flags = ["--noheader", "--all", "--states=all", "--sort=i", "--format=%i %T %j"]
-            rows = _slurm("squeue", f"--user={getpass.getuser()}", *flags).splitlines()
-            fields = (row.split(" ", 2) for row in rows)
+            rows = _slurm("squeue", f"--user={getpass.getuser()}", *flags).split("\n")
+            fields = (row.split(" ", 2) for row in rows if row.count(" ") > 1)
             self._listed = {name: (handle, state) for handle, state, name in fields}
             self._listed_at = time.monotonic()
         return self._listed

@@ -6,25 +6,25 @@ from pathlib import Path
 from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import LockstepError
 from lockstep.host import files, paths
-from lockstep.job.document import Job, Result
+from lockstep.job.document import Result
 from lockstep.journal.rollouts import digest
+from lockstep.scheduler.tasks import JobRequest
 
 
-def note(job: Job, runner: RunnerSettings, result: Result) -> None:
+def note(wanted: JobRequest, runner: RunnerSettings, result: Result) -> None:
     """A run that failed may have ended early."""
-    if result.is_clean and result.seconds > 0:
-        suite = "".join(job.label.partition("), ")[:2]).removesuffix(", ")
+    if wanted.cell and result.is_clean and result.seconds > 0:
+        path = _path(wanted.cell, wanted.job.task.args, runner)
         with suppress(LockstepError, OSError):  # it only serves an estimate
-            files.write(_path(suite, job.task.args, runner), str(round(result.seconds)))
+            files.write(path, str(round(result.seconds)))
 
 
-def last_seconds(suite: str, args: tuple[str, ...], runner: RunnerSettings) -> int | None:
-    """`suite` is a finding's label."""
+def last_seconds(cell: str, args: tuple[str, ...], runner: RunnerSettings) -> int | None:
     try:
-        return int(_path(suite, args, runner).read_bytes())
+        return int(_path(cell, args, runner).read_bytes())
     except (OSError, ValueError):
         return None
 
 
-def _path(suite: str, args: tuple[str, ...], runner: RunnerSettings) -> Path:
-    return paths.cache() / "durations" / digest(repr((suite, args, runner.hardware())))
+def _path(cell: str, args: tuple[str, ...], runner: RunnerSettings) -> Path:
+    return paths.cache() / "durations" / digest(repr((cell, args, runner.hardware())))

@@ -7,9 +7,10 @@ from lockstep.host import files
 from lockstep.job.document import Job, Result
 from lockstep.job.worker import job_folder
 from lockstep.journal.jobs import Recorded, Withdrawal
+from lockstep.judge.verdict import passed_at_once
 from lockstep.scheduler import durations
 from lockstep.scheduler.freshness import is_outdated
-from lockstep.scheduler.tasks import JobRequest, Pending
+from lockstep.scheduler.tasks import JobRequest, Pending, replay
 from lockstep.session.session import Session
 
 INFRA_ATTEMPTS = 3
@@ -25,15 +26,12 @@ class Spending:
 
 
 class ResultStore:
-    def __init__(
-        self, session: Session, *, journaled: bool, retry: bool = False, began: float = 0
-    ) -> None:
-        """Unless `journaled`, only remote runs use the journal. `retry` sets aside every
-        earlier result that was not clean. What else is not `finished` is never cached.
+    def __init__(self, session: Session, *, journaled: bool, began: float = 0) -> None:
+        """Unless `journaled`, only remote runs use the journal. Only `finished` runs are cached.
         On a moving Julia no remote result counts from before the work `began`, which for
         work that is not journaled is now."""
         self._began = began if journaled else session.clock()
-        self._session, self._journaled, self._retry = session, journaled, retry
+        self._session, self._journaled, self._is_retrying = session, journaled, False
         self._results: dict[str, Result] = {}
         self._retried: set[str] = set()
         self.used: dict[str, tuple[JobRequest, Result]] = {}
@@ -42,7 +40,7 @@ class ResultStore:
     def result(self, wanted: JobRequest, run: int = 0) -> Pending[Result]:
         """That of the first run, or of a rerun. Runs that the runner lost do not count."""
         shared = self._is_shared(wanted)
-        if self._retry:
+        if self._is_retrying:
             self._set_aside(wanted)
         attempt = lost = 0
         while True:
@@ -56,13 +54,26 @@ class ResultStore:
                 yield [wanted._replace(job=job)]
             else:
                 if job.id not in self.used and job.id in self.fresh:
-                    durations.note(job, self._session.manifest.runner(wanted.runner), result)
+                    durations.note(wanted, self._session.manifest.runner(wanted.runner), result)
                 self.used[job.id] = (wanted, result)
                 lost += result.status == "infra"
                 if lost == INFRA_ATTEMPTS or (result.status != "infra" and not run):
                     return result
                 run -= result.status != "infra"
                 attempt += 1
+
+    def retry(self, known_work: Pending[object] | None = None) -> None:
+        """From now on, a job's earlier results count only if they were a pass.
+
+        Work stops at the first job that it lacks. So a caller that leaves jobs to a later sync
+        gives a copy of its work, which is replayed first to find the failures behind that one.
+        """
+        if known_work:
+            replay(known_work)
+        for wanted, _ in self.used.values():
+            self._set_aside(wanted)
+        self.used.clear()
+        self._is_retrying = True
 
     def has(self, wanted: JobRequest, run: int = 0) -> bool:
         """Whether `result` would answer with no job."""
@@ -94,12 +105,6 @@ class ResultStore:
         for _, result in self.used.values():
             self._write_down(result)
 
-    def set_aside_used(self) -> None:
-        """`retry`, for a caller that leaves the jobs to a later sync, and so has to replay
-        the work to its end first: with `retry` it would stop at the first job set aside."""
-        for wanted, _ in self.used.values():
-            self._set_aside(wanted)
-
     def spending(self, gpu_cells_skipped: int) -> Spending:
         used, fresh = self.used, self.fresh
         on_gpu = {job: result for job, (wanted, result) in used.items() if wanted.job.task.device}
@@ -124,7 +129,7 @@ class ResultStore:
         return self._journaled or not self._session.manifest.runner(wanted.runner).is_local
 
     def _set_aside(self, wanted: JobRequest) -> None:
-        """Once for each job: all of its results, unless all are clean."""
+        """Once for each job: all of its results, unless it passed at once."""
         key, shared = wanted.job.key, self._is_shared(wanted)
         if key in self._retried:
             return
@@ -137,7 +142,7 @@ class ResultStore:
                     break
                 earlier.append(result)
             attempt += 1
-        for result in [] if all(each.is_clean for each in earlier) else earlier:
+        for result in [] if passed_at_once(earlier) else earlier:
             if journal:
                 journal.add(Withdrawal(time=self._session.clock(), job=result.job))
             (job_folder(result.job) / "result.json").unlink(missing_ok=True)

@@ -239,7 +239,7 @@ class RemoteJobs:
             Claim(time=now, job=job.id, turn=turn, by=mine, runner=wanted.runner, owner=owner)
         ):
             try:
-                handle = runner.submit(job)
+                handle = runner.submit(job, is_baseline=wanted.is_baseline)
             except BadInput as refusal:
                 self._result_store.record(Result.infra(job.id, str(refusal)), remote=True)
                 return

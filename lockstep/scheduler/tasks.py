@@ -13,7 +13,8 @@ from lockstep.job.document import Job
 class JobRequest(NamedTuple):
     job: Job
     runner: str
-    is_baseline: bool = False  # still of use after the candidate has moved on
+    is_baseline: bool = False  # only merged code, and still of use once the candidate has moved on
+    cell: str = ""  # the label of the cell whose suite it runs
 
 
 T = TypeVar("T")
@@ -47,3 +48,8 @@ def in_turn(tasks: Iterable[Pending[object]], width: int) -> Pending[object]:
             yield from task
 
     return gather(lane() for _ in range(width))
+
+
+def replay(work: Pending[object]) -> None:
+    """Takes it as far as the stored results go, and runs nothing."""
+    next(work, None)

@@ -17,7 +17,7 @@ from lockstep.rollout.observe.observe import SyncOptions
 from lockstep.rollout.sync import Sync, propose_rollout, unused_name
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
-from lockstep.scheduler.tasks import Pending
+from lockstep.scheduler.tasks import Pending, replay
 from lockstep.session.session import Session
 from lockstep.watch.summary import WatchSummary
 
@@ -84,10 +84,11 @@ class WatchRun:
         if not (untried := [name for name in repos if name not in found]):
             return found
         plan = make_plan(session.ecosystem, session.registries, session.bumps(specs))
-        result_store = self.result_store()
-        ci = ReverseCI(
-            session, plan, result_store, RunOptions(only=untried, commands=not self._dry_run)
-        )
+        result_store = ResultStore(session, journaled=True)
+        options = RunOptions(only=untried, commands=not self._dry_run)
+        if self.options.retry:
+            result_store.retry(ReverseCI(session, plan, result_store, options).run())
+        ci = ReverseCI(session, plan, result_store, options)
         self.drive(session, result_store, ci.run())
         for name, outcome in ci.report().outcomes.items():
             if outcome.error:
@@ -97,12 +98,9 @@ class WatchRun:
                 self.note(found[name])
         return found
 
-    def result_store(self) -> ResultStore:
-        return ResultStore(self.session, journaled=True, retry=self.options.retry)
-
     def drive(self, session: Session, result_store: ResultStore, work: Pending[object]) -> None:
         if self._dry_run:
-            next(work, None)
+            replay(work)
             return
         scheduler = Scheduler(session, result_store)
         scheduler.drive(work, wait=self.options.wait)

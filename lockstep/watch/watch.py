@@ -4,6 +4,7 @@ from lockstep.journal.watch import Sighting
 from lockstep.julia.registry.package import Package
 from lockstep.julia.version import Version
 from lockstep.rollout.observe.observe import SyncOptions
+from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.tasks import Pending, gather
 from lockstep.session.session import Session
 from lockstep.watch.health import Health, is_needless
@@ -17,7 +18,10 @@ from lockstep.watch.summary import WatchSummary
 
 def watch(session: Session, options: SyncOptions, *, dry_run: bool) -> WatchSummary:
     watch_run = WatchRun(session, options, dry_run=dry_run)
-    found, retester = watch_run.summary, Retester(session, watch_run.result_store(), watch_run.note)
+    retester = Retester(session, ResultStore(session, journaled=True), watch_run.note)
+    if options.retry:
+        retester.result_store.retry()
+    found = watch_run.summary
     for chosen in watch_run.chosen:
         watch_run.note(chosen.started)  # a run may have died between the two
     found.errors += [(e.repo, e.error) for e in session.ecosystem.problems if e.content is None]

@@ -126,3 +126,10 @@ def test_half_a_listing_is_none():
     assert list(read_refs(whole + b"0000")[0]) == ["refs/heads/a", "refs/heads/b"]
     assert not any(read_refs((whole + b"000")[:end]) for end in range(len(whole) + 4))
     assert not any(map(read_refs, [b"0000", b"0001", b"<html>", whole + b"000dERR gone\n0000"]))
+
+
+@pytest.mark.parametrize("name", ["a\N{LINE SEPARATOR}b", "a\x85b", "z\N{NO-BREAK SPACE}"])
+def test_a_branch_may_have_any_name_that_git_allows(world, name):
+    world.commit("A.jl", {"a": "b"})
+    git(world.path("A.jl"), "branch", name)
+    assert Store().remote(str(world.path("A.jl"))).branches.keys() == {"main", name}

@@ -190,3 +190,16 @@ def test_a_killed_prune_leaves_no_half_of_anything(world, pretend):
     assert not (paths.cache() / "git").exists()
     pretend.run(world, "cache", "prune")
     assert not list(paths.cache().glob("pruned-*"))
+
+
+def test_a_file_that_is_edited_while_lockstep_adapts_it_is_not_overwritten(tmp_path):
+    store, folder, text = Store(), tmp_path / "App.jl", "old()\n" + "# more\n" * 20
+    write(folder, {"a.jl": text, "b.jl": text})
+    old = store.with_folder(None, folder)
+    new = store.with_files(
+        old, dict.fromkeys(["a.jl", "b.jl"], text.replace("old", "new").encode())
+    )
+    write(folder, {"b.jl": f"{text}mine()\n"})
+    with pytest.raises(Unavailable, match=r"b\.jl changed"):
+        write_tree(store, folder, old, new)
+    assert [(folder / each).read_text() for each in ("a.jl", "b.jl")] == [text, f"{text}mine()\n"]

@@ -12,7 +12,7 @@ from lockstep.pipeline.baselines import KEPT_SECONDS, Kept, KeptBaselines
 from tests.pipeline.rounds import play, verdicts
 from tests.support.pretend import pretend_result
 from tests.support.scenes import NEW, OLD, propose
-from tests.support.scripted import FAILS
+from tests.support.scripted import FAILS, lone
 from tests.support.world import git, package
 
 pytestmark = pytest.mark.slow
@@ -154,3 +154,16 @@ def test_a_round_tells_of_a_failure_that_it_has_yet_to_confirm(pair, pretend):
     play(pair, pretend, bump, on_round=told.append)
     assert ["failing, unconfirmed" in each.err for each in told] == [False, True]
     assert told[1].json["summary"] == "Testing 1 dependent; 0 done; 1 failing, unconfirmed"
+
+
+def test_a_flaky_baseline_is_reproduced_by_its_own_job(world, build):
+    lone(world)
+
+    def answer(job):
+        is_flake = job.label.endswith("baseline") and not job.attempt
+        return pretend_result(job).model_copy(update=FAILS if is_flake else {})
+
+    _, done = build(FORK, propose(world, "1.1.0", OLD), answer=answer)
+    (result,) = done.json["results"]
+    assert result["verdict"] == "flaky"
+    assert result["reproduce"].endswith(f"/{result['baseline']['job']}.json")

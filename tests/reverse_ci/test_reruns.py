@@ -2,7 +2,8 @@
 
 import pytest
 
-from lockstep.job.document import Failure, Ran
+from lockstep.job.benchmarks.timing import Timing
+from lockstep.job.document import Device, Failure, Ran
 from lockstep.judge.failed_files import selecting_failed
 from tests.support.scenes import NEW, OLD, propose, release
 from tests.support.scripted import FAILS, lone, run_test, scripted, verdicts
@@ -123,3 +124,26 @@ def test_a_rollout_spares_no_baseline_where_it_may_merge(world, pretend):
     world.manifest["repos"]["Mid.jl"]["merge"] = "squash"
     pretend.run(world, "start", release(world, "2.0.0", HARMLESS))
     assert "baseline" in sides(pretend)
+
+
+SLOWER = Timing(name="copy", unit="s", baseline=(1, 1, 1), candidate=(2, 2, 2))
+NO_LAUNCH = Device(vendor="nvidia", name="A pretend GPU", driver="1", launches=0)
+
+
+@pytest.mark.parametrize(
+    ("suite", "candidate", "verdict"),
+    [
+        ({}, [{"logged": (failure("extension", "MidExt"),)}, {}], "flaky"),
+        ({"script": "using Mid", "benchmarks": "block"}, [{"timings": (SLOWER,)}], "regressed"),
+        ({"device": "nvidia"}, [{"device": NO_LAUNCH}], "no-device"),
+    ],
+)
+def test_a_retry_reaches_a_run_that_is_no_pass_although_no_test_failed(
+    world, pretend, suite, candidate, verdict
+):
+    lone(world, test=suite)
+    bump = propose(world, "1.1.0", HARMLESS)
+    scripted(pretend, candidate=candidate)
+    assert verdicts(run_test(pretend, world, bump)[1]) == [verdict]
+    scripted(pretend)
+    assert verdicts(run_test(pretend, world, bump, "--retry")[1]) == ["green"]

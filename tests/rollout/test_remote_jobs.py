@@ -74,6 +74,12 @@ def test_gpu_time_goes_only_to_the_newest_commit_that_passes_the_cheap_checks(fa
     assert not farm.service.held
 
 
+@pytest.mark.parametrize("farm", ["github"], indirect=True)
+def test_the_baseline_alone_may_write_the_cache(farm):
+    farm.state()
+    assert [run.inputs["trusted"] for run in farm.service.runs] == ["true", ""]
+
+
 def test_a_runner_is_capped_and_only_a_lost_job_is_sent_again(farm):
     farm.runner["max_jobs"] = 1
     farm.state()
@@ -88,6 +94,23 @@ def test_a_runner_is_capped_and_only_a_lost_job_is_sent_again(farm):
     farm.pretend.states(farm.world, "sync", "--retry")
     farm.service.held[0].finish(status="no-device")
     assert farm.state() == "unknown" and not farm.service.held
+
+
+def test_a_retry_that_does_not_wait_reaches_the_failures_behind_the_first(farm):
+    farm.world.manifest["repos"]["Mid.jl"]["suites"] = {"test": {"runner": "gpu"}}
+    farm.push(package("Base1", "1.1.0", code=NEW))
+    farm.world.commit("Mid.jl", mid("new"), branch="next")
+
+    def settled(**of_adapted):
+        while (state := farm.state()) == "testing":
+            for run in farm.service.held:
+                changes = of_adapted if run.job.label.endswith("adapted") else {}
+                run.finish(pretend_result(run.job).model_copy(update=changes))
+        return state
+
+    assert settled(status="timeout") == "needs-adaptation"
+    farm.pretend.states(farm.world, "sync", "--retry")
+    assert settled() == "awaiting-upstream-merge"
 
 
 def test_a_job_past_its_deadline_is_cancelled_and_not_sent_again_even_after_a_crash(farm):

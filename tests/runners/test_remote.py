@@ -195,9 +195,10 @@ def test_labels_and_the_deadline_reach_the_workflow(actions):
 
 
 def test_only_a_baseline_outside_the_sandbox_is_trusted_with_the_cache(actions):
-    runner, baseline = actions.runner(), JOB.model_copy(update={"label": "Mid test, baseline"})
-    for job in (OTHER, baseline, baseline.model_copy(update={"task": Task(sandbox=True)})):
-        runner.submit(job)
+    runner = actions.runner()
+    runner.submit(OTHER.model_copy(update={"label": "Mid test, baseline"}))
+    for job in (JOB, JOB.model_copy(update={"task": Task(sandbox=True)})):
+        runner.submit(job, is_baseline=True)
     sent = [run.inputs for run in actions.service.runs]
     assert [each["trusted"] for each in sent] == ["", "true", ""]
     assert len({each["cache"] for each in sent}) == 1

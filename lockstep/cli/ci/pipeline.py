@@ -92,7 +92,8 @@ def pipeline(
     from lockstep.host import paths
     from lockstep.pipeline.round import PipelineRequest, Round
     from lockstep.pipeline.steps import Actions, Buildkite
-    from lockstep.reverse_ci.views import terminal
+    from lockstep.reverse_ci.views import json_view, terminal
+    from lockstep.reverse_ci.views.headline import headline
     from lockstep.runners import shipping
 
     manifest, asked = (
@@ -129,11 +130,11 @@ def pipeline(
     else:
         code = exit_code((error for _, error in report.errors), int(report.standing))
         text = terminal.terminal(report)
-        document = service.ended(terminal.headline(report), text, code)
+        document = service.ended(headline(report), text, code)
         click.echo(text, err=True)
         _summarise(report)
     if as_json:
-        echo_json(terminal.as_json(report) | {"pipeline": document})
+        echo_json(json_view.as_json(report) | {"pipeline": document})
     else:
         click.echo(json.dumps(document))
     return code
@@ -142,10 +143,10 @@ def pipeline(
 def _summarise(report: "Report") -> None:
     from lockstep.render import markdown
     from lockstep.reverse_ci.views import markdown as evidence
-    from lockstep.reverse_ci.views import terminal
+    from lockstep.reverse_ci.views.headline import headline
 
     sections = [
-        f"**{terminal.headline(report)}.**",
+        f"**{headline(report)}.**",
         evidence.evidence_table(report.findings),
         markdown.bullets(markdown.sentence(f"{name}: {error}") for name, error in report.errors),
         *evidence.failure_sections(report.findings),

@@ -58,7 +58,9 @@ class ReleasedFlags(NamedTuple):
             manifest = manifest.model_copy(update={"control": None})  # so nothing is pushed
         registries = Registries.open(scope.registry_paths or manifest.registries)
         session = Session(manifest, registries, "released dependents")
-        result_store = ResultStore(session, journaled=False, retry=retry)
+        result_store = ResultStore(session, journaled=False)
+        if retry:
+            result_store.retry()
         options = ReleasedOptions(suite, self.transitive, only, self.skip, self.budget)
         ci = ReleasedCI(session, session.reader.existing(bumps), result_store, options)
         scheduler = Scheduler(session, result_store)
@@ -66,7 +68,7 @@ class ReleasedFlags(NamedTuple):
         report = ci.report(scheduler.remote.errors)
         caps = triage.caps(session, report, ci.dependents)
         if junit:
-            export.write_junit(junit, report.findings)
+            export.write_junit(junit, report)
         if self.html:
             files.write(self.html, views.html(report, caps))
         if self.caps:

@@ -82,7 +82,7 @@ def test(
     from lockstep.reverse_ci.kernel_diffs import kernel_diffs
     from lockstep.reverse_ci.matrix import Selection
     from lockstep.reverse_ci.run import ReverseCI, RunOptions
-    from lockstep.reverse_ci.views import export, kernels, terminal
+    from lockstep.reverse_ci.views import export, json_view, kernels, terminal
     from lockstep.scheduler.results import ResultStore
     from lockstep.scheduler.scheduler import Scheduler
 
@@ -96,7 +96,9 @@ def test(
     cells = Selection.read(session.manifest, suites, julias)
     plan = make_plan(session.ecosystem, session.registries, session.reader.existing(bumps))
     repos = [session.ecosystem.repo_named(name) for name in only]
-    result_store = ResultStore(session, journaled=False, retry=retry)
+    result_store = ResultStore(session, journaled=False)
+    if retry:
+        result_store.retry()
     choices = RunOptions(read_pairs(session, pairs), only=repos or None, cells=cells)
     ci = ReverseCI(session, plan, result_store, choices)
     scheduler = Scheduler(session, result_store)
@@ -112,11 +114,11 @@ def test(
     diffs = kernel_diffs(ci.report().findings, kernel_diff, scheduler, result_store)
     report = ci.report(scheduler.remote.errors)
     if junit:
-        export.write_junit(junit, report.findings)
+        export.write_junit(junit, report)
     if lcov:
         export.write_lcov(lcov, report.findings)
     if as_json:
-        echo_json(terminal.as_json(report) | {"kernel_diffs": kernels.diffs_json(diffs or ())})
+        echo_json(json_view.as_json(report) | {"kernel_diffs": kernels.diffs_json(diffs or ())})
     else:
         click.echo(kernels.diffs_terminal(diffs) + terminal.terminal(report))
     return exit_code((error for _, error in report.errors), int(report.standing))

@@ -9,10 +9,13 @@ from lockstep.host import files
 from lockstep.job.document import Result
 from lockstep.job.export import junit, lcov
 from lockstep.judge.finding import Finding
+from lockstep.reverse_ci.outcome import Report
 
 
-def write_junit(path: Path, findings: Sequence[Finding]) -> None:
-    files.write(path, junit([(each.label, _result(each)) for each in findings]))
+def write_junit(path: Path, report: Report) -> None:
+    suites = [(each.label, _result(each)) for each in report.findings]
+    suites += [(name, Result.infra("", str(error))) for name, error in report.errors]
+    files.write(path, junit(suites))
 
 
 def _result(finding: Finding) -> Result:

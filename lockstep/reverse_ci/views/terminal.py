@@ -1,59 +1,19 @@
-"""The answer of reverse CI, for the terminal and as JSON."""
+"""The answer of reverse CI, for the terminal."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import click
 
 from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
-from lockstep.judge.finding import Finding, Standing, shared_causes, standing
+from lockstep.judge.finding import Finding, shared_causes
 from lockstep.judge.kernels import KernelChange
-from lockstep.judge.verdict import Verdict
-from lockstep.plan.views.json_view import bumps_json, errors_json, use_json
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
 from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
+from lockstep.reverse_ci.views.headline import headline
 from lockstep.scheduler.results import Spending
-
-
-def headline(report: Report, noun: str = "dependent") -> str:
-    tested = [each for each in report.outcomes.values() if each.findings or each.error]
-    total = count(len(tested), noun)
-    broken = sum(each.breaks for each in tested)
-    repaired = sum(not each.breaks and each.has(Verdict.ADAPTED) for each in tested)
-    waiting = sum(not each.done for each in tested)
-    doubtful = [each for each in tested if each.done and not (each.breaks or each.passes)]
-    accepted = sum(
-        not each.error and standing(each.findings, accepting=True) is Standing.PASSED
-        for each in doubtful
-    )
-    unsure = len(doubtful) - accepted
-    if not tested:
-        return f"No {noun} to test"
-    if waiting and not broken:
-        failing = sum(
-            any(f.unconfirmed and not f.optional for f in each.findings) for each in tested
-        )
-        doubt = f"; {failing} failing, unconfirmed" * bool(failing)
-        return f"Testing {total}; {len(tested) - waiting} done{doubt}"
-    if broken or repaired:
-        parts = [f"Breaks {broken + repaired} of {total}"]
-        which = "it" if repaired == 1 else "both" if repaired == 2 else "all of them"
-        parts += [f"adapted code repairs {repaired if broken else which}"] if repaired else []
-    elif unsure:
-        return f"No break found, but {unsure} of {total} unproven"
-    else:
-        lifted = sum(each.has(Verdict.NEEDS_BUMP) for each in tested)
-        parts = [f"Passes with {len(tested) - accepted} of {total}"]
-        parts += [f"{lifted} only once bounds are lifted"] if lifted else []
-        spared = sum(any(f.uncompared for f in each.findings) for each in tested)
-        parts += [f"{spared} with no baseline"] if spared else []
-    parts += [f"{accepted} accepted without a pass"] if accepted else []
-    parts += [f"{unsure} unproven"] if unsure else []
-    parts += [f"{waiting} still being tested"] if waiting else []
-    return "; ".join(parts)
 
 
 def terminal(report: Report) -> str:
@@ -200,72 +160,3 @@ def _details(finding: Finding) -> Iterator[str]:
     if any(each.changed for each in finding.timings):
         lines += benchmarks.terminal(finding.timings).splitlines()
     return (f"  {line}" for line in lines)
-
-
-def as_json(report: Report) -> dict[str, Any]:
-    return {
-        "bumps": bumps_json(report.plan),
-        "summary": headline(report),
-        "results": results_json(report.findings),
-        "repos": [
-            {
-                "repo": name,
-                "adapted_from": [each.origin for each in outcome.change.adaptations],
-                "bounds": [
-                    dict(zip(("path", "dependency", "compat", "new"), entry, strict=True))
-                    for entry in outcome.change.entries
-                ],
-                "tried": outcome.tried,
-                "uses": list(map(use_json, outcome.uses)),
-                **adapted.as_json(outcome),
-            }
-            for name, outcome in report.outcomes.items()
-        ],
-        "root_causes": {
-            name: sorted({each.package for each in hit})
-            for name, hit in shared_causes(report.findings).items()
-        },
-        "skipped": report.plan.skipped,
-        "spending": vars(report.spending),
-        "errors": errors_json(report.errors),
-    }
-
-
-def results_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    plain = (
-        "repo",
-        "package",
-        "suite",
-        "julia",
-        "verdict",
-        "optional",
-        "reason",
-        "blockers",
-        "skipped",
-        "reproduce",
-        "missing",
-        "unconfirmed",
-        "uncompared",
-        "log",
-    )
-    return [
-        {key: getattr(each, key) for key in plain}
-        | {
-            "accepted": each.is_accepted,
-            "next": each.next_move,
-            "failures": [failure.model_dump() for failure in each.failures],
-            "baseline": _result_json(each.baseline),
-            "candidate": _result_json(each.candidate),
-            "benchmarks": [timing.model_dump() for timing in each.timings],
-            "kernels": [kernel.model_dump() for kernel in each.kernels],
-            "captured_kernels": kernels.as_json(each),
-            "device_evidence": kernels.on_device(each.candidate) if each.candidate else "",
-            "coverage": each.coverage._asdict() if each.coverage else None,
-        }
-        for each in findings
-    ]
-
-
-def _result_json(result: Result | None) -> dict[str, Any] | None:
-    bulky = {"kernels", "captured", "launches", "timings", "coverage", "ran", "patch"}
-    return result.model_dump(mode="json", exclude=bulky) if result else None

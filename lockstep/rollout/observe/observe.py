@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from lockstep.rollout.observe.waiting import Waits
 from lockstep.rollout.snapshot import Proposals, RepoSnapshot, Snapshot
 from lockstep.scheduler.results import ResultStore
 from lockstep.scheduler.scheduler import Scheduler
+from lockstep.scheduler.tasks import replay
 from lockstep.session.session import Session
 
 
@@ -60,7 +62,7 @@ class _Found(NamedTuple):
 
 
 def observe(session: Session, started: Started, options: SyncOptions, may_open: int) -> Observation:
-    result_store = ResultStore(session, journaled=True, retry=options.retry, began=started.time)
+    result_store = ResultStore(session, journaled=True, began=started.time)
     scheduler = Scheduler(session, result_store, owner=started.rollout)
     upstreams = observe_upstreams(session, started)
     plan = make_plan(session.ecosystem, session.registries, upstreams.bumps, _strategy(started))
@@ -81,9 +83,10 @@ def observe(session: Session, started: Started, options: SyncOptions, may_open: 
             may_merge=True,
         )
         is_whole = not any(each.error for each in repos.values())
-        report = _test(
-            ReverseCI(session, plan, result_store, run_options), scheduler, options, is_whole
-        )
+        reverse_ci = partial(ReverseCI, session, plan, result_store, run_options)
+        if options.retry:
+            result_store.retry(reverse_ci().run())
+        report = _test(reverse_ci(), scheduler, options, is_whole)
         if options.run_jobs:
             result_store.write_down_used()
         _complete(session, started, upstreams, report, repos)
@@ -173,7 +176,7 @@ def _pairs(session: Session, started: Started) -> dict[str, str]:
 def _test(ci: ReverseCI, scheduler: Scheduler, options: SyncOptions, is_whole: bool) -> Report:
     work = ci.run()
     if not options.run_jobs:
-        next(work, None)
+        replay(work)
         return ci.report()
     wanted = scheduler.drive(work, wait=False)
     # Only a complete observation knows that a job is of no more use. Those go before any waiting.

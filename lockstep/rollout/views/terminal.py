@@ -8,7 +8,7 @@ import click
 from lockstep.journal.rollouts import Row, State
 from lockstep.plan.views.json_view import errors_json
 from lockstep.render.terminal import bold, dim, table
-from lockstep.reverse_ci.views.terminal import results_json
+from lockstep.reverse_ci.views.json_view import results_json
 from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.views.markdown import progress
 
