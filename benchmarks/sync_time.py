@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.api_requests import settled_rollout
 from benchmarks.harness import Figure, cost
-from benchmarks.quiet_sync import settled_rollout
 from lockstep.host import paths
 from tests.support.first_release import COMMIT, unpack_first_release
 

@@ -17,3 +17,8 @@ def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
     if len(lines) <= most + 1:
         return list(lines)
     return [*lines[:most], f"{len(lines) - most:,} more"]
+
+
+def some(words: Iterable[str], most: int = 10) -> str:
+    """a, b and 7 more; each word once."""
+    return listed(first_few(list(dict.fromkeys(words)), most))

@@ -13,7 +13,8 @@ import tomlkit
 from lockstep import limits
 from lockstep.adapt.adaptation import Adaptation
 from lockstep.errors import BadInput
-from lockstep.forge.git import PatchDoesNotApply, Store
+from lockstep.forge.git import Store
+from lockstep.forge.trees import PatchDoesNotApply
 from lockstep.host import files
 from lockstep.host.git import GitFailed
 from lockstep.julia.project import parse_project, project_files

@@ -10,7 +10,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.repository import Repository, read_repository
 from lockstep.errors import BadInput
 from lockstep.forge.address import locate
-from lockstep.forge.git import Commit
+from lockstep.forge.objects import Commit
 from lockstep.journal.culprit import Suspect
 from lockstep.julia.project import FILE_NAMES
 from lockstep.julia.release import Release

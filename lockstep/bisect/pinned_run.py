@@ -21,7 +21,7 @@ from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
 
 
-class Prober:
+class PinnedRun:
     def __init__(self, session: Session, result_store: ResultStore, repo: Repository) -> None:
         self.session, self.repo, self._result_store = session, repo, result_store
         self._ecosystem = session.ecosystem.with_repos([repo])
@@ -120,9 +120,8 @@ class Prober:
         entries: dict[str, dict[str, dict[str, str]]] = {}
         for lift in builder.build(ecosystem.homes[cell.uuid], cell.suite.project).lifts:
             new = widen(lift.project.compat[lift.dependency], lift.version)
-            entries.setdefault(lift.repo, {}).setdefault(lift.project.path, {})[lift.dependency] = (
-                new
-            )
+            by_file = entries.setdefault(lift.repo, {})
+            by_file.setdefault(lift.project.path, {})[lift.dependency] = new
         store = self.session.store
         return ecosystem.with_repos(
             ecosystem.repos[name].with_bounds(store, each) for name, each in entries.items()

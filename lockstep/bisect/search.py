@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from lockstep.bisect.history import Lineage, Point
-from lockstep.bisect.pinned_run import Prober
+from lockstep.bisect.pinned_run import PinnedRun
 from lockstep.errors import BadInput, LockstepError, did_you_mean
 from lockstep.journal.culprit import Culprit
 from lockstep.journal.watch import Versions, last_green
@@ -59,14 +59,14 @@ def answer(session: Session, result_store: ResultStore, question: Question) -> P
             raise problem.error
     if (question.good or question.bad) and not question.package:
         raise BadInput("--good and --bad need a package.", f"Name it after {question.repo}.")
-    prober, reasons = Prober(session, result_store, session.ecosystem.repos[name]), []
-    cells = _cells(prober, question)
-    lineage = _lineage(prober, cells, question.package) if question.package else None
+    pinned, reasons = PinnedRun(session, result_store, session.ecosystem.repos[name]), []
+    cells = _cells(pinned, question)
+    lineage = _lineage(pinned, cells, question.package) if question.package else None
     for label, cell in cells.items():
-        green, versions = last_green(session.journal, name, "main", label), prober.installed(cell)
+        green, versions = last_green(session.journal, name, "main", label), pinned.installed(cell)
         if not lineage:
             if not (
-                reading := (yield from prober.run(cell, prober.held(cell, versions), "main"))
+                reading := (yield from pinned.run(cell, pinned.held(cell, versions), "main"))
             ).symptoms:
                 reasons.append(f"{label} {_fared(reading)}")
                 continue
@@ -75,10 +75,10 @@ def answer(session: Session, result_store: ResultStore, question: Question) -> P
                     f"{label} fails, and `lockstep watch` never saw it pass.",
                     "Name the package that you suspect.",
                 )
-            return (yield from blame(prober, cell, green, versions, commits=True)).culprit
+            return (yield from blame(pinned, cell, green, versions, commits=True)).culprit
         if lineage.uuid in cell.install_set.releases:
             good, bad = _ends(lineage, cell, question, green or {}, versions)
-            search = Search(prober, cell, versions, lineage)
+            search = Search(pinned, cell, versions, lineage)
             if (reading := (yield from search.run(bad))).symptoms:
                 return (yield from search.between(good, bad, commits=True))
             reasons.append(f"With {lineage.name} {bad.suspect}, {label} {_fared(reading)}")
@@ -91,10 +91,10 @@ class Blame(NamedTuple):
 
 
 def blame(
-    prober: Prober, cell: Cell, old: Versions, new: Versions, *, commits: bool
+    pinned: PinnedRun, cell: Cell, old: Versions, new: Versions, *, commits: bool
 ) -> Pending[Blame]:
     """The packages that moved since it passed are moved again in order, until it fails."""
-    moved = _dependencies_first(prober, new, [u for u in new if old.get(u, new[u]) != new[u]])
+    moved = _dependencies_first(pinned, new, [u for u in new if old.get(u, new[u]) != new[u]])
     if not moved:
         raise NoCulprit("No dependency has moved since it passed, so the cause is its own.")
 
@@ -103,7 +103,7 @@ def blame(
 
     def run(count: int, sought: Reading | None = None) -> Pending[Reading]:
         what = f"{count} of {len(moved)} dependencies moved"
-        return prober.run(cell, prober.held(cell, versions(count)), what, sought=sought)
+        return pinned.run(cell, pinned.held(cell, versions(count)), what, sought=sought)
 
     before, after = (yield from run(0)), (yield from run(len(moved)))
     if not before.passes:
@@ -116,13 +116,13 @@ def blame(
     # Of those that can only move together, the one that its own bounds can keep out.
     direct = {need.uuid for need in cell.install_set.needed}
     uuid = moved[max(left, key=lambda at: (moved[at] in direct, at))]
-    package = prober.session.registries.package(uuid)
+    package = pinned.session.registries.package(uuid)
     assert package
-    lineage, around = Lineage(prober.session, package.name, uuid), versions(left[0])
+    lineage, around = Lineage(pinned.session, package.name, uuid), versions(left[0])
     good, bad = lineage.point(old[uuid]), lineage.point(new[uuid])
     if Version.parse(new[uuid]) < Version.parse(old[uuid]):
         raise NoCulprit(f"It fails since {package.name} went back from {old[uuid]} to {new[uuid]}.")
-    search = Search(prober, cell, around, lineage)
+    search = Search(pinned, cell, around, lineage)
     return Blame((yield from search.between(good, bad, commits=commits)), around)
 
 
@@ -130,14 +130,14 @@ def blame(
 class Search:
     """Over one package, in one cell, with everything else held still."""
 
-    prober: Prober
+    pinned: PinnedRun
     cell: Cell
     around: Versions
     lineage: Lineage
 
     def run(self, point: Point, sought: Reading | None = None) -> Pending[Reading]:
         what = f"{self.lineage.name} {point.suspect}"
-        return self.prober.run(self.cell, self._setup(point), what, sought=sought)
+        return self.pinned.run(self.cell, self._setup(point), what, sought=sought)
 
     def between(self, good: Point, bad: Point, *, commits: bool) -> Pending[Culprit]:
         """One run for the bad end, one for each halving, and one for the good end if no other
@@ -194,7 +194,7 @@ class Search:
 
     def _setup(self, point: Point) -> Setup | Blocked:
         if bump := self.lineage.bump(point):
-            return self.prober.with_candidate(self.cell, self.around, bump)
+            return self.pinned.with_candidate(self.cell, self.around, bump)
         return Blocked((f"{point.suspect} does not hold {self.lineage.name}.",))
 
 
@@ -212,31 +212,31 @@ def _narrow(
     return suspects(count, marks), jobs
 
 
-def _dependencies_first(prober: Prober, versions: Versions, uuids: Sequence[str]) -> list[str]:
+def _dependencies_first(pinned: PinnedRun, versions: Versions, uuids: Sequence[str]) -> list[str]:
     """A new release often needs its own dependencies' new ones, and seldom the other way round."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(versions)
     for uuid, version in versions.items():
-        release = prober.release(uuid, version)
+        release = pinned.release(uuid, version)
         graph.add_edges_from((uuid, need.uuid) for need in (release.requires if release else ()))
     return sorted(uuids, key=lambda uuid: (len(nx.descendants(graph, uuid)), uuid))
 
 
-def _cells(prober: Prober, question: Question) -> dict[str, Cell]:
+def _cells(pinned: PinnedRun, question: Question) -> dict[str, Cell]:
     cells = {
         label: cell
-        for label, cell in prober.cells.items()
+        for label, cell in pinned.cells.items()
         if question.suite in (None, cell.name) and question.julia in (None, cell.julia)
     }
     if not cells:
-        known = f"It has {', '.join(prober.cells)}." if prober.cells else ""
-        raise BadInput(f"{prober.repo.name} has no such suite to bisect with.", known)
+        known = f"It has {', '.join(pinned.cells)}." if pinned.cells else ""
+        raise BadInput(f"{pinned.repo.name} has no such suite to bisect with.", known)
     return cells
 
 
-def _lineage(prober: Prober, cells: dict[str, Cell], typed: str) -> Lineage:
+def _lineage(pinned: PinnedRun, cells: dict[str, Cell], typed: str) -> Lineage:
     name = typed.strip().removesuffix(".jl")
-    own = {each.uuid for each in prober.repo.packages}
+    own = {each.uuid for each in pinned.repo.packages}
     known = {
         release.name: uuid
         for cell in cells.values()
@@ -244,9 +244,9 @@ def _lineage(prober: Prober, cells: dict[str, Cell], typed: str) -> Lineage:
         if uuid not in own
     }
     if name not in known:
-        problem = f"No suite of {prober.repo.name} depends on {name}."
+        problem = f"No suite of {pinned.repo.name} depends on {name}."
         raise BadInput(problem, did_you_mean(name, known))
-    return Lineage(prober.session, name, known[name])
+    return Lineage(pinned.session, name, known[name])
 
 
 def _ends(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, some
 from lockstep.journal.culprit import Culprit, Suspect
 
 
@@ -13,7 +13,7 @@ def sentences(culprit: Culprit) -> list[str]:
     what = f"{name} {culprit.bad}" if culprit.bad else f"An unreleased commit of {name}"
     lines = [f"{what} breaks {culprit.repo}: {culprit.cell} fails with `{culprit.symptom}`."]
     if others:
-        names = listed(first_few([_named(each) for each in culprit.suspects]))
+        names = some([_named(each) for each in culprit.suspects])
         lines.append(f"The first bad one is among {names}; all but the last could not be tested.")
     elif last.commit:
         lines.append(f"The first bad commit is {_named(last)}.")

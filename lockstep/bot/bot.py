@@ -7,15 +7,15 @@ from time import monotonic, sleep
 from typing import NamedTuple
 
 from lockstep.bot import comment
+from lockstep.bot.answer import Answer
 from lockstep.bot.commands import commands_in
-from lockstep.bot.handlers import AuthorizedCommand, obey
-from lockstep.bot.publish import Speaker, last_answered
-from lockstep.bot.pull_check import Review
-from lockstep.bot.reply import Answer
+from lockstep.bot.event import Event
+from lockstep.bot.handlers import AuthorizedCommand, handle
+from lockstep.bot.publish import Publisher, last_answered
+from lockstep.bot.pull_check import PullCheck
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.activity import comments_since
 from lockstep.forge.address import PullAddress, pull_address, same_repository
-from lockstep.forge.event import Event
 from lockstep.forge.pulls import Pull
 from lockstep.journal.bot import Answered, Handled, Joined, Stage, key_of
 from lockstep.journal.rollouts import BRANCH_PREFIX
@@ -54,8 +54,8 @@ class Bot:
 
     def at_pulls(self, addresses: Sequence[PullAddress]) -> Iterator[BotResult]:
         for pull in map(self.session.pull, addresses):
-            orders = self._orders(pull.repo, [pull] * (pull.state == "open"))
-            yield from self._guarded(pull, orders.get(pull.number, ()), afresh=True)
+            commands = self._new_commands(pull.repo, [pull] * (pull.state == "open"))
+            yield from self._guarded(pull, commands.get(pull.number, ()), afresh=True)
 
     def at_event(self, event: Event) -> Iterator[BotResult]:
         """The whole repository, since a concurrency group drops the events that have to wait."""
@@ -78,16 +78,17 @@ class Bot:
     def _at_repository(self, repo: str, head: str | None = None) -> Iterator[BotResult]:
         session = self.session
         pulls = sorted(session.pulls(repo), key=lambda each: each.head_sha != head)
-        joined, orders = session.journal.get(Joined, key_of(repo)), self._orders(repo, pulls)
+        joined = session.journal.get(Joined, key_of(repo))
+        commands = self._new_commands(repo, pulls)
         for pull in pulls:
             is_new = joined and (pull.head_sha == head or pull.head_sha not in joined.heads)
             if (
-                pull.number in orders
+                pull.number in commands
                 or last_answered(session, pull.url)
                 or session.journal.all(Handled, key_of(pull.url))
                 or (is_new and self._is_upstream_work(pull))
             ):
-                yield from self._guarded(pull, orders.get(pull.number, ()))
+                yield from self._guarded(pull, commands.get(pull.number, ()))
         numbers = {each.number for each in pulls}
         for address, last in self._answered().items():
             is_gone = same_repository(address.repo, repo) and address.number not in numbers
@@ -105,7 +106,9 @@ class Bot:
         base = named or self.session.store.remote(pull.repo).default_branch
         return pull.base_branch == base and not pull.head_branch.startswith(BRANCH_PREFIX)
 
-    def _orders(self, repo: str, pulls: Collection[Pull]) -> dict[int, list[AuthorizedCommand]]:
+    def _new_commands(
+        self, repo: str, pulls: Collection[Pull]
+    ) -> dict[int, list[AuthorizedCommand]]:
         """The commands that are still to be handled, by pull request."""
         session, found = self.session, dict[int, list[AuthorizedCommand]]()
         keys = {each.number: key_of(each.url) for each in pulls}
@@ -125,51 +128,51 @@ class Bot:
         return self._writers[repo, login]
 
     def _guarded(
-        self, pull: Pull, orders: Sequence[AuthorizedCommand], *, afresh: bool = False
+        self, pull: Pull, commands: Sequence[AuthorizedCommand], *, afresh: bool = False
     ) -> Iterator[BotResult]:
         """One pull request's trouble does not stop the next."""
         try:
             if pull.state != "open":
                 yield self._close(pull)
                 return
-            for order in orders:
-                log.info("%s: %s, from %s", pull.url, order.command.verb, order.comment.author)
-                obey(self.session, pull, order)
-            yield from self._answer(Review(self.session, pull), afresh=afresh)
+            for given in commands:
+                log.info("%s: %s, from %s", pull.url, given.command.verb, given.comment.author)
+                handle(self.session, pull, given)
+            yield from self._answer(PullCheck(self.session, pull), afresh=afresh)
         except LockstepError as error:
             yield BotResult(pull.url, errors=(error,))
 
-    def _answer(self, review: Review, *, afresh: bool) -> Iterator[BotResult]:
-        speaker, question = Speaker(self.session, review.pull), review.question
-        if (speaker.last.question, speaker.last.stage) == (question, "final") and not afresh:
+    def _answer(self, check: PullCheck, *, afresh: bool) -> Iterator[BotResult]:
+        publisher, question = Publisher(self.session, check.pull), check.question
+        if (publisher.last.question, publisher.last.stage) == (question, "final") and not afresh:
             return
 
         def on_progress(so_far: Answer) -> None:
             has_results = any(each.spending.jobs_run for each in so_far.reports)
-            if has_results or speaker.last.question != question:
-                speaker.say(so_far, question, "waiting")
+            if has_results or publisher.last.question != question:
+                publisher.publish(so_far, question, "waiting")
 
         try:
-            answer = review.answer(on_progress)
+            answer = check.answer(on_progress)
         except BadInput as error:  # the manifest's, which may be fixed before the next sync
-            speaker.say(replace(review.blank, error=error), question, "open")
+            publisher.publish(replace(check.blank, error=error), question, "open")
             raise
-        speaker.say(answer, question, _stage(answer, review.pull))
+        publisher.publish(answer, question, _stage(answer, check.pull))
         # A runner that cannot be reached is left to the next run.
         is_stuck = any(name in answer.errors for name in self.session.manifest.runners)
         yield BotResult(
-            review.pull.url,
+            check.pull.url,
             comment.headline(answer),
             comment.status(answer).state,
-            speaker.last.stage == "waiting" and not is_stuck,
+            publisher.last.stage == "waiting" and not is_stuck,
             tuple(answer.errors.values()),
         )
 
     def _close(self, pull: Pull) -> BotResult:
-        speaker = Speaker(self.session, pull)
-        if speaker.last.stage == "waiting":
-            Review(self.session, pull).stop_jobs()
-            speaker.say_closed()
+        publisher = Publisher(self.session, pull)
+        if publisher.last.stage == "waiting":
+            PullCheck(self.session, pull).stop_jobs()
+            publisher.publish_closed()
         return BotResult(pull.url, f"It is {pull.state}", "closed")
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from lockstep.bot.answer import Answer
 from lockstep.bot.commands import USAGE
-from lockstep.bot.reply import Answer
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, first_few, listed, some
 from lockstep.forge.address import pull_address
 from lockstep.forge.pulls import Status, StatusState
 from lockstep.journal.culprit import Culprit
@@ -21,7 +21,6 @@ from lockstep.reverse_ci.views.markdown import (
     evidence_table,
     failure_sections,
     measure_sections,
-    uses_list,
     verdict_cell,
 )
 
@@ -97,7 +96,7 @@ def _state(answer: Answer) -> StatusState:
 
 
 def culprit_sentence(culprit: Culprit) -> str:
-    commits = listed(first_few([f"{each.commit} (`{each.subject}`)" for each in culprit.suspects]))
+    commits = some([f"{each.commit} (`{each.subject}`)" for each in culprit.suspects])
     which = "is" if len(culprit.suspects) == 1 else "is one of"
     return f"The first commit that breaks {culprit.cell} {which} {commits}."
 
@@ -122,9 +121,15 @@ def _sections(answer: Answer) -> Iterator[str]:
     yield from released.comment(answer.released) if answer.released else ()
     yield _listing("Bounds in the way", _bounds(answer, plan))
     yield _listing("Paired with", _pairs(answer))
-    yield from adapted.rules_offer([*answer.report.outcomes.values()] if answer.report else [])
+    yield from adapted.mined_rules_sections(
+        [*answer.report.outcomes.values()] if answer.report else []
+    )
     yield _listing("Merge order", _order(answer, plan))
-    uses = [f"{plain(name)}\n\n{uses_list(each)}" for name, each in answer.uses.items() if each]
+    uses = [
+        f"{plain(name)}\n\n{adapted.uses_markdown(each)}"
+        for name, each in answer.uses.items()
+        if each
+    ]
     total = count(sum(map(len, answer.uses.values())), "use")
     yield folded(f"{total} of names that this changes", "\n\n".join(uses))
     yield from measure_sections(found)

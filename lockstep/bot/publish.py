@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from lockstep.bot import comment
-from lockstep.bot.reply import Answer
+from lockstep.bot.answer import Answer
 from lockstep.forge.pulls import Comment, Pull, Status
 from lockstep.forge.web import Refused
 from lockstep.journal.bot import Answered, Stage, key_of
@@ -24,7 +24,7 @@ def last_answered(session: Session, url: str) -> Answered | None:
 
 
 @dataclass
-class Speaker:
+class Publisher:
     session: Session
     pull: Pull
 
@@ -32,7 +32,7 @@ class Speaker:
         blank = Answered(time=0, pull=self.pull.url, edition=-1)
         self.last = last_answered(self.session, self.pull.url) or blank
 
-    def say(self, answer: Answer, question: str, stage: Stage) -> None:
+    def publish(self, answer: Answer, question: str, stage: Stage) -> None:
         """`last.stage` then says whether to look again."""
         body, status = comment.body(answer), comment.status(answer)
         own = self.last.comment
@@ -48,7 +48,7 @@ class Speaker:
             own = written.id
         self._note(comment=own, shown=shown, question=question, stage=stage)
 
-    def say_closed(self) -> None:
+    def publish_closed(self) -> None:
         if (own := self._own()) and (body := comment.closed(own.body)) != own.body:
             self.session.github.edit_comment(self.pull.repo, own.id, body)
         self._note(shown="", stage="open")

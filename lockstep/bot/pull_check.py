@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lockstep.bisect import search
+from lockstep.bot.answer import Answer
 from lockstep.bot.comment import culprit_sentence
-from lockstep.bot.reply import Answer
 from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.errors import BadInput
@@ -32,7 +32,7 @@ SKIP_TESTS = "[skip tests]"
 
 
 @dataclass
-class Review:
+class PullCheck:
     session: Session
     pull: Pull
 

@@ -105,6 +105,13 @@ class Scope(NamedTuple):
         )
         return Session(Manifest(), registries, str(folder))
 
+    def session_or_bare(self, folder: Path, bumps: Sequence[str]) -> "Session":
+        """With the ecosystem if there is one. Only a registry says where a release's source is."""
+        if self.has_ecosystem:
+            return self.session()
+        names_release = any("=" not in bump and "@" in bump for bump in bumps)
+        return self.bare_session(folder, default_registries=names_release)
+
     def session(self, *, refresh: bool = False) -> "Session":
         from lockstep.ecosystem.manifest import manifest_path, without_local_code
         from lockstep.session.session import Session

@@ -57,7 +57,7 @@ class Bump:
 
     @classmethod
     def found_in(cls, source: Repository, uuid: str) -> Self | None:
-        return next((cls.of_source(source, p) for p in source.packages if p.uuid == uuid), None)
+        return cls.of_source(source, project) if (project := source.package(uuid)) else None
 
     @property
     def project(self) -> Project:
@@ -264,7 +264,7 @@ class BumpReader:
         assert bump.source and bump.release
         source = bump.source
         own_tree = self.store.tree(source.tree, bump.folder)
-        at_base = self._at_commit(bump, base) if base else None
+        at_base = self._at_commit(bump, base)
         is_branch = any(each.code.remote and each.code.commit != base for each in bump.proposals)
         if at_base and (is_branch or self._differs(at_base, own_tree)):
             return at_base
@@ -275,21 +275,21 @@ class BumpReader:
         # Never released: the last commit of an earlier version, or else the commit before.
         options = ("--first-parent", f"-{_HISTORY_SEARCHED}", base)
         for change in self.store.log(*options, paths=[bump.project.path]):
-            parents = self.store.log("--first-parent", "-2", change.sha)[1:]
-            older = self._at_commit(bump, parents[0].sha) if parents else None
+            older = self._at_commit(bump, self.store.first_parent(change.sha))
             if older and older.version < bump.version:
                 return older
-        parents = self.store.log("--first-parent", "-2", base)[1:]
-        return self._at_commit(bump, parents[0].sha) if parents else None
+        return self._at_commit(bump, self.store.first_parent(base))
 
     def _differs(self, older: Bump, tree: str) -> bool:
         assert older.source
         own = self.store.tree(older.source.tree, older.folder)
         return shipped_files(self.store, own) != shipped_files(self.store, tree)
 
-    def _at_commit(self, bump: Bump, commit: str) -> Bump | None:
+    def _at_commit(self, bump: Bump, commit: str | None) -> Bump | None:
         assert bump.source
-        return Bump.found_in(bump.source.at_commit(self.store, commit), bump.uuid)
+        return (
+            Bump.found_in(bump.source.at_commit(self.store, commit), bump.uuid) if commit else None
+        )
 
     def _release_before(self, release: Release, *, or_same: bool = False) -> Bump | None:
         package = self.registries.package(release.uuid)

@@ -22,7 +22,7 @@ from lockstep.ecosystem.unreleased import Candidate, Proposal
 from lockstep.errors import BadInput, Unavailable
 from lockstep.forge.address import is_url, locate
 from lockstep.forge.git import Store
-from lockstep.host import archive, download, files
+from lockstep.host import archive, download, files, paths
 from lockstep.host.machine import Platform, platform_here
 from lockstep.julia import artifacts
 from lockstep.julia.artifacts import Binding
@@ -102,7 +102,7 @@ def released_wrapper(
     version = next(v for v in numbered if not any(e.plain == v.plain and e >= v for e in taken))
 
     remote = store.remote(locate(str(package.repo), Path()))
-    store.fetch(remote.url, *remote.branches.values(), *remote.tags.values())
+    store.fetch_all(remote)
     if not (release.tree and store.has(release.tree)):
         raise Unavailable(
             f"{remote.url} does not hold {package.name} {release.version}.",
@@ -136,7 +136,7 @@ def published_base(repo: Repository) -> str:
 
 
 def warn_of_overrides(name: str, uuid: str) -> None:
-    for path in (depot / "artifacts/Overrides.toml" for depot in artifacts.user_depots()):
+    for path in (depot / "artifacts/Overrides.toml" for depot in paths.julia_depots()):
         with suppress(BadInput, ValueError):  # Julia complains of a damaged one
             if uuid in rtoml.loads(files.read_text(path)):
                 remedy = f"To test those binaries, give {name}=THEIR_FOLDER."

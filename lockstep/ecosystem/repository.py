@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from lockstep.errors import BadInput, LockstepError
-from lockstep.forge.address import is_url
+from lockstep.forge.address import is_url, locate
 from lockstep.forge.git import Remote, Store
+from lockstep.host.git import ask_checkout
 from lockstep.julia.editing import with_compat
 from lockstep.julia.project import Project, parse_project, project_files
 from lockstep.julia.release import Release
@@ -46,6 +47,9 @@ class Repository:
     @property
     def packages(self) -> list[Project]:
         return [project for project in self.projects if project.is_package]
+
+    def package(self, uuid: str) -> Project | None:
+        return next((each for each in self.packages if each.uuid == uuid), None)
 
     def project_in(self, folder: str) -> Project | None:
         folder = posixpath.normpath(folder)
@@ -116,3 +120,10 @@ def read_folder(store: Store, name: str, folder: Path) -> Repository:
 def shipped_files(store: Store, tree: str) -> dict[str, str]:
     """Of a package's tree, what decides how it behaves for those who depend on it."""
     return {path: blob for path, blob in store.listing(tree).items() if _SHIPPED.fullmatch(path)}
+
+
+def origin_of(checkout: Path) -> str:
+    """Where it was cloned from, or else its own path."""
+    is_git = (checkout / ".git").exists()
+    url = ask_checkout(checkout, "config", "--default", ".", "remote.origin.url") if is_git else "."
+    return locate(url, checkout)

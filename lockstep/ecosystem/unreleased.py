@@ -9,8 +9,9 @@ from lockstep.ecosystem.ecosystem import Ecosystem
 from lockstep.ecosystem.repository import Repository, read_folder
 from lockstep.errors import BadInput, did_you_mean
 from lockstep.forge.address import same_repository
-from lockstep.forge.git import PatchDoesNotApply, Remote, Store
+from lockstep.forge.git import Remote, Store
 from lockstep.forge.pulls import Pull
+from lockstep.forge.trees import PatchDoesNotApply
 from lockstep.host.git import GitFailed
 from lockstep.julia.project import Project
 
@@ -167,7 +168,7 @@ def _moved(store: Store, proposal: Proposal, code: Repository, base: str | None)
     if not code.packages:
         raise BadInput(f"{proposal.spec} has no Julia package.", _why_unread(code))
     if proposal.pull and proposal.pull.merge_sha:
-        base = store.log("--first-parent", "-2", proposal.code.commit)[-1].sha
+        base = store.first_parent(proposal.code.commit)
     before, after = store.listing(base) if base else {}, store.listing(proposal.code.tree)
     changed = {path for path, _ in before.items() ^ after.items()}
     packages = [each for each in code.packages if not each.is_fixture]

@@ -76,3 +76,9 @@ def start_git(*args: str, git_dir: Path) -> subprocess.Popen[bytes]:
 def _environment(added: Mapping[str, str]) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not _OTHER_REPOSITORY.fullmatch(k)}
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **added}
+
+
+def ask_checkout(checkout: Path, *args: str) -> str:
+    """A question that writes nothing there, not even to git's index."""
+    own = {"GIT_DIR": str(checkout / ".git"), "GIT_WORK_TREE": str(checkout)}
+    return os.fsdecode(run_git("--no-optional-locks", *args, env=own, cwd=checkout)).strip()

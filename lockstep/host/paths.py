@@ -26,3 +26,10 @@ def shipped(folder: str) -> Path:
 
 def cores() -> int:
     return os.cpu_count() or 1
+
+
+def julia_depots() -> list[Path]:
+    """As in Julia, only an empty first entry stands for the user's own."""
+    first, *others = os.environ.get("JULIA_DEPOT_PATH", "").split(os.pathsep)
+    depots = filter(None, [first or "~/.julia", *others])
+    return [Path(each).expanduser().absolute() for each in depots]

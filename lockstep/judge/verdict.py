@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from lockstep.english import first_few, listed
+from lockstep.english import listed, some
 from lockstep.errors import did_you_mean
 from lockstep.job.document import Failure, Job, Result
 from lockstep.judge.benchmarks import compare_timings
@@ -187,7 +187,7 @@ def _unproven_extension(baseline: Result | None, candidate: Result) -> Judgement
             if (name not in old.undefined if old and not old.error else "." in name)
         ]
         if extension.error or names:
-            why = extension.error or f"It uses {listed(first_few(names))}, which nothing defines."
+            why = extension.error or f"It uses {some(names)}, which nothing defines."
             reason = f"A weak bound was lifted, and no test loads {extension.name}. {why}"
             return Judgement(Verdict.NOT_EXERCISED, reason)
     return None

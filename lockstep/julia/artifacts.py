@@ -100,16 +100,9 @@ def unpublished_folder() -> Path:
 
 def copies(tree: str) -> Iterator[Path]:
     """The folders on this machine that are named for `tree`."""
-    for folder in (unpublished_folder(), *(each / "artifacts" for each in user_depots())):
+    for folder in (unpublished_folder(), *(each / "artifacts" for each in paths.julia_depots())):
         if (folder / tree).is_dir():
             yield folder / tree
-
-
-def user_depots() -> list[Path]:
-    """As in Julia, only an empty first entry stands for the user's own."""
-    first, *others = os.environ.get("JULIA_DEPOT_PATH", "").split(os.pathsep)
-    depots = filter(None, [first or "~/.julia", *others])
-    return [Path(each).expanduser().absolute() for each in depots]
 
 
 def place(folder: Path, target: Path) -> None:

@@ -23,7 +23,7 @@ from lockstep.job.document import Job, Result
 from lockstep.judge.finding import Finding
 from lockstep.julia.toolchain import default_julia
 from lockstep.pipeline.baselines import Kept, KeptBaselines, read_kept
-from lockstep.pipeline.replay import Answers, ReplayedSession, copy_registries, open_registries
+from lockstep.pipeline.recording import Answers, RecordedSession, copy_registries, open_registries
 from lockstep.pipeline.results import FileResultStore
 from lockstep.pipeline.steps import STATE, CIService
 from lockstep.plan.plan import make_plan
@@ -131,7 +131,7 @@ class Round:
         report = ci.report({"the pipeline": cut_short} if wanted and not sending else {})
         return Ending(steps[: len(sending)], _reproducible(report, sent))
 
-    def _session(self, manifest: Manifest, handover: Handover) -> ReplayedSession:
+    def _session(self, manifest: Manifest, handover: Handover) -> RecordedSession:
         runners = {name: manifest.runner(name) for name in ("local", *manifest.runners)}
         ordinary = {
             name: self.service.settings(deadline=runner.deadline)
@@ -141,7 +141,7 @@ class Round:
         changes = {"runners": runners | ordinary, "julia": handover.julia, "control": None}
         registries = open_registries(handover.registries, _folder(1))
         manifest = manifest.model_copy(update=changes)
-        return ReplayedSession(manifest, registries, STATE, answers=handover.answers)
+        return RecordedSession(manifest, registries, STATE, answers=handover.answers)
 
     def _result(self, job_id: str) -> Result:
         try:

@@ -155,10 +155,8 @@ class InstallSetBuilder:
                     if home
                     else release or Release(*need[:2], bump.version)
                 )
-                home, release = (
-                    None,
-                    bump.release or guess._replace(version=bump.version, tree=None),
-                )
+                home = None
+                release = bump.release or guess._replace(version=bump.version, tree=None)
             elif home and (
                 need.uuid in unreleased
                 or release is None

@@ -195,7 +195,7 @@ class ReleasedCI:
             return error
         for problem in source.problems:
             return problem.error
-        if uuid not in (each.uuid for each in source.packages):
+        if not source.package(uuid):
             return Unavailable(f"{title} has no project file with its registered UUID.")
         return source
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, first_few, listed, some
 from lockstep.plan.views.json_view import use_json
 from lockstep.released import triage
 from lockstep.render.markdown import bullets, code, folded, plain, tables
@@ -60,7 +60,7 @@ def comment(report: Report) -> Iterator[str]:
     causes = triage.causes(report)
     if causes:
         lines = [
-            f"{plain(title)}: {plain(listed(first_few([e.finding.package for e in breaks])))}"
+            f"{plain(title)}: {plain(some([e.finding.package for e in breaks]))}"
             for title, breaks in causes
         ]
         yield f"**Released dependents that break**\n\n{bullets(first_few(lines))}"
@@ -68,7 +68,7 @@ def comment(report: Report) -> Iterator[str]:
     for part in tables(["released dependent", "where it breaks"], rows):
         yield folded("Where each breaks", part)
     others = [
-        f"{verdict}: {plain(listed(first_few([each.package for each in findings], 50)))}"
+        f"{verdict}: {plain(some([each.package for each in findings], 50))}"
         for verdict, findings in triage.others(report).items()
     ]
     yield folded("Released dependents with no break found", bullets(others))

@@ -88,13 +88,13 @@ def _impossible_requests(catalogue: Catalogue, wanted: Sequence[Requirement]) ->
     found = []
     for package in dict.fromkeys(catalogue.choices(each) for each in wanted if not each.weak):
         asked = [each._replace(weak=False) for each in wanted if each.uuid == package.uuid]
-        gather = asked[0]
+        joint = asked[0]
         for each in asked:
-            gather = gather._replace(compat=gather.compat & each.compat)
-        if cause := why_unmet(catalogue, gather):
+            joint = joint._replace(compat=joint.compat & each.compat)
+        if cause := why_unmet(catalogue, joint):
             said = " and ".join(dict.fromkeys(map(needs, asked)))
-            sentence = f"{REQUEST} {said}{cause if gather.compat else ', which nothing meets'}."
-            found.append(Blocker(REQUEST, None, package.name, gather.compat, (), sentence))
+            sentence = f"{REQUEST} {said}{cause if joint.compat else ', which nothing meets'}."
+            found.append(Blocker(REQUEST, None, package.name, joint.compat, (), sentence))
     return found
 
 

@@ -61,12 +61,12 @@ class Change:
     @property
     def entries(self) -> list[EditedBound]:
         """The `[compat]` entries that it changes."""
-        return _differences(self.main, self.final)
+        return edited_bounds(self.main, self.final)
 
     @property
     def lacking(self) -> list[EditedBound]:
         """Those that the adapted code does not change by itself."""
-        return _differences(self.adapted, self.final)
+        return edited_bounds(self.adapted, self.final)
 
     def touched(self, store: Store) -> list[Project]:
         """The packages whose users would get something else from a release."""
@@ -82,7 +82,7 @@ class Change:
         ]
 
 
-def _differences(before: Repository, after: Repository) -> list[EditedBound]:
+def edited_bounds(before: Repository, after: Repository) -> list[EditedBound]:
     new = {project.path: project.compat for project in after.projects}
     return [
         EditedBound(project.path, name, old, new[project.path][name])

@@ -193,7 +193,7 @@ def _sibling(session: Session, port: str) -> Change:
     commit = store.find(store.remote(main.url), rev)
     base = store.merge_base(main.commit, commit)
     if not base or base == commit:
-        base = store.log("--first-parent", "-2", commit)[-1].sha
+        base = store.first_parent(commit) or commit
     before = replace(main, name=_name_in(session, main)).at_commit(store, base)
     return Change.of(store, before, (), (Adaptation(port, store.tree(commit)),))
 

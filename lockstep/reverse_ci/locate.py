@@ -80,14 +80,14 @@ class Locator:
         unknown = wanted - install_set.releases.keys()
         for home in places:
             yield from self._in_lockfiles(home, unknown)
-            yield from ((u, Home(home.repo, p)) for u in unknown if (p := _package(home.repo, u)))
+            yield from ((u, Home(home.repo, p)) for u in unknown if (p := home.repo.package(u)))
 
     def _in_sources(self, home: Home, wanted: Collection[str]) -> Found:
         for project in (home.project, *workspace_of(home.project, home.repo.projects)[:1]):
             for name, source in project.sources.items():
                 uuid = project.listed.get(name, "")
                 if uuid in wanted and (repo := self._repo(home.repo, project.folder, source)):
-                    if package := _package(repo, uuid):
+                    if package := repo.package(uuid):
                         yield uuid, Home(repo, package)
                     elif source.url:
                         raise BadInput(
@@ -108,7 +108,7 @@ class Locator:
                     # Pkg installs the tree that the manifest names, wherever the branch is now.
                     if repo and locked.tree and self._store.has(locked.tree):
                         repo = repo.at(self._store, locked.tree)
-                    if repo and (package := _package(repo, locked.uuid)):
+                    if repo and (package := repo.package(locked.uuid)):
                         yield locked.uuid, Home(repo, package)
 
     def _repo(self, asker: Repository, folder: str, source: SourcesEntry) -> Repository | None:
@@ -137,10 +137,6 @@ class Locator:
                 repo = repo.at_commit(self._store, self._store.find(repo.remote, source.rev))
             self._repos[key] = repo
         return self._repos[key]
-
-
-def _package(repo: Repository, uuid: str) -> Project | None:
-    return next((each for each in repo.packages if each.uuid == uuid), None)
 
 
 def _is_admitted(package: Project, needs: Collection[Requirement]) -> bool:

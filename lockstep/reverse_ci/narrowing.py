@@ -11,6 +11,7 @@ from lockstep.julia.lockfile import is_lockfile, parse_lockfile
 from lockstep.julia.project import Project, workspace_of
 from lockstep.julia.stdlibs import described, stdlibs
 from lockstep.julia.version import Version
+from lockstep.reverse_ci.change import edited_bounds
 
 
 def bundling_julia(repo: Repository, path: str, name: str, new: str) -> Version | None:
@@ -47,26 +48,23 @@ def _series_of(bound: Compat) -> list[Version]:
 
 def shut_out(store: Store, before: Repository, after: Repository) -> list[str]:
     """A warning for each version in use that the bounds admitted before, and no longer do."""
-    warnings = []
-    edited = {project.path: project.compat for project in after.projects}
-    for project in before.projects:
-        for name, old in project.compat.items():
-            new = edited.get(project.path, {}).get(name, old)
-            was, now = Compat.parse(old), Compat.parse(new)
-            if name == "julia" or was & now == was:
-                continue
-            bound = f'{name} = "{new}" in {project.path}'
-            if julia := bundling_julia(before, project.path, name, new):
-                warnings.append(
-                    f"{bound} shuts out the copy that Julia {julia.major}.{julia.minor} bundles."
-                    " Raise the bound on julia too."
-                )
-            warnings += [
-                f"{path} holds {name} {version}, which {bound} shuts out."
-                f" Run `pkg> update {name}` there, and commit it."
-                for path, version in _locked(store, after, project, name)
-                if version in was and version not in now
-            ]
+    warnings, projects = [], {each.path: each for each in before.projects}
+    for path, name, old, new in edited_bounds(before, after):
+        was, now = Compat.parse(old), Compat.parse(new)
+        if name == "julia" or was & now == was:
+            continue
+        bound = f'{name} = "{new}" in {path}'
+        if julia := bundling_julia(before, path, name, new):
+            warnings.append(
+                f"{bound} shuts out the copy that Julia {julia.major}.{julia.minor} bundles."
+                " Raise the bound on julia too."
+            )
+        warnings += [
+            f"{lockfile} holds {name} {version}, which {bound} shuts out."
+            f" Run `pkg> update {name}` there, and commit it."
+            for lockfile, version in _locked(store, after, projects[path], name)
+            if version in was and version not in now
+        ]
     return warnings
 
 

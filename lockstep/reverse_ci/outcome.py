@@ -37,7 +37,7 @@ class Outcome:
         return any(each.breaks for each in self.findings)
 
     @property
-    def is_mended(self) -> bool:
+    def is_repaired(self) -> bool:
         """Of adapted code: some suite passes with it, and none breaks."""
         return not self.breaks and any(each.passes for each in self.findings)
 

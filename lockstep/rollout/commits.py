@@ -7,7 +7,9 @@ from difflib import SequenceMatcher
 
 from lockstep.adapt.adaptation import COMMAND_ORIGIN, Adaptation
 from lockstep.ecosystem.repository import Repository
-from lockstep.forge.git import EMAIL, Commit, PatchDoesNotApply, Store
+from lockstep.forge.git import Store
+from lockstep.forge.objects import EMAIL, Commit
+from lockstep.forge.trees import PatchDoesNotApply
 from lockstep.julia import bounds
 from lockstep.julia.editing import with_version
 from lockstep.julia.pins import Pin, with_pins
@@ -96,10 +98,8 @@ def kept_adaptations(store: Store, main: Repository, branch: Branch) -> tuple[Ad
     kept: list[Adaptation] = []
     for commit in reversed(branch.commits):
         if origin := _ORIGIN.search(commit.message):
-            patch, tree = (
-                store.diff(f"{commit.sha}^", commit.sha),
-                kept[-1].tree if kept else main.tree,
-            )
+            patch = store.diff(f"{commit.sha}^", commit.sha)
+            tree = kept[-1].tree if kept else main.tree
             try:
                 tree = store.with_patch(tree, patch, origin[1])
             except PatchDoesNotApply:

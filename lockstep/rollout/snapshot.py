@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from lockstep.ecosystem.manifest import Repo
 from lockstep.errors import LockstepError
 from lockstep.forge.checks import Checks
-from lockstep.forge.git import Commit
+from lockstep.forge.objects import Commit
 from lockstep.forge.pulls import Pull
 from lockstep.forge.registrator import Registration
 from lockstep.journal.rollouts import Confirmed, Opened, Readied, Started

@@ -209,11 +209,9 @@ class RemoteJobs:
 
     def _result(self, claim: Claim, handle: str) -> Result | None:
         """The run's own or, past the deadline, a timeout."""
-        journal, now, runner = (
-            self._session.journal,
-            self._session.clock(),
-            self._runner(claim.runner),
-        )
+        journal = self._session.journal
+        now = self._session.clock()
+        runner = self._runner(claim.runner)
         deadline = self._session.manifest.runner(claim.runner).deadline
         is_late = now - claim.time > deadline
         try:

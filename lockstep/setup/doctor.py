@@ -7,7 +7,7 @@ from lockstep import yamlfile
 from lockstep.ecosystem.manifest import Manifest, Suite, without_local_code
 from lockstep.ecosystem.repository import read_repository
 from lockstep.ecosystem.runners import ActionsSettings
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, listed, some
 from lockstep.errors import BadInput, LockstepError
 from lockstep.forge.address import is_url
 from lockstep.forge.git import Store, name_clash
@@ -56,7 +56,7 @@ def installed_workflows(folder: Path) -> dict[str, Installed | BadInput]:
     return found
 
 
-def control_context(installed: Mapping[str, Installed | BadInput]) -> Session | None:
+def control_session(installed: Mapping[str, Installed | BadInput]) -> Session | None:
     """With the manifest of the control repository that an upstream's bot names."""
     bot = installed.get(BOT)
     if not (isinstance(bot, Installed) and (named := bot.settings[workflows.CONTROL])):
@@ -119,10 +119,8 @@ def _repositories(session: Session) -> Iterator[Check]:
 
 def _branches(session: Session) -> Iterator[Check]:
     for name, repo in session.ecosystem.repos.items():
-        settings, branches = (
-            session.manifest.repos[name],
-            repo.remote.branches if repo.remote else {},
-        )
+        settings = session.manifest.repos[name]
+        branches = repo.remote.branches if repo.remote else {}
         if clash := name_clash(repo.url, f"{BRANCH_PREFIX}NAME", branches):
             yield problem(clash, name)
         is_elsewhere = is_url(repo.url) and not session.forge(repo.url).has_pulls
@@ -133,8 +131,10 @@ def _branches(session: Session) -> Iterator[Check]:
 
 def _from_elsewhere(manifest: Manifest) -> Iterator[Check]:
     """What works here, and will not on another machine."""
-    if paths := [name for name, repo in manifest.repos.items() if not is_url(repo.url)]:
-        finding = f"CI cannot read a folder of this machine: {listed(first_few(paths))}."
+    paths = [name for name, repo in manifest.repos.items() if not is_url(repo.url)]
+    paths += [f"the registry {each}" for each in manifest.registries or () if each.startswith("/")]
+    if paths:
+        finding = f"CI cannot read a folder of this machine: {some(paths)}."
         yield Check("note", finding, "Give each one's URL in the manifest.")
     if "/OWNER/" in (manifest.install or ""):
         remedy = "Name a copy of lockstep that CI can read, here and in the workflows."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import yaml
 
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, listed, some
 from lockstep.forge.address import is_url, locate
 from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.release import Requirement
@@ -159,7 +159,7 @@ def _named(urls: Sequence[str]) -> dict[str, str]:
 
 
 def _names(dependents: Sequence[DependentRepo]) -> str:
-    return listed(first_few([each.name for each in dependents], _NAMED_IN_COMMENTS))
+    return some([each.name for each in dependents], _NAMED_IN_COMMENTS)
 
 
 def _scalar(text: str) -> str:

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from lockstep.ecosystem.manifest import read_manifest
+from lockstep.ecosystem.repository import origin_of
 from lockstep.errors import BadInput
 from lockstep.forge.address import is_url, locate, slug
 from lockstep.forge.github import GitHub
@@ -14,7 +15,6 @@ from lockstep.host import files
 from lockstep.julia.project import FILE_NAMES, Project, parse_project
 from lockstep.julia.registry.registries import Package, Registries
 from lockstep.julia.toolchain import default_julia
-from lockstep.pipeline.replay import origin_of
 from lockstep.runners import shipping
 from lockstep.setup import first_manifest, workflows
 
@@ -28,7 +28,7 @@ class Scaffold:
 
 
 @dataclass(frozen=True)
-class Wish:
+class InitRequest:
     folder: Path
     role: str
     packages: Sequence[str]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from lockstep.ecosystem.manifest import Manifest
-from lockstep.english import first_few, listed
+from lockstep.english import listed, some
 from lockstep.forge.github import WORKFLOW_LOGIN, GitHub
 from lockstep.forge.web import Refused
 from lockstep.setup.check import Check
@@ -44,7 +44,7 @@ def check_tokens(github: GitHub, manifest: Manifest) -> Iterator[Check]:
         n for n, url in urls.items() if manifest.repos[n].registers and not github.registrant(url)
     ]
     if unheard:
-        finding = f"Registrator obeys no App, so it cannot register {_few(unheard)}."
+        finding = f"Registrator obeys no App, so it cannot register {some(unheard)}."
         yield Check("problem", finding, "Set LOCKSTEP_TOKEN to a collaborator's token too.")
 
 
@@ -64,7 +64,7 @@ def _pushing(github: GitHub, manifest: Manifest, urls: Mapping[str, str]) -> Ite
             forked.append(name)
     if forked:
         finding = (
-            f"Pull requests to {_few(forked)} will come from forks. "
+            f"Pull requests to {some(forked)} will come from forks. "
             "The bot obeys no command there, and sets no status."
         )
         yield Check("note", finding, "Give it write access there, if you want those.")
@@ -90,9 +90,9 @@ def _rights(github: GitHub, needs: Mapping[str, Iterable[str]]) -> Iterator[Chec
     for right, names in lacking.items():
         purpose, scope = _RIGHTS[right]
         remedy = f"Give an App the permission `{right}`, or a classic token the scope `{scope}`."
-        yield Check("problem", f"It may not {purpose} in {_few(names)}.", remedy)
+        yield Check("problem", f"It may not {purpose} in {some(names)}.", remedy)
     if untold:
-        finding = f"GitHub does not say what a fine-grained token may do in {_few(untold)}."
+        finding = f"GitHub does not say what a fine-grained token may do in {some(untold)}."
         yield Check("note", finding, f"See that it has {listed(_RIGHTS)}.")
     if has_workflow_token and not lacking and len(set(github.api.tokens(next(iter(needs))))) == 1:
         finding = "A workflow's own token never has `workflows`, and its pushes start no CI."
@@ -112,7 +112,3 @@ def _granted(github: GitHub, url: str, token: str) -> set[str] | None:
         return set()  # it cannot even see the repository
     scopes |= {"repo"} if "public_repo" in scopes else set()
     return {right for right, (_, scope) in _RIGHTS.items() if scope in scopes}
-
-
-def _few(names: Iterable[str]) -> str:
-    return listed(first_few(list(dict.fromkeys(names))))

@@ -88,8 +88,8 @@ def onset(history: Sequence[Retested]) -> tuple[str, Retested] | None:
 
 
 def _first_alike(history: Sequence[Retested], label: str, symptoms: str) -> Retested:
-    telling = (each for each in reversed(history) if label in (*each.passed, *each.failed))
-    return list(takewhile(lambda each: each.failed.get(label) == symptoms, telling))[-1]
+    conclusive = (each for each in reversed(history) if label in (*each.passed, *each.failed))
+    return list(takewhile(lambda each: each.failed.get(label) == symptoms, conclusive))[-1]
 
 
 def can_cap(repo: Repository, culprit: Culprit) -> bool:
@@ -109,9 +109,9 @@ def is_needless(chosen: Chosen, mains: Mapping[str, Health]) -> bool:
     if not (culprit and all(each and each.is_green for each in found)):
         return False
     # A merged cap refuses the bad release, and a merged adaptation the good one, as a rule.
-    refused = Version.parse(str(culprit.bad if started.cap_below else culprit.good))
+    excluded = Version.parse(str(culprit.bad if started.cap_below else culprit.good))
     return any(
-        all(refused in package.bound(culprit.package) for package in each.repo.packages)
+        all(excluded in package.bound(culprit.package) for package in each.repo.packages)
         and (
             started.cap_below
             or culprit.bad not in (v.get(culprit.uuid) for v in each.installed.values())

@@ -16,7 +16,7 @@ from lockstep.rollout.status import RolloutStatus
 from lockstep.rollout.views import terminal as rollouts
 from lockstep.rollout.views.markdown import progress
 from lockstep.watch.health import Health, can_cap
-from lockstep.watch.release_policy import Move
+from lockstep.watch.release_policy import ReleaseGroup
 from lockstep.watch.summary import Cap, News, WatchSummary
 
 ISSUE_TITLE = "What the schedule has found"
@@ -34,11 +34,11 @@ def news_of(found: WatchSummary, policy: Watch) -> Iterator[News]:
             yield from _of_health(health)
     for traced in found.traced:
         yield from _of_culprit(traced, found.healths, policy)
-    for move, why in found.waiting:
-        repos = listed(dict.fromkeys(each.repo for each in move.behind))
-        text = f"{_title(move)}: outside the bounds of {repos}. {why}"
+    for group, why in found.waiting:
+        repos = listed(dict.fromkeys(each.repo for each in group.behind))
+        text = f"{_title(group)}: outside the bounds of {repos}. {why}"
         yield News(
-            f"release {' '.join(each.name for each in move.releases)}", _title(move) + why, text
+            f"release {' '.join(each.name for each in group.releases)}", _title(group) + why, text
         )
     yield from map(_of_cap, found.caps)
     for status in found.rollouts.values():
@@ -80,14 +80,14 @@ def _of_culprit(traced: Traced, healths: Sequence[Health], policy: Watch) -> Ite
 
 
 def _of_cap(cap: Cap) -> News:
-    (repo, path, entry, release), tried = cap.refusal, cap.tried
+    (repo, path, entry, release), tried = cap.exclusion, cap.tried
     origin = f", since {cap.set_by.sha[:7]} ({cap.set_by.subject})" if cap.set_by else ""
     text = f'{repo} keeps {release.name} {release.version} out with `"{entry}"` in {path}{origin}. '
     passes = bool(tried and tried.standing is Standing.PASSED)
     if not tried:
         text += cap.untried or "It is being tested."
     elif passes:
-        command = f"lockstep start {' '.join(cap.move.specs)} --only {repo}"
+        command = f"lockstep start {' '.join(cap.group.specs)} --only {repo}"
         text += f"It passes{' with adapted code' * tried.is_adapted}. To lift the cap: `{command}`"
     else:
         text += f"The cap stays: {tried.reason or 'no suite has passed with it.'}"
@@ -108,8 +108,8 @@ def _of_rollout(status: RolloutStatus) -> Iterator[News]:
         yield News(f"rollout {name} {row.repo}", f"{row.state} {row.pull}", text)
 
 
-def _title(move: Move) -> str:
-    return listed(f"{each.name} {each.version}" for each in move.releases)
+def _title(group: ReleaseGroup) -> str:
+    return listed(f"{each.name} {each.version}" for each in group.releases)
 
 
 def terminal(found: WatchSummary, news: Sequence[News], *, dry_run: bool) -> str:

@@ -7,7 +7,7 @@ from lockstep.journal.rollouts import digest
 from lockstep.journal.watch import Notified, heartbeat
 from lockstep.rollout.apply import comment_once, is_insider, take_lease
 from lockstep.session.session import Session
-from lockstep.watch import messages as wording
+from lockstep.watch import messages
 from lockstep.watch.summary import News
 
 
@@ -40,20 +40,20 @@ def _post(session: Session, news: News) -> bool:
         return True
     if not (issue := _issue(session, control.url)):
         return False
-    marker = wording.marker(news)
+    marker = messages.marker(news)
     return comment_once(
         session,
         f"tell {news.subject}",
         lambda: any(marker in each.body for each in github.comments(issue.repo, issue.number)),
-        lambda: github.comment(issue.repo, issue.number, wording.comment(news)),
+        lambda: github.comment(issue.repo, issue.number, messages.comment(news)),
     )
 
 
 def _issue(session: Session, repo: str) -> Issue | None:
     github = session.github
     for issue in github.issues(repo):
-        if wording.ISSUE_MARKER in issue.body and is_insider(session, repo, issue.author):
+        if messages.ISSUE_MARKER in issue.body and is_insider(session, repo, issue.author):
             return issue
     if take_lease(session, "open the schedule's issue"):
-        return github.open_issue(repo, wording.ISSUE_TITLE, wording.ISSUE_BODY)
+        return github.open_issue(repo, messages.ISSUE_TITLE, messages.ISSUE_BODY)
     return None

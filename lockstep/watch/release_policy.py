@@ -51,11 +51,11 @@ class Exclusion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Move:
+class ReleaseGroup:
     """Releases that have to be taken together."""
 
     releases: tuple[Release, ...]  # by name
-    refusals: tuple[Exclusion, ...]
+    exclusions: tuple[Exclusion, ...]
 
     @property
     def specs(self) -> tuple[str, ...]:
@@ -65,22 +65,22 @@ class Move:
     def caps(self) -> list[Exclusion]:
         """One for each repository that stops short on purpose."""
         return list(
-            {each.repo: each for each in self.refusals[::-1] if each.is_deliberate}.values()
+            {each.repo: each for each in self.exclusions[::-1] if each.is_deliberate}.values()
         )
 
     @property
     def behind(self) -> list[Exclusion]:
         capped = {each.repo for each in self.caps}
-        return [each for each in self.refusals if each.repo not in capped]
+        return [each for each in self.exclusions if each.repo not in capped]
 
 
-class Begun(NamedTuple):
+class KnownRollout(NamedTuple):
     """A rollout, as far as it bears on starting another."""
 
     name: str
     versions: Mapping[str, Version]  # by package name
     is_open: bool
-    is_peoples: bool = False  # a person began it, or has worked on it
+    has_peoples_work: bool = False  # a person began it, or has worked on it
     is_withdrawn: bool = False  # one of its releases was yanked
     broken: tuple[str, ...] = ()  # repositories that need adapting
 
@@ -94,35 +94,35 @@ class Wait(NamedTuple):
     why: str
 
 
-def moves(
-    ecosystem: Ecosystem, packages: Mapping[str, Package], gather: Iterable[Iterable[str]]
-) -> list[Move]:
+def release_groups(
+    ecosystem: Ecosystem, packages: Mapping[str, Package], together: Iterable[Iterable[str]]
+) -> list[ReleaseGroup]:
     """`together` are the packages of each open rollout, which stay one rollout."""
     ignored = ecosystem.manifest.watch.ignore
     latest = {u: p.latest for u, p in packages.items() if p.latest and p.name not in ignored}
-    refusals: dict[str, list[Exclusion]] = {}
+    exclusions: dict[str, list[Exclusion]] = {}
     graph: nx.Graph[str] = nx.Graph()
     for repo in ecosystem.repos.values():
         used = {uuid: latest[uuid] for uuid in _used_by(repo) & latest.keys()}
-        refused: dict[str, list[Exclusion]] = {}
-        for refusal in _refusals(repo, used):
-            for table in (refused, refusals):
-                table.setdefault(refusal.release.uuid, []).append(refusal)
+        excluded: dict[str, list[Exclusion]] = {}
+        for exclusion in _exclusions(repo, used):
+            for table in (excluded, exclusions):
+                table.setdefault(exclusion.release.uuid, []).append(exclusion)
         for uuid, release in used.items():
-            brought = list(_brought_along(packages[uuid], release, refused))
+            brought = list(_brought_along(packages[uuid], release, excluded))
             # A release inside the bounds can tie others together, as a compiler does its libraries.
-            if uuid in refused or len(brought) > 1:
+            if uuid in excluded or len(brought) > 1:
                 nx.add_star(graph, [uuid, *brought])
-    for names in map(set, gather):
-        nx.add_path(graph, [uuid for uuid in refusals if latest[uuid].name in names])
+    for names in map(set, together):
+        nx.add_path(graph, [uuid for uuid in exclusions if latest[uuid].name in names])
     found = [
-        Move(
-            tuple(sorted(latest[uuid] for uuid in group)),
-            tuple(each for uuid in sorted(group) for each in refusals.get(uuid, ())),
+        ReleaseGroup(
+            tuple(sorted(latest[uuid] for uuid in uuids)),
+            tuple(each for uuid in sorted(uuids) for each in exclusions.get(uuid, ())),
         )
-        for group in nx.connected_components(graph)
+        for uuids in nx.connected_components(graph)
     ]
-    return sorted(found, key=lambda move: move.specs)
+    return sorted(found, key=lambda group: group.specs)
 
 
 def _used_by(repo: Repository) -> set[str]:
@@ -131,7 +131,7 @@ def _used_by(repo: Repository) -> set[str]:
     return listed - {each.uuid for each in repo.packages}
 
 
-def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Exclusion]:
+def _exclusions(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Exclusion]:
     for project in repo.projects:
         for name, uuid in () if project.is_fixture else project.listed.items():
             entry, release = project.compat.get(name), latest.get(uuid)
@@ -140,53 +140,53 @@ def _refusals(repo: Repository, latest: Mapping[str, Release]) -> Iterator[Exclu
 
 
 def _brought_along(
-    package: Package, release: Release, refusals: Mapping[str, Sequence[Exclusion]]
+    package: Package, release: Release, exclusions: Mapping[str, Sequence[Exclusion]]
 ) -> Iterator[str]:
-    """The refused releases that this one needs, or that cannot come in without it."""
-    admitted = (Compat.parse(each.entry) for each in refusals.get(release.uuid, ()))
+    """The excluded releases that this one needs, or that cannot come in without it."""
+    admitted = (Compat.parse(each.entry) for each in exclusions.get(release.uuid, ()))
     in_use = [[r for r in package.releases if r.version in bound][-1:] for bound in admitted]
     old_needs = [need for found in in_use for old in found for need in old.requires]
     for need in release.requires:
-        if (refused := refusals.get(need.uuid)) and refused[0].release.version in need.compat:
-            version = refused[0].release.version
-            needs_it = any(not need.compat & Compat.parse(each.entry) for each in refused)
+        if (excluded := exclusions.get(need.uuid)) and excluded[0].release.version in need.compat:
+            version = excluded[0].release.version
+            needs_it = any(not need.compat & Compat.parse(each.entry) for each in excluded)
             if needs_it or any(n.uuid == need.uuid and version not in n.compat for n in old_needs):
                 yield need.uuid
 
 
-def hindrance(move: Move, seen: Sightings, policy: Watch, now: float) -> Wait | None:
+def reason_to_wait(group: ReleaseGroup, seen: Sightings, policy: Watch, now: float) -> Wait | None:
     """Why nothing is to be spent on it yet."""
-    for release in move.releases:
+    for release in group.releases:
         if release.name in policy.hold:
             return Wait(f"{release.name} is held: {policy.hold[release.name]}")
-    if not any(seen.is_new(each.uuid, each.version) for each in move.releases):
-        command = f"lockstep start {' '.join(move.specs)}"
+    if not any(seen.is_new(each.uuid, each.version) for each in group.releases):
+        command = f"lockstep start {' '.join(group.specs)}"
         return Wait(f"It was out before the watch began. To roll it out: `{command}`")
-    for release in move.releases:
+    for release in group.releases:
         if seen.is_cooling(release.uuid, release.version, policy, now):
             return Wait(f"{release.name} {release.version} is cooling down.")
     return None
 
 
-def is_begun(move: Move, rollouts: Sequence[Begun]) -> bool:
+def has_rollout(group: ReleaseGroup, rollouts: Sequence[KnownRollout]) -> bool:
     """A rollout that was cancelled is an answer too."""
-    wanted = {each.release.name: each.release.version.plain for each in move.behind}
+    wanted = {each.release.name: each.release.version.plain for each in group.behind}
     return any(
         all(name in each.versions and each.versions[name].plain == wanted[name] for name in wanted)
         for each in rollouts
     )
 
 
-def decide(move: Move, rollouts: Sequence[Begun]) -> Begin | Wait:
-    names = {each.release.name for each in move.behind}
+def decide(group: ReleaseGroup, rollouts: Sequence[KnownRollout]) -> Begin | Wait:
+    names = {each.release.name for each in group.behind}
     rivals = [each for each in rollouts if each.is_open and names & each.versions.keys()]
     for rival in rivals:
         # Closing pull requests to open the same edits again is noise, unless it repairs something.
-        if _admits(rival, move) and not rival.is_withdrawn:
-            if rival.broken and not rival.is_peoples:
+        if _admits(rival, group) and not rival.is_withdrawn:
+            if rival.broken and not rival.has_peoples_work:
                 return Begin((rival.name,), rival.broken)
             return Wait(f"The edits of the rollout {rival.name} let it in too.")
-    if theirs := next((each for each in rivals if each.is_peoples), None):
+    if theirs := next((each for each in rivals if each.has_peoples_work), None):
         return Wait(
             f"People are at work on the rollout {theirs.name}, so this waits until that is done, "
             f"or ended with `lockstep cancel {theirs.name}`."
@@ -194,9 +194,9 @@ def decide(move: Move, rollouts: Sequence[Begun]) -> Begin | Wait:
     return Begin(tuple(each.name for each in rivals))
 
 
-def _admits(rollout: Begun, move: Move) -> bool:
+def _admits(rollout: KnownRollout, group: ReleaseGroup) -> bool:
     return all(
         release.name in rollout.versions
         and release.version in Compat.parse(widen(entry, rollout.versions[release.name]))
-        for _, _, entry, release in move.behind
+        for _, _, entry, release in group.behind
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lockstep.bisect.history import Lineage
-from lockstep.bisect.pinned_run import Prober
+from lockstep.bisect.pinned_run import PinnedRun
 from lockstep.bisect.registry_patch import registry_patches
 from lockstep.bisect.search import NoCulprit, Search, blame
 from lockstep.ecosystem.repository import Repository
@@ -67,9 +67,9 @@ class Retester:
         assert blamed and culprit
         if known := self.session.journal.get(Traced, *culprit.key):
             return known
-        prober = self._prober(health.repo.at_commit(self.session.store, blamed.commit))
+        pinned = self._pinned_run(health.repo.at_commit(self.session.store, blamed.commit))
         lineage = Lineage(self.session, culprit.package, culprit.uuid)
-        search = Search(prober, prober.cells[blamed.cell], blamed.around, lineage)
+        search = Search(pinned, pinned.cells[blamed.cell], blamed.around, lineage)
         good, bad = lineage.point(str(culprit.good)), lineage.point(str(culprit.bad))
         try:
             culprit = yield from search.between(good, bad, commits=True)
@@ -83,9 +83,9 @@ class Retester:
     def _settle(self, health: Health, retest: Retest) -> Pending[None]:
         journal = self.session.journal
         if not (retested := journal.get(Retested, *retest.key)):
-            prober = self._prober(health.repo.at_commit(self.session.store, retest.commit))
-            labels = [label for label in retest.cells if label in prober.cells]
-            readings = yield from gather(self._read(prober, retest, each) for each in labels)
+            pinned = self._pinned_run(health.repo.at_commit(self.session.store, retest.commit))
+            labels = [label for label in retest.cells if label in pinned.cells]
+            readings = yield from gather(self._read(pinned, retest, each) for each in labels)
             if not readings:
                 return  # its suites have left the manifest
             retested = conclusion(
@@ -100,11 +100,11 @@ class Retester:
             origin = journal.get(Retest, *first.key) or retest
             health.blamed = yield from self._blame(health, origin, label)
 
-    def _read(self, prober: Prober, retest: Retest, label: str) -> Pending[Reading]:
-        cell = prober.cells[label]
-        setup = prober.held(cell, retest.cells[label])
-        reading = yield from prober.run(cell, setup, retest.line)
-        again = prober.run(cell, setup, retest.line, run=1, sought=reading)
+    def _read(self, pinned: PinnedRun, retest: Retest, label: str) -> Pending[Reading]:
+        cell = pinned.cells[label]
+        setup = pinned.held(cell, retest.cells[label])
+        reading = yield from pinned.run(cell, setup, retest.line)
+        again = pinned.run(cell, setup, retest.line, run=1, sought=reading)
         if reading.symptoms and (yield from again).passes:
             return Reading(reason="flaky. It failed, then passed when run again.")
         return reading
@@ -118,11 +118,11 @@ class Retester:
         green = last_green(journal, retest.repo, retest.line, label, retest.edition)
         if green is None or not store.has(retest.commit):
             return None
-        prober = self._prober(health.repo.at_commit(store, retest.commit))
-        if not (cell := prober.cells.get(label)):
+        pinned = self._pinned_run(health.repo.at_commit(store, retest.commit))
+        if not (cell := pinned.cells.get(label)):
             return None
         try:
-            found = yield from blame(prober, cell, green, retest.cells[label], commits=False)
+            found = yield from blame(pinned, cell, green, retest.cells[label], commits=False)
             blamed = blamed.model_copy(update=found._asdict())
         except NoCulprit as error:
             blamed = blamed.model_copy(update={"reason": error.problem})
@@ -130,12 +130,12 @@ class Retester:
         return blamed
 
     def _health(self, repo: Repository, line: Line) -> Health:
-        prober = self._prober(repo)
+        pinned = self._pinned_run(repo)
         cells = {
-            k: cell for k, cell in prober.cells.items() if line == "main" or not cell.is_costly
+            k: cell for k, cell in pinned.cells.items() if line == "main" or not cell.is_costly
         }
-        installed = {label: prober.installed(cell) for label, cell in cells.items()}
-        return Health(repo, line, installed, frozenset(map(prober.julia, cells.values())))
+        installed = {label: pinned.installed(cell) for label, cell in cells.items()}
+        return Health(repo, line, installed, frozenset(map(pinned.julia, cells.values())))
 
     def _released(self, main: Repository) -> Repository | None:
         for project in main.packages[:1] if main.remote else ():
@@ -145,5 +145,5 @@ class Retester:
                 return main.at_commit(self.session.store, commit.sha)
         return None
 
-    def _prober(self, repo: Repository) -> Prober:
-        return Prober(self.session, self.result_store, repo)
+    def _pinned_run(self, repo: Repository) -> PinnedRun:
+        return PinnedRun(self.session, self.result_store, repo)

@@ -8,8 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lockstep.errors import BadInput
-from lockstep.forge.git import EMAIL, NAME, Store
+from lockstep.forge.git import Store
 from lockstep.forge.github import GitHub
+from lockstep.forge.objects import EMAIL, NAME
 from lockstep.forge.ref_listing import read_refs
 from tests.support.world import git
 

@@ -12,7 +12,7 @@ import pytest
 
 from lockstep import limits
 from lockstep.adapt.migrations import RULES
-from lockstep.forge import git
+from lockstep.forge import objects
 from lockstep.job.benchmarks import formats
 from lockstep.julia import project as project_file
 from lockstep.julia.registry import contents
@@ -88,7 +88,7 @@ def test_a_folder_of_repositories(tmp_path):
 @cases(
     {
         "size": (limits.TEXT_FILE_BYTES + 1, "limit of 1 MiB"),
-        "size in git": (git.FILE_BYTES + 1, "limit of 64 MiB"),
+        "size in git": (objects.FILE_BYTES + 1, "limit of 64 MiB"),
         "depth": ("a = " + "[" * 33 + "]" * 33, "limit of 32"),
         "depth bomb": (lambda: "a = " + "{a=" * 300_000, "limit of 32"),
         "dotted key": (lambda: "a." * 500_000 + "a = 1", "limit of 32"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lockstep.forge.git import EMAIL, NAME
+from lockstep.forge.objects import EMAIL, NAME
 from lockstep.rollout.commits import PIN, UNPIN
 from tests.support.github.model import BOT
 from tests.support.hosted import BRANCH, project_of, subjects

@@ -61,7 +61,7 @@ def test_what_ci_could_not_reach_is_named_once_there_is_a_workflow(world, doctor
     assert "CI cannot read" not in doctor()[1]
     install(world, JOB)
     _, said = doctor()
-    assert "CI cannot read a folder of this machine: Up.jl." in said
+    assert "CI cannot read a folder of this machine: Up.jl and the registry /" in said
     assert "placeholder, OWNER" in said
 
 

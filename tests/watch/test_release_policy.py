@@ -8,11 +8,19 @@ from lockstep.journal.watch import Sighting
 from lockstep.julia.project import parse_project
 from lockstep.julia.registry.package import Package
 from lockstep.julia.release import Release, Requirement
-from lockstep.watch.release_policy import Begin, Begun, Sightings, Wait, decide, hindrance, moves
+from lockstep.watch.release_policy import (
+    Begin,
+    KnownRollout,
+    Sightings,
+    Wait,
+    decide,
+    reason_to_wait,
+    release_groups,
+)
 from tests.support.world import project, uuid_of
 
 
-def moving(bounds, registry, gather=()):
+def moving(bounds, registry, together=()):
     """`registry` gives each package's versions, each with its bounds."""
 
     def package(name, versions):
@@ -29,7 +37,9 @@ def moving(bounds, registry, gather=()):
 
     root = parse_project(project("App", deps=bounds).encode(), "Project.toml")
     ecosystem = Ecosystem(Manifest(), {"App": Repository("App", "", "", "", projects=(root,))})
-    return moves(ecosystem, {uuid_of(n): package(n, v) for n, v in registry.items()}, gather)
+    return release_groups(
+        ecosystem, {uuid_of(n): package(n, v) for n, v in registry.items()}, together
+    )
 
 
 def specs(*args):
@@ -76,14 +86,14 @@ def test_a_release_below_the_floor_is_no_move():
 
 
 def test_a_yank_does_not_make_an_old_release_new():
-    (move,) = moving({"A": "1"}, {"A": PLAIN})
+    (group,) = moving({"A": "1"}, {"A": PLAIN})
     seen = [((uuid_of("A"), version),) for version in ("2.1.0", "2.0.0")]
     sightings = Sightings(Sighting(time=n, number=n, releases=r) for n, r in enumerate(seen))
-    assert "before the watch began" in hindrance(move, sightings, Watch(), 10).why
+    assert "before the watch began" in reason_to_wait(group, sightings, Watch(), 10).why
 
 
 def test_a_rollout_of_a_yanked_release_is_replaced_even_by_a_patch():
-    (move,) = moving({"A": "1"}, {"A": PLAIN | {"2.0.1": {}}})
-    rival = Begun("a-2", {"A": Version(2)}, is_open=True)
-    assert isinstance(decide(move, [rival]), Wait)
-    assert decide(move, [rival._replace(is_withdrawn=True)]) == Begin(("a-2",))
+    (group,) = moving({"A": "1"}, {"A": PLAIN | {"2.0.1": {}}})
+    rival = KnownRollout("a-2", {"A": Version(2)}, is_open=True)
+    assert isinstance(decide(group, [rival]), Wait)
+    assert decide(group, [rival._replace(is_withdrawn=True)]) == Begin(("a-2",))

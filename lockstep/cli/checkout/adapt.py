@@ -45,12 +45,7 @@ def adapt(
     from lockstep.reverse_ci.views import adapted
     from lockstep.reverse_ci.views.terminal import change_notes
 
-    if scope.has_ecosystem:
-        session = scope.session()
-    else:
-        # Only a registry can say where the source of a release is.
-        names_release = any("=" not in bump and "@" in bump for bump in bumps)
-        session = scope.bare_session(folder, default_registries=names_release)
+    session = scope.session_or_bare(folder, bumps)
     outcome = adapt_checkout(session, folder, bumps, pair, port)
     old, new = outcome.change.main.tree, outcome.change.final.tree
     if not dry_run:

@@ -31,8 +31,8 @@ def bot(scope: Scope, pulls: tuple[str, ...], event: Path | None, wait: bool, as
       lockstep bot https://github.com/JuliaGPU/GPUCompiler.jl/pull/700 --wait
     """
     from lockstep.bot.bot import Bot
+    from lockstep.bot.event import read_event
     from lockstep.forge.address import pull_address
-    from lockstep.forge.event import read_event
 
     if pulls and event:
         raise BadInput("Both a pull request and --event say where to look.", "Give one of them.")

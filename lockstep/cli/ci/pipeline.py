@@ -96,10 +96,8 @@ def pipeline(
     from lockstep.reverse_ci.views.headline import headline
     from lockstep.runners import shipping
 
-    manifest, asked = (
-        scope.manifest().accepting(accept),
-        PipelineRequest(bumps=bumps, only=only, pairs=pairs),
-    )
+    manifest = scope.manifest().accepting(accept)
+    asked = PipelineRequest(bumps=bumps, only=only, pairs=pairs)
     source = shipping.source(install or manifest.install)
     service = Actions(source) if form == "actions" else Buildkite(source, manifest.runner("local"))
     this = Round(service, number, number >= last_round, baselines or paths.cache() / "baselines")
@@ -126,7 +124,8 @@ def pipeline(
         code, document = 0, service.going_on(steps, number + 1, ["pipeline", *bumps, *flags])
         for text in terminal.unconfirmed(report.findings):
             click.echo(text, err=True)
-        log.info("Round %d sends %s.", number, count(len(steps), "job"))
+        labels = "".join(f"\n  {step['label']}" for step in steps)
+        log.info("Round %d sends %s:%s", number, count(len(steps), "job"), labels)
     else:
         code = exit_code((error for _, error in report.errors), int(report.standing))
         text = terminal.terminal(report)

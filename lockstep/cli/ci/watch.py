@@ -29,7 +29,7 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
       lockstep watch --manifest juliagpu --dry-run
     """
     from lockstep.rollout.observe.observe import SyncOptions
-    from lockstep.watch import messages as report
+    from lockstep.watch import messages
     from lockstep.watch import watch as watcher
     from lockstep.watch.notify import note_told, untold
 
@@ -38,10 +38,10 @@ def watch(scope: Scope, retry: bool, wait: bool, dry_run: bool, as_json: bool) -
         session, SyncOptions(wait=wait, retry=retry and not dry_run), dry_run=dry_run
     )
     session.journal.refresh()
-    news = untold(session, list(report.news_of(found, session.manifest.watch)))
+    news = untold(session, list(messages.news_of(found, session.manifest.watch)))
     if as_json:
-        echo_json(report.as_json(found, news))
-    elif text := report.terminal(found, news, dry_run=dry_run):
+        echo_json(messages.as_json(found, news))
+    elif text := messages.terminal(found, news, dry_run=dry_run):
         click.echo(text)
     errors = [*found.errors, *(e for status in found.rollouts.values() for e in status.errors)]
     for line in dict.fromkeys(f"error: {name}: {error}" for name, error in errors):

@@ -30,8 +30,7 @@ def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int
     Example:
       lockstep bisect AMDGPU.jl GPUCompiler --good 2.12.0 --bad 2.13.0
     """
-    from lockstep.bisect import search
-    from lockstep.bisect import views as report
+    from lockstep.bisect import search, views
     from lockstep.bisect.registry_patch import registry_patches
     from lockstep.host import files
 
@@ -40,9 +39,9 @@ def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int
     assert culprit
     patches = registry_patches(session, session.ecosystem.repos[culprit.repo], culprit)
     if as_json:
-        echo_json(report.as_json(culprit, patches))
+        echo_json(views.as_json(culprit, patches))
     else:
-        click.echo(report.terminal(culprit, patches))
+        click.echo(views.terminal(culprit, patches))
     if patch and patches:
         files.write(patch, next(iter(patches.values())))
     elif patch:

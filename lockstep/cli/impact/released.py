@@ -43,9 +43,8 @@ class ReleasedFlags(NamedTuple):
         from lockstep.session.session import Session
 
         manifest = without_repositories(scope.manifest()) if scope.has_ecosystem else Manifest()
-        manifest = (without_local_code(manifest) if scope.remote_only else manifest).accepting(
-            accept
-        )
+        manifest = without_local_code(manifest) if scope.remote_only else manifest
+        manifest = manifest.accepting(accept)
         suite = released_suite(
             manifest,
             self.runner or "local",

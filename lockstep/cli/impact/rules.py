@@ -17,10 +17,6 @@ def rules(scope: Scope, bump: str) -> int:
     """
     from lockstep.reverse_ci.adaptations import mined_migration
 
-    names_release = "=" not in bump and "@" in bump
-    if scope.has_ecosystem:
-        session = scope.session()
-    else:
-        session = scope.bare_session(Path.cwd(), default_registries=names_release)
+    session = scope.session_or_bare(Path.cwd(), [bump])
     click.echo(mined_migration(session, bump), nl=False)
     return 0

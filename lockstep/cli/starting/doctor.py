@@ -33,7 +33,7 @@ def doctor(scope: Scope, as_json: bool) -> int:
     manifest = Path(scope.manifest_name or "")
     installed = checks.installed_workflows(manifest.parent if manifest.is_file() else Path())
     try:
-        elsewhere = None if scope.has_ecosystem else checks.control_context(installed)
+        elsewhere = None if scope.has_ecosystem else checks.control_session(installed)
         session = elsewhere or scope.session()
     except LockstepError as error:
         workflows = list(checks.check_workflows(installed, None))

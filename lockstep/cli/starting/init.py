@@ -52,9 +52,9 @@ def init(
     Example:
       lockstep init --install https://github.com/OWNER/lockstep#v0.2.0
     """
-    from lockstep.setup.init import Wish
+    from lockstep.setup.init import InitRequest
 
-    scaffold = Wish(folder, role, packages, registry, control, install, most).scaffold()
+    scaffold = InitRequest(folder, role, packages, registry, control, install, most).scaffold()
     for path, text in scaffold.texts.items():
         if text:
             files.write(folder / path, text)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import rtoml
 
 from lockstep.errors import BadInput, did_you_mean
-from lockstep.host import files
+from lockstep.host import files, paths
 
 GENERAL = "General"
 
@@ -71,11 +71,8 @@ def _behind_stub(path: Path) -> Path:
 
 def _in_depots() -> dict[str, Path]:
     """By name. As in Pkg, an earlier depot wins, and a stub wins over a folder."""
-    depots = os.environ.get("JULIA_DEPOT_PATH", "").split(os.pathsep)
     found: dict[str, Path] = {}
-    # Only an empty first entry stands for the user's depot.
-    for depot in filter(None, [depots[0] or "~/.julia", *depots[1:]]):
-        folder = Path(depot).expanduser().absolute() / "registries"
+    for folder in (depot / "registries" for depot in paths.julia_depots()):
         for stub in sorted(folder.glob("*.toml")):
             found.setdefault(stub.stem, stub)
         for index in sorted(folder.glob("*/Registry.toml")):

@@ -1,14 +1,14 @@
 """A plan, for the terminal."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 import click
 
 from lockstep.adapt.uses import Use
 from lockstep.ecosystem.bump import Bump, released_name
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, first_few, listed, some
 from lockstep.julia.bounds import is_deliberate_cap
 from lockstep.julia.version import Version
 from lockstep.plan.installability import Proof
@@ -204,7 +204,7 @@ def _releases_text(releases: Sequence[tuple[str, Version]]) -> str:
     for name, version in releases:
         names.setdefault(version.plain, []).append(name)
     return listed(
-        f"{first} {version}" + (f" (with {listed(first_few(rest, 2))})" if rest else "")
+        f"{first} {version}" + (f" (with {some(rest, 2)})" if rest else "")
         for version, (first, *rest) in names.items()
     )
 
@@ -234,10 +234,6 @@ def caveats(proof: Proof) -> dict[str, list[str]]:
     }
 
 
-def _some(names: Iterable[str], most: int = 3) -> str:
-    return listed(first_few(list(dict.fromkeys(names)), most))
-
-
 def _blocker_lines(proof: Proof) -> list[str]:
     """Each once, with whom it holds up. What a guessed version needs is no fact to report."""
     held: dict[str, list[str]] = {}
@@ -247,7 +243,7 @@ def _blocker_lines(proof: Proof) -> list[str]:
                 held.setdefault(str(blocker), []).append(install.repo)
     by_repos: dict[str, list[str]] = {}
     for why, repos in held.items():
-        by_repos.setdefault(_some(repos, 5), []).append(why)
+        by_repos.setdefault(some(repos, 5), []).append(why)
     return [
         line
         for repos, reasons in by_repos.items()
@@ -261,25 +257,25 @@ def _outside_lines(proof: Proof) -> list[str]:
     lines = first_few(
         [
             f'{e.name} {e.version} caps {e.dependency} at "{e.compat}", '
-            f"and is used by {_some(e.used_by)}."
+            f"and is used by {some(e.used_by, 3)}."
             for e in outside
             if e.used_by
         ]
     )
     if rest := [each.name for each in outside if not each.used_by]:
-        lines.append(f"Not installable beside the bump until they move: {_some(rest, 4)}.")
+        lines.append(f"Not installable beside the bump until they move: {some(rest, 4)}.")
     return lines
 
 
 def _unchecked_lines(proof: Proof) -> list[str]:
     """What is wrong whatever the bump does: mostly, the registry or a repository is old."""
     lines = []
-    if broken := _some(each.repo for each in proof.installs if each.already_broken):
+    if broken := some((each.repo for each in proof.installs if each.already_broken), 3):
         lines.append(f"Not installable on Julia {proof.julia} even without the bump: {broken}.")
     said = {(b.package, b.dependency) for install in proof.installs for b in install.blockers}
     unmet = [each for each in proof.unmet if each[:2] not in said]
-    if needs := _some(f'{each.dependency} "{each.compat}"' for each in unmet):
+    if needs := some((f'{each.dependency} "{each.compat}"' for each in unmet), 3):
         lines.append(f"No registered version meets {needs}. Is the registry up to date?")
     if proof.outdated:
-        lines.append(f"Older than their last release, so update them: {_some(proof.outdated)}.")
+        lines.append(f"Older than their last release, so update them: {some(proof.outdated, 3)}.")
     return lines

@@ -32,11 +32,9 @@ def by_command(
     test: Callable[[Chain], Pending[Outcome]],
 ) -> Pending[Outcome | None]:
     """Each try starts from what the written rules have done, and hears why the last failed."""
-    store, adapter, name = (
-        progress.session.store,
-        progress.session.manifest.adapter,
-        broken.change.main.name,
-    )
+    store = progress.session.store
+    adapter = progress.session.manifest.adapter
+    name = broken.change.main.name
     if not (adapter and progress.options.commands):
         return None
     sources = progress.sources[name]
@@ -48,14 +46,12 @@ def by_command(
         job = adapter_job(store, adapter, name, tree, brief)
         result = yield from progress.result_store.result(JobRequest(job, "local"))
         try:
-            adaptation, why = (
-                from_result(store, tree, result),
-                "The adapter command changed nothing.",
-            )
+            adaptation = from_result(store, tree, result)
+            why = "The adapter command changed nothing."
         except LockstepError as error:
             adaptation, why = None, str(error)
         if adaptation:
-            if (outcome := (yield from test((*start, adaptation)))).is_mended:
+            if (outcome := (yield from test((*start, adaptation)))).is_repaired:
                 return outcome
             why = failure_text(outcome.findings)
         else:

@@ -63,7 +63,6 @@ def _coverage(
             known |= {line: count + known.get(line, 0) for line, count in counts.items()}
         if result:
             scripts.append(posixpath.join(project.folder, f"src/{project.name}.jl"))
-            scripts += [posixpath.join(project.folder, "test/runtests.jl")] * (
-                not cell.suite.script
-            )
+            if not cell.suite.script:
+                scripts.append(posixpath.join(project.folder, "test/runtests.jl"))
     return hits, scripts

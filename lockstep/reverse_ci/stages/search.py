@@ -63,7 +63,7 @@ class _Search:
 
     def _first_to_pass(self, chains: Iterable[Chain]) -> Pending[Outcome | None]:
         for each in filter(None, chains):
-            if (outcome := (yield from self._test(each))).is_mended:
+            if (outcome := (yield from self._test(each))).is_repaired:
                 return outcome
         return None
 

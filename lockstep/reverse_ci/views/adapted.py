@@ -13,6 +13,7 @@ from lockstep.english import first_few
 from lockstep.render.markdown import bullets, code, defused, folded, plain, sentence
 from lockstep.reverse_ci.outcome import Outcome
 
+RAISED_FLOOR = "The lower bound rises: this code has not passed with the old upstream."
 _COMMAND = "The adapter command wrote code here, and nobody has reviewed it."
 _EXAMPLES_SHOWN = 2
 
@@ -73,7 +74,7 @@ def review_sections(outcome: Outcome) -> Iterator[str]:
     yield bullets(map(sentence, outcome.notes))
 
 
-def rules_offer(outcomes: Iterable[Outcome]) -> Iterator[str]:
+def mined_rules_sections(outcomes: Iterable[Outcome]) -> Iterator[str]:
     """For the upstream's author: the mined rules that repaired a dependent, ready to ship."""
     files = {name: text for each in outcomes for name, text in each.mined_rules.items()}
     for name, text in files.items():

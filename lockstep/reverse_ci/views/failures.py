@@ -3,12 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from lockstep.english import listed
 from lockstep.job.document import Failure
-from lockstep.judge.finding import Finding
+from lockstep.judge.finding import Finding, shared_causes
 
 _UNCOVERED = "No suite covers them."
+
+
+class SharedCause(NamedTuple):
+    package: str
+    others: str  # the packages that it takes with it
+    example: Finding
 
 
 def test_name(failure: Failure) -> str:
@@ -21,7 +28,18 @@ def counted(failures: Sequence[Failure]) -> list[tuple[str, str, str]]:
     return [(*key, f"({number:,} times)" * (number > 1)) for key, number in times.items()]
 
 
-def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
+def by_cause(findings: Sequence[Finding]) -> tuple[list[SharedCause], list[Finding]]:
+    """The packages that do not load and take others with them, and all findings but theirs."""
+    causes, shared = [], shared_causes(findings)
+    for name, hit in shared.items():
+        first = next((each for each in hit if each.package == name), hit[0])
+        others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
+        causes.append(SharedCause(name, others, first))
+    explained = [finding for hit in shared.values() for finding in hit]
+    return causes, [each for each in _without_repeats(findings) if each not in explained]
+
+
+def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
     """A monorepo's packages that no suite covers become one finding, since one remedy serves."""
     uncovered: dict[str, list[Finding]] = {}
     for finding in (each for each in findings if not each.julia):

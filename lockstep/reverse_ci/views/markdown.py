@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from lockstep.adapt.uses import Use
-from lockstep.english import count, first_few, listed
+from lockstep.english import count, first_few, some
 from lockstep.job.document import Result
-from lockstep.judge.finding import Finding, shared_causes
+from lockstep.judge.finding import Finding
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
 from lockstep.reverse_ci.reruns import NOT_COMPARED
-from lockstep.reverse_ci.views import adapted, benchmarks, kernels
-from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
+from lockstep.reverse_ci.views import benchmarks, kernels
+from lockstep.reverse_ci.views.failures import by_cause, counted, first_error, notes
 from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix, verdict_word
 
 
@@ -29,21 +28,18 @@ def evidence_table(findings: Sequence[Finding]) -> str:
 
 def failure_sections(findings: Sequence[Finding]) -> Iterator[str]:
     """Each cause once."""
-    explained: list[Finding] = []
-    for name, hit in shared_causes(findings).items():
-        others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
-        first = next((each for each in hit if each.package == name), hit[0])
+    causes, rest = by_cause(findings)
+    for name, others, example in causes:
         cause = f"**{plain(name)} does not load**, and takes {plain(others)} with it."
-        yield f"{cause}\n\n{_why(first)}"
-        explained += hit
-    for finding in without_repeats(findings):
+        yield f"{cause}\n\n{_why(example)}"
+    for finding in rest:
         is_news = not (finding.passes or finding.held_back)
-        if (finding.verdict or finding.unconfirmed) and is_news and finding not in explained:
+        if (finding.verdict or finding.unconfirmed) and is_news:
             joint, word = " is" if finding.julia else ":", verdict_word(finding)
             said = f"**{plain(finding.label)}**{joint} {word}. {plain(finding.reason)}"
             yield f"{said.strip()}\n\n{_why(finding)}".strip()
     if labels := [each.label for each in findings if each.uncompared]:
-        yield f"{plain(listed(first_few(labels, 3)))} passed. {NOT_COMPARED}"
+        yield f"{plain(some(labels, 3))} passed. {NOT_COMPARED}"
 
 
 def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:
@@ -68,10 +64,6 @@ def measure_sections(findings: Sequence[Finding]) -> Iterator[str]:
         if rows:
             full = table(["benchmark", "baseline", "candidate", "verdict"], rows)
             yield folded(f"All {count(len(rows), 'timing')}", f"{plain(finding.label)}\n\n{full}")
-
-
-def uses_list(uses: Sequence[Use]) -> str:
-    return adapted.uses_markdown(uses)
 
 
 def log_link(finding: Finding) -> str:

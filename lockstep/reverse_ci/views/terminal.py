@@ -6,12 +6,12 @@ import click
 
 from lockstep.english import count, first_few, listed
 from lockstep.job.document import Result
-from lockstep.judge.finding import Finding, shared_causes
+from lockstep.judge.finding import Finding
 from lockstep.judge.kernels import KernelChange
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
-from lockstep.reverse_ci.views.failures import counted, first_error, notes, without_repeats
+from lockstep.reverse_ci.views.failures import by_cause, counted, first_error, notes
 from lockstep.reverse_ci.views.headline import headline
 from lockstep.scheduler.results import Spending
 
@@ -27,14 +27,12 @@ def terminal(report: Report) -> str:
         if rows
         else []
     )
-    causes = shared_causes(findings)
-    for name, hit in causes.items():
-        first = next((each for each in hit if each.package == name), hit[0])
-        others = listed(dict.fromkeys(each.package for each in hit if each.package != name))
-        lines += ["", bold(f"{name} does not load, and takes {others} with it"), *_details(first)]
-    explained = [finding for hit in causes.values() for finding in hit]
-    for finding in without_repeats(findings):
-        if finding not in explained and (details := list(_details(finding))):
+    causes, rest = by_cause(findings)
+    for name, others, example in causes:
+        title = f"{name} does not load, and takes {others} with it"
+        lines += ["", bold(title), *_details(example)]
+    for finding in rest:
+        if details := list(_details(finding)):
             lines += ["", f"{bold(finding.label)}: {_coloured(finding)}", *details]
     for name, outcome in report.outcomes.items():
         if changes := change_notes(outcome):
@@ -110,7 +108,7 @@ def change_notes(outcome: Outcome) -> list[str]:
     notes = [f"Adapted with {each.origin}." for each in change.adaptations]
     notes += [line for each in change.adaptations for line in each.left]
     if change.raised_floor:
-        notes.append("The lower bound rises: this code has not passed with the old upstream.")
+        notes.append(adapted.RAISED_FLOOR)
     notes += [f'{path}: {name} "{old}" -> "{new}"' for path, name, old, new in change.entries]
     notes += outcome.tried
     notes += adapted.terminal_lines(outcome)

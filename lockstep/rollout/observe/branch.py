@@ -5,7 +5,8 @@ from dataclasses import replace
 from lockstep.adapt.manual import by_branch
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import BadInput, LockstepError
-from lockstep.forge.git import PatchDoesNotApply, name_clash
+from lockstep.forge.git import name_clash
+from lockstep.forge.trees import PatchDoesNotApply
 from lockstep.journal.rollouts import Started
 from lockstep.judge.verdict import Verdict
 from lockstep.reverse_ci.adaptations import Chain

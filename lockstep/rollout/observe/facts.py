@@ -7,8 +7,8 @@ from lockstep.ecosystem.manifest import Repo
 from lockstep.ecosystem.repository import Repository
 from lockstep.forge.address import is_url
 from lockstep.forge.checks import CheckPolicy, Checks, summarize
-from lockstep.forge.git import PatchDoesNotApply
 from lockstep.forge.protection import branch_rules, mergeability
+from lockstep.forge.trees import PatchDoesNotApply
 from lockstep.rollout.gate import Facts, Intent
 from lockstep.session.session import Session
 
@@ -66,10 +66,8 @@ def read_checks(
 ) -> Checks:
     """Of the head of the default branch `branch`, or of a pull request into it."""
     github, url = session.github, settings.url
-    runs, policy = (
-        github.check_runs(url, sha),
-        CheckPolicy(settings.required_checks, settings.ignored_checks),
-    )
+    runs = github.check_runs(url, sha)
+    policy = CheckPolicy(settings.required_checks, settings.ignored_checks)
     # Where a person merges, GitHub holds them to its rules, and three requests can be spared.
     is_opted_in = settings.merge or settings.registers
     workflows = github.workflow_runs(url, sha) if is_opted_in or is_head else []

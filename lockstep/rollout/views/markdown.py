@@ -25,7 +25,6 @@ from lockstep.reverse_ci.views.markdown import (
     evidence_table,
     failure_sections,
     measure_sections,
-    uses_list,
 )
 from lockstep.rollout.snapshot import RepoSnapshot, Snapshot, Upstream
 from lockstep.rollout.status import RolloutStatus
@@ -70,17 +69,21 @@ def pull_texts(snapshot: Snapshot, rows: Sequence[Row], plan: Plan) -> dict[str,
 def _pull_text(
     snapshot: Snapshot, repo: RepoSnapshot, outcome: Outcome, rows: Sequence[Row], plan: Plan
 ) -> Text:
-    pull, started = repo.proposals.own_open_pull, snapshot.started
-    verb = _ADAPT if outcome.change.adaptations or outcome.breaks else _BUMP
-    title = started.cap_title or verb + plan.title
-    ours = {
-        _title(verb + bumps) for verb in (_ADAPT, _BUMP) for bumps in (plan.title, started.title)
-    }
+    pull = repo.proposals.own_open_pull
     existing = pull.body if pull else ""
     sections = _pull_sections(snapshot, repo, outcome, rows, plan)
     body = _marked(page(sections, beside=len(spliced(existing, ""))))
-    is_retitled = pull and (pull.title not in ours or repo.keeps_code)
-    return Text(pull.title if pull and is_retitled else _title(title), spliced(existing, body))
+    return Text(pull_title(snapshot.started, repo, outcome, plan), spliced(existing, body))
+
+
+def pull_title(started: Started, repo: RepoSnapshot, outcome: Outcome, plan: Plan) -> str:
+    """One that lockstep would never have written is a person's, and stays."""
+    pull, bumps = repo.proposals.own_open_pull, (plan.title, started.title)
+    ours = {_title(verb + each) for verb in (_ADAPT, _BUMP) for each in bumps}
+    if pull and (pull.title not in ours or repo.keeps_code):
+        return pull.title
+    verb = _ADAPT if outcome.change.adaptations or outcome.breaks else _BUMP
+    return _title(started.cap_title or verb + plan.title)
 
 
 def _title(text: str) -> str:
@@ -184,8 +187,7 @@ def _pull_sections(
             ),
             *(plain(line) for each in change.adaptations for line in each.left),
             *map(plain, outcome.tried),
-            *["The lower bound rises: this code has not passed with the old upstream."]
-            * change.raised_floor,
+            *[adapted.RAISED_FLOOR] * change.raised_floor,
         ]
     )
     yield from adapted.review_sections(outcome)
@@ -198,7 +200,7 @@ def _pull_sections(
     yield evidence_table(outcome.findings)
     yield from failure_sections(outcome.findings)
     if outcome.uses:
-        yield f"**Uses of names that changed**\n\n{uses_list(outcome.uses)}"
+        yield f"**Uses of names that changed**\n\n{adapted.uses_markdown(outcome.uses)}"
     yield from measure_sections(outcome.findings)
     siblings = [
         f"wave {row.wave}: {row.pull}" for row in rows if row.pull and row.repo != repo.name

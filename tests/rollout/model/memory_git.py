@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from lockstep.adapt import manual
 from lockstep.errors import LockstepError
-from lockstep.forge.git import EMAIL, NAME, Commit, Store
+from lockstep.forge.git import Store
+from lockstep.forge.objects import EMAIL, NAME, Commit
 from lockstep.host.git import GitFailed, run_git
 from tests.support.github.bare import Bare
 

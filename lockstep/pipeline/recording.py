@@ -11,18 +11,19 @@ from pathlib import Path
 
 from lockstep.document import Document
 from lockstep.ecosystem.bump import absolute_spec
+from lockstep.ecosystem.repository import origin_of
 from lockstep.errors import BadInput
-from lockstep.forge.address import PullAddress, locate
+from lockstep.forge.address import PullAddress
 from lockstep.forge.forge import Forge
 from lockstep.forge.git import Store
 from lockstep.forge.pulls import Pull
+from lockstep.forge.ref_listing import Refs
 from lockstep.host import files
+from lockstep.host.git import ask_checkout
 from lockstep.julia.registry import contents, locations
 from lockstep.julia.registry.index import Index
 from lockstep.julia.registry.registries import Registries
 from lockstep.session.session import Session
-
-Refs = tuple[dict[str, str], dict[str, str]]
 
 
 class Answers(Document):
@@ -33,7 +34,7 @@ class Answers(Document):
     pulls: dict[str, list[Pull]] = {}
 
 
-class FrozenStore(Store):
+class RecordedStore(Store):
     known: dict[str, Refs]
 
     def refs(self, url: str) -> Refs:
@@ -67,14 +68,14 @@ class RecordedForge:
 
 
 @dataclass
-class ReplayedSession(Session):
+class RecordedSession(Session):
     """Asks each question once, and adds the answer to `answers`."""
 
     answers: Answers = field(default_factory=Answers)
 
     @cached_property
     def store(self) -> Store:
-        store = FrozenStore(None, self.github.git_environment, self.github.push_environment)
+        store = RecordedStore(None, self.github.git_environment, self.github.push_environment)
         store.known = self.answers.refs
         return store
 
@@ -91,30 +92,17 @@ class ReplayedSession(Session):
         if not root:
             raise BadInput(f"Jobs cannot fetch the plain folder {place}.", f"Give {name}=URL#REV.")
 
-        if _ask(root, "-c", "core.autocrlf=input", "status", "--porcelain", "-uno"):
+        if ask_checkout(root, "-c", "core.autocrlf=input", "status", "--porcelain", "-uno"):
             raise BadInput(f"Jobs cannot fetch the changes in {root}.", "Commit and push them.")
-        url, commit = origin_of(root), _ask(root, "rev-parse", "HEAD")
+        url, commit = origin_of(root), ask_checkout(root, "rev-parse", "HEAD")
         # CI services check out a bare commit, and dependents' branches are paired by name.
         named = (os.environ.get(each) for each in ("GITHUB_HEAD_REF", "BUILDKITE_BRANCH"))
-        head = next(filter(None, named), _ask(root, "branch", "--show-current"))
+        head = next(filter(None, named), ask_checkout(root, "branch", "--show-current"))
         branch = head.rpartition(":")[2]
         if branch in ("", self.store.remote(url).default_branch) or "#" in branch:
             return f"{name}={url}#{commit}"
         self.answers.refs[url][0][f"refs/heads/{branch}"] = commit
         return f"{name}={url}#{branch}"
-
-
-def origin_of(checkout: Path) -> str:
-    """Where it was cloned from, or else its own path."""
-    is_git = (checkout / ".git").exists()
-    url = _ask(checkout, "config", "--default", ".", "remote.origin.url") if is_git else "."
-    return locate(url, checkout)
-
-
-def _ask(checkout: Path, *args: str) -> str:
-    own = {"GIT_DIR": str(checkout / ".git"), "GIT_WORK_TREE": str(checkout)}
-    answer = Store().git("--no-optional-locks", *args, env=own, cwd=checkout)
-    return os.fsdecode(answer).strip()
 
 
 def copy_registries(named: Sequence[str], folder: Path) -> dict[str, str]:
