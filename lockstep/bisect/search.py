@@ -38,18 +38,17 @@ class Question:
     julia: str | None = None
 
 
-def bisect(session: Session, question: Question, *, wait: bool) -> Culprit | None:
-    """None while remote jobs are out: ask again later, and it goes on from their results."""
+def bisect(session: Session, question: Question) -> Culprit:
     result_store, found = ResultStore(session, journaled=False), []
 
     def work() -> Pending[None]:
         found.append((yield from answer(session, result_store, question)))
 
     scheduler = Scheduler(session, result_store)
-    scheduler.drive(work(), wait=wait)
-    if not found and scheduler.remote.errors:
+    scheduler.drive(work(), wait=True)
+    if not found:  # only a runner that cannot be reached ends the waiting
         raise next(iter(scheduler.remote.errors.values()))
-    return next(iter(found), None)
+    return found[0]
 
 
 def answer(session: Session, result_store: ResultStore, question: Question) -> Pending[Culprit]:

@@ -1,4 +1,4 @@
-"""With a stand-in for Julia: a report's headline and files agree with its exit code."""
+"""With a stand-in for Julia: what a report, a plan and a pipeline say of their jobs."""
 
 from xml.etree.ElementTree import parse
 
@@ -33,3 +33,15 @@ def test_a_plan_has_the_minutes_of_a_suite_whatever_its_name(world, pretend):
     assert run_test(pretend, world, bump)[0] == 0
     (load,) = pretend.run(world, "plan", bump, "--json").json["jobs"]
     assert (load["timed"], load["minutes"]) == (1, 1)
+
+
+def test_a_round_of_a_pipeline_names_the_jobs_that_it_sends(world, pretend, caplog):
+    lone(world)
+    caplog.set_level("INFO")
+    flags = ("--format", "buildkite", "--install", "https://example.invalid/lockstep#v1")
+    assert pretend.run(world, "pipeline", propose(world, "1.1.0", OLD), *flags).code == 0
+    assert caplog.messages[-1].splitlines() == [
+        "Round 1 sends 2 jobs:",
+        "  Mid test (Julia 1.12), baseline",
+        "  Mid test (Julia 1.12), candidate",
+    ]

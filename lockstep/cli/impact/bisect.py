@@ -35,8 +35,7 @@ def bisect(scope: Scope, patch: Path | None, as_json: bool, **asked: str) -> int
     from lockstep.host import files
 
     session = scope.session()
-    culprit = search.bisect(session, search.Question(**asked), wait=True)
-    assert culprit
+    culprit = search.bisect(session, search.Question(**asked))
     patches = registry_patches(session, session.ecosystem.repos[culprit.repo], culprit)
     if as_json:
         echo_json(views.as_json(culprit, patches))
