@@ -10,9 +10,10 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from lockstep.ecosystem.runners import RunnerSettings
 from lockstep.errors import BadInput, LockstepError, Unavailable
+from lockstep.forge.address import same_repository
 from lockstep.forge.web import Refused
 from lockstep.host import paths
-from lockstep.job.document import Result
+from lockstep.job.document import Job, Result
 from lockstep.job.worker import download, job_folder
 from lockstep.journal.jobs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
@@ -237,12 +238,18 @@ class RemoteJobs:
             Claim(time=now, job=job.id, turn=turn, by=mine, runner=wanted.runner, owner=owner)
         ):
             try:
-                handle = runner.submit(job, is_baseline=wanted.is_baseline)
+                handle = runner.submit(job, is_baseline=wanted.is_baseline and self._is_ours(job))
             except BadInput as refusal:
                 self._result_store.record(Result.infra(job.id, str(refusal)), remote=True)
                 return
             journal.add(Dispatch(time=now, job=job.id, handle=handle))
             log.info("sent      %s to %s", job.label, wanted.runner)
+
+    def _is_ours(self, job: Job) -> bool:
+        """For an upstream outside the manifest, the baseline may be a fork's default branch."""
+        urls = [each.url for each in self._session.manifest.repos.values()]
+        checkouts = job.environment.checkouts.values() if job.environment else ()
+        return all(any(same_repository(each.url, url) for url in urls) for each in checkouts)
 
     def _handle(self, claim: Claim) -> str | None:
         if dispatch := self._session.journal.get(Dispatch, claim.job):

@@ -80,6 +80,14 @@ def test_the_baseline_alone_may_write_the_cache(farm):
     assert [run.inputs["trusted"] for run in farm.service.runs] == ["true", ""]
 
 
+@pytest.mark.parametrize("farm", ["github"], indirect=True)
+def test_a_baseline_from_a_repository_outside_the_manifest_may_not(farm):
+    farm.world.register("Base1.jl")
+    del farm.world.manifest["repos"]["Base1.jl"]
+    farm.state()
+    assert [run.inputs["trusted"] for run in farm.service.runs] == ["", ""]
+
+
 def test_a_runner_is_capped_and_only_a_lost_job_is_sent_again(farm):
     farm.runner["max_jobs"] = 1
     farm.state()
