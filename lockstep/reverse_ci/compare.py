@@ -104,6 +104,7 @@ class Comparer:
                 selects_files=cell.selects_files,
                 baseline_on_failure=cell.suite.baseline == "on-failure"
                 and not arrangement.may_merge,
+                must_compare=arrangement.may_merge,
                 on_failure=on_failure,
             ).settle(finding)
             finding = _with_measures(finding, cell, edits)

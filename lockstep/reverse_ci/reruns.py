@@ -45,6 +45,7 @@ class Pair:
     edits: Edits = NO_EDITS
     selects_files: bool = False
     baseline_on_failure: bool = False
+    must_compare: bool = False  # a pass is none where the baseline did not run
     on_failure: Callable[[Finding], None] = lambda _: None  # is told before it is confirmed
 
     def settle(self, finding: Finding) -> Pending[Finding]:
@@ -68,6 +69,8 @@ class Pair:
             if baseline.status in ("no-device", "infra"):
                 why = f"What ran was not compared, since the baseline did not run: {baseline.error}"
                 judgement = judgement._replace(reason=why)
+                if self.must_compare:
+                    judgement, shown = Judgement(Verdict.INFRA, why), (before.job, baseline)
 
         is_news = not judgement.verdict.passes
         is_uncompared = bool(before and not baseline and not is_news)

@@ -126,6 +126,16 @@ def test_a_rollout_spares_no_baseline_where_it_may_merge(world, pretend):
     assert "baseline" in sides(pretend)
 
 
+@pytest.mark.parametrize("status", ["infra", "no-device"])
+@pytest.mark.parametrize("merge", [None, "squash"])
+def test_nothing_is_merged_on_a_pass_whose_baseline_did_not_run(world, pretend, status, merge):
+    lone(world, test={})
+    world.manifest["repos"]["Mid.jl"]["merge"] = merge
+    scripted(pretend, baseline=[{"status": status, "error": "Lost."}])
+    states = pretend.states(world, "start", release(world, "2.0.0", HARMLESS))
+    assert (states["Mid.jl"] == "ready") == (not merge), states
+
+
 SLOWER = Timing(name="copy", unit="s", baseline=(1, 1, 1), candidate=(2, 2, 2))
 NO_LAUNCH = Device(vendor="nvidia", name="A pretend GPU", driver="1", launches=0)
 
