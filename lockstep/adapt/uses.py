@@ -3,16 +3,20 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Citation, Crossing, Example
-from lockstep.adapt.api.affected import field_reads
-from lockstep.adapt.api.changes import ApiChange
+from lockstep.adapt.api.affected import Site
+from lockstep.adapt.api.fields import field_uses, is_telling
+from lockstep.adapt.api.methods import count_of
+from lockstep.adapt.api.notices import ApiChange, signature_changes
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
-from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.scopes import arguments, call_of, callee, definition_of, reference
+from lockstep.adapt.syntax.names import Meaning, Names
+from lockstep.adapt.syntax.scopes import call_of, callee, definition_of, keyword_holder
 from lockstep.adapt.syntax.tree import Node, Parser, word_of
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
@@ -70,6 +74,7 @@ class _Finder:
         self._upstream, self._code = upstream, code
         self._before = Names(code, upstream.api.old.code)
         self._after = Names(code, upstream.api.new.code)
+        self._types = Types(code, upstream.api.new.code, upstream.api.old.code)
         self._edits = {(each.path, each.line, name): each for each in edits for name in each.names}
         self._changes: dict[FullName, list[ApiChange]] = defaultdict(list)
         for change in upstream.changes:
@@ -78,6 +83,7 @@ class _Finder:
     def uses(self) -> Iterator[Use]:
         # One entry for a name on a line, from the source that says most.
         sources = [*self._of_old_names(), *self._of_new_names(), *self._of_lost_imports()]
+        sources += [*self._of_foreign_methods(), *self._of_edits(), *self._of_modules()]
         told = {use[:4]: use for use in reversed(sources)}
         details = [use for use in (*self._of_keywords(), *self._of_fields()) if use[:4] not in told]
         yield from (*told.values(), *details)
@@ -99,8 +105,8 @@ class _Finder:
             changes = (
                 () if self._edit_at(node, meaning.name[-1]) else self._changes.get(meaning.name, ())
             )
-            for change in (each for each in changes if each.affects(node, meaning)):
-                yield from self._uses(node, change, change.name)
+            for change in (each for each in changes if self._affects(each, node, meaning)):
+                yield self._of_change(node, change, change.name)
 
     def _of_new_names(self) -> Iterator[Use]:
         """A rule renamed the call, and its arguments have to change as well."""
@@ -115,27 +121,67 @@ class _Finder:
             edit = self._edit_at(node, node.dotted[-1])
             if edit.is_rename if edit else meaning.is_aliased:
                 old = heirs[meaning.name]
-                for change in api.signature_changes(old, meaning.name, renames):
-                    if change.affects(node, meaning):
-                        yield from self._uses(node, change, meaning.name)
+                for change in signature_changes(api, old, meaning.name, renames):
+                    if self._affects(change, node, meaning):
+                        yield self._of_change(node, change, meaning.name)
 
-    def _uses(self, node: Node, change: ApiChange, name: FullName) -> Iterator[Use]:
-        if change.lost_fields:
-            for place in field_reads(change.lost_fields, node):
-                yield self._use(place, change.name, change.description, None)
-        else:
-            example = self._upstream.example_for(change.name, node)
-            yield self._use(node, name, change.description, example, change.is_removal)
+    def _of_edits(self) -> Iterator[Use]:
+        """A rule rewrote the call, and still the types of its arguments fit no method."""
+        new = self._upstream.api.new
+        written = {name for (_, _, name), each in self._edits.items() if not each.is_rename}
+        for node in self._after.mentions(self._code, written):
+            call, meaning = call_of(node), self._after.resolve(node, self._code)
+            if not (
+                call and call.kind == "call" and meaning and self._edit_at(node, node.dotted[-1])
+            ):
+                continue
+            methods = [] if new.has_unseen_methods(meaning.name) else [*new.methods(meaning.name)]
+            methods = [each for each in methods if each.takes(count_of(call) or 0)]
+            if methods and not any(self._types.may_call(call, each) for each in methods):
+                yield self._use(node, meaning.name, "fits no method as it was rewritten", None)
+
+    def _of_modules(self) -> Iterator[Use]:
+        """The lines that take names from a module which went, or which re-exports less."""
+        api = self._upstream.api
+        for module in self._code.modules:
+            for found in (each for group in module.imports.values() for each in group):
+                paths = (found.parts[:size] for size in range(2, len(found.parts)))
+                origins = (self._before.imported(found, each).name for each in paths)
+                if (lost := next(filter(self._is_lost, origins), None)) and found.entry.parent:
+                    yield self._use(found.entry.parent, lost, "was removed", None, True)
+            seen = {each.parts[0] for one in (module, *module.hosts) for each in one.usings}
+            for using in module.usings:
+                used = self._before.imported(using, using.parts).name
+                for other in api.lost_reexports(used) - seen:
+                    yield self._use(using.entry, (*used, other), "is no longer re-exported", None)
+
+    def _is_lost(self, module: FullName) -> bool:
+        changes = self._changes.get(module, ())
+        return any(each.is_removal and not each.heir for each in changes)
+
+    def _of_foreign_methods(self) -> Iterator[Use]:
+        """Deprecated methods of Base's functions, say, which only an argument's type points to."""
+        for change in (each for each in self._upstream.changes if each.is_foreign):
+            for node in self._before.mentions(self._code, change.name[-1:]):
+                if self._affects(change, node, Meaning(change.name)):
+                    yield self._of_change(node, change, change.name)
+
+    def _affects(self, change: ApiChange, node: Node, meaning: Meaning) -> bool:
+        precedent = partial(self._upstream.precedents.on, change.name, node, self._types)
+        return change.affects(
+            Site(node, self._code.module_of(node), meaning, self._types, precedent)
+        )
+
+    def _of_change(self, node: Node, change: ApiChange, name: FullName) -> Use:
+        example = self._upstream.example_for(change.name, node)
+        return self._use(node, name, change.description, example, change.is_removal)
 
     def _of_keywords(self) -> Iterator[Use]:
         """No signature shows it where a function hands its `kwargs...` on."""
         api = self._upstream.api
         for key in sorted(api.lost_keywords):
             for leaf in self._code.named(key):
-                call = next((up for up in leaf.ancestors() if up.kind == "call"), None)
-                if not call or definition_of(call):
-                    continue
-                if not any(leaf.start == each.start for each in arguments(call).keywords):
+                if not (call := keyword_holder(leaf)) or definition_of(call):
                     continue
                 meaning = self._after.resolve(callee(call), self._code)
                 methods = api.new.methods(meaning.name) if meaning else ()
@@ -144,16 +190,14 @@ class _Finder:
                     yield self._use(leaf, meaning.name, f"lost the keyword {key}", example)
 
     def _of_fields(self) -> Iterator[Use]:
-        """Reads from a value of any type, unless the dependent has such a field or label too."""
-        for field, name in self._upstream.api.lost_fields.items():
-            leaves = list(self._code.named(field))
-            if any(map(_is_label, leaves)):
-                continue
-            for leaf in leaves:
-                read = leaf.parent
-                if not read or read.kind != "." or read.children[0] is leaf or call_of(read):
-                    continue
-                if not self._after.resolve(read, self._code):
+        api, told = self._upstream.api, set()
+        for name, heir, field in api.lost_fields(self._upstream.miner.renames):
+            owners = name[-1], heir[-1]
+            is_likely = is_telling(field) or any(any(self._code.named(each)) for each in owners)
+            by_name = is_likely and not api.new.has_label(field)
+            for leaf in field_uses(self._code, field, owners, self._types, by_name=by_name):
+                if leaf not in told:
+                    told.add(leaf)
                     yield self._use(leaf, name, f"lost the field {field}", None)
 
     def _of_lost_imports(self) -> Iterator[Use]:
@@ -172,7 +216,7 @@ class _Finder:
         rewrites = (each for each in upstream.rules if each.entry.rewrite)
         rules = upstream.compiled([*rewrites, *upstream.miner.hints])
         for node, match in (
-            Rewrite(self._code, rules, self._before, self._after, ()).matches().items()
+            Rewrite(self._code, rules, self._before, self._after, self._types).matches().items()
         ):
             if not self._edit_at(node, match.rule.names[0].dotted[-1]):
                 names = map(match.rule.full, match.rule.names)
@@ -181,7 +225,9 @@ class _Finder:
                 )
                 is_rename = match.rule.kind == "rename"
                 change = "has mostly been replaced" if is_rename else "is called in a new way"
-                yield self._use(node, name, change, match.rule.examples[0])
+                imports = self._before.imports(self._code, [name]) if is_rename else ()
+                for place in (node, *(found.entry for found, _ in imports)):
+                    yield self._use(place, name, change, match.rule.examples[0])
 
     def _edit_at(self, node: Node, name: str) -> Citation | None:
         return self._edits.get((node.source.path, node.source.line(node.start), name))
@@ -201,8 +247,3 @@ class _Finder:
             )
         place = node.source.path, node.source.line(node.start)
         return Use(*place, name[0], ".".join(name[1:]), change, form, is_removed)
-
-
-def _is_label(name: Node) -> bool:
-    """Of a field, of a named tuple's entry or of a keyword."""
-    return bool(name.parent and name.parent.kind != "." and not reference(name))

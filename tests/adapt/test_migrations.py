@@ -162,7 +162,7 @@ def test_new_deprecations_become_rules_where_syntax_can_tell(trees):
         trees.store, trees.make({"a.jl": before}), [trees.crossing(old, new)]
     )
     assert trees.read(adaptation.tree)["a.jl"] == (
-        "using Up\nfresh(1); b(q; x=p, k=2 + 1); b(q); fresh(0, 1, 2; z); d(1); e(1); Up.U();"
-        " ancient()\n"
+        "using Up\nfresh(1); b(q; x=p, k=2 + 1); b(q); fresh(0, 1, 2; z); d(string(1)); e(1);"
+        " Up.U(); ancient()\n"
     )
     assert adaptation.origin == "the deprecations of Up 2"

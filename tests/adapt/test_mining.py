@@ -218,9 +218,7 @@ def test_each_kind_of_edit_is_learned_and_nothing_else(trees):
 
 
 def test_the_printed_file_does_what_the_mined_rules_do(trees):
-    # A written rule is applied once to a call, however many of its keywords have one.
-    left_out = ("an expired deprecation", "keywords that a function hands on")
-    cases = {name: each for name, each in LEARNED.items() if name not in left_out}
+    cases = {name: each for name, each in LEARNED.items() if name != "an expired deprecation"}
     crossing = crossing_of(trees, cases)
     text = migration_file(trees.store, crossing)
     assert yaml.safe_load(text)["version"] == "2.0.0" and "# src/Up.jl:" in text

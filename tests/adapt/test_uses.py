@@ -67,7 +67,7 @@ LINES = {
     "Up.trimmed(1; fast=false)": "changed its signature, and is now "
     "`trimmed(x; safe=true)`, among 2 methods",
     "Up.hook(job::Mine, x) = 2": "changed its signature, and is now `hook(job::Job)`",
-    "Up.stale(1)": "is deprecated for `grown(x)`",
+    "Up.stale(1)": "is deprecated for `grown`",
     "Up.warned(1)": "is deprecated, in src/Up.jl",
     "Up.index(a, 1)": "is deprecated in this form, and is now `index(a, T, i)`, among 2 methods",
     "Up.Pen(ctx) do pen end": "changed its signature, and is now `Pen()`, among 3 methods",

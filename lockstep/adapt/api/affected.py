@@ -1,15 +1,31 @@
 """Whether a change to an upstream's definition reaches one use of it in a dependent."""
 
-from lockstep.adapt.api.methods import Method, passed
-from lockstep.adapt.api.surface import Surface
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lockstep.adapt.api.deprecations import Deprecation
+from lockstep.adapt.api.methods import ANY, Method, passed
+from lockstep.adapt.api.types import Types
+from lockstep.adapt.syntax.code import Module
 from lockstep.adapt.syntax.names import Meaning
-from lockstep.adapt.syntax.scopes import call_of, definition_of, signature
+from lockstep.adapt.syntax.scopes import call_of, definition_of
 from lockstep.adapt.syntax.tree import Node
 
 
-def gives_parameters(kept: int, had: int, has: int, node: Node, _: Meaning) -> bool:
+class Site(NamedTuple):
+    """Where a dependent names one of the upstream's definitions."""
+
+    node: Node
+    module: Module
+    meaning: Meaning
+    types: Types
+    # Whether the upstream had to change its own calls of this shape, with these keywords.
+    precedent: Callable[[frozenset[str]], bool | None]
+
+
+def gives_parameters(kept: int, had: int, has: int, site: Site) -> bool:
     """Whether it fills in a type parameter that moved or went, or now lacks one that it needs."""
-    curly = node.parent
+    node, curly = site.node, site.node.parent
     if not curly or curly.kind != "curly" or curly.children[0] is not node or not curly.parent:
         return False
     holder, given = curly.parent, len(curly.children) - 1
@@ -25,75 +41,95 @@ def gives_parameters(kept: int, had: int, has: int, node: Node, _: Meaning) -> b
     return is_supertype or (given == had and bool(is_field or is_invariant))
 
 
-def is_by_export(_: Node, meaning: Meaning) -> bool:
-    is_imported = any(each.module.name[0] != meaning.name[0] for each in meaning.imports)
-    return meaning.is_exported and not is_imported
+def is_by_export(package: str, others: set[str], site: Site) -> bool:
+    """`others` are the packages that may export the name too."""
+    is_imported = any(each.module.name[0] != package for each in site.meaning.imports)
+    usings = (each for module in (site.module, *site.module.hosts) for each in module.usings)
+    is_supplied = any(each.parts[0] in others for each in usings)
+    return site.meaning.is_exported and not (is_imported or is_supplied)
 
 
-def calls(method: Method | None, node: Node, _: Meaning) -> bool:
-    if method is None:
+def has_precedent(site: Site) -> bool:
+    """For a function whose methods are not to be seen: dependents or `@eval` write them."""
+    return site.precedent(frozenset()) is True
+
+
+def is_deprecated(deprecation: Deprecation, site: Site) -> bool:
+    if deprecation.method is None:
         return True
-    call = call_of(node)
-    return call is not None and ((count := passed(call)[0]) is None or method.takes(count))
-
-
-def breaks(was: set[Method], now: set[Method], new: Surface, node: Node, _: Meaning) -> bool:
-    """Whether a call, or a method that the dependent adds, fitted a signature that is gone."""
-    if not (call := call_of(node)) or call.kind == "curly":
+    call = call_of(site.node)
+    if not call or call.kind == "curly" or not deprecation.may_take(call, site.types):
         return False
-    fates = fates_of(was, now, call, new)
-    if fates and all(fates.values()):
+    if deprecation.is_foreign:
+        return not definition_of(call)
+    is_alone = all(each.is_deprecated for each in deprecation.rivals_for(call, site.types))
+    return is_alone or has_precedent(site)
+
+
+def calls_lost_method(lost: set[Method], now: set[Method], site: Site) -> bool:
+    call = call_of(site.node)
+    if not call or call.kind != "call" or definition_of(call):
+        return False
+    if not any(site.types.points_to(call, each) for each in lost):
+        return False
+    precedent = site.precedent(frozenset())
+    is_replaced = any(site.types.may_call(call, each) for each in now)
+    return not is_replaced if precedent is None else precedent
+
+
+def breaks(was: set[Method], now: set[Method], site: Site) -> bool:
+    """Whether a call, or a method that the dependent adds, fitted a signature that is gone."""
+    if not (call := call_of(site.node)) or call.kind == "curly":
+        return False
+    fates = fates_of(was, now, call, site.types)
+    lost = [old for old, is_lost in fates.items() if is_lost]
+    if not lost:
+        return False
+    # Few callers use the constructor that Julia writes, where there is another.
+    is_only_way = all(is_lost or old.is_implicit for old, is_lost in fates.items())
+    is_by_types = any(site.types.points_to(call, each) for each in lost)
+    if is_only_way and is_by_types and not definition_of(call):
         return True
-    # Types are not known. Where some of the methods that it could be calling are still there,
-    # it is listed only for one that went without a warning, and that nothing took the place of.
-    replaced = {each.names for each in now - was}
-    return any(
-        is_lost and not old.is_deprecated and old.names not in replaced
-        for old, is_lost in fates.items()
-    )
+    # Its types do not say which method it calls, but the upstream's own calls may.
+    precedent = site.precedent(frozenset() if definition_of(call) else passed(call)[1])
+    return is_only_way if precedent is None else precedent
 
 
-def fates_of(was: set[Method], now: set[Method], call: Node, new: Surface) -> dict[Method, bool]:
+def fates_of(was: set[Method], now: set[Method], call: Node, types: Types) -> dict[Method, bool]:
     """Of each old method that could take the call, whether it is lost to it."""
+    # The methods for other types show what a dependent's method has to look like.
+    given = [] if definition_of(call) else types.given(call)
     count, keywords = passed(call)
     if definition_of(call):
         own = Method.of(call)
         count, keywords = len(own.types), own.keywords & {k for each in was for k in each.keywords}
     elif count and call.children[-1].kind == "do" and any(each.passes_on for each in was):
-        count -= 1
+        count, given = count - 1, given[1:]
         was, now = ({each for each in side if not each.passes_on} for side in (was, now))
 
     def sizes(old: Method) -> list[int]:
         possible = range(old.required, len(old.types) + 1) if count is None else [count]
         return [size for size in possible if old.takes(size) and old.accepts(keywords)]
 
-    return {
-        old: not all(
-            any(
-                method.covers(old, size, new.is_subtype)
-                and method.accepts(keywords)
-                and method.required_keywords <= keywords | old.required_keywords
-                for method in now
-                # A struct's own constructor takes any type, but does not stand in for another.
-                if method == old or not (method.is_implicit and method in was)
-            )
-            for size in sizes(old)
+    def is_alike(old: str, new: str) -> bool:
+        return ANY in (old, new) or types.is_subtype(old, new)
+
+    def may_be_alike(old: str, new: str) -> bool:
+        return not types.exclude(old, new)
+
+    def stands_in(method: Method, old: Method, size: int) -> bool:
+        # A struct's own constructor takes any type, but does not stand in for another.
+        if method.is_implicit and method in was:
+            return method == old
+        return (
+            method.covers(old, size, is_alike if method in was else may_be_alike)
+            and method.accepts(keywords)
+            and method.required_keywords <= keywords | old.required_keywords
+            and all(map(may_be_alike, given, method.types))
         )
+
+    return {
+        old: not all(any(stands_in(method, old, size) for method in now) for size in sizes(old))
         for old in was
-        if sizes(old)
+        if sizes(old) and all(map(may_be_alike, given, old.types))
     }
-
-
-def field_reads(lost: tuple[str, ...], node: Node) -> list[Node]:
-    """Where a function that declares a parameter of this type reads a lost field from it."""
-    declaration = node.parent.parent if node.parent and node.parent.kind == "curly" else node.parent
-    if not declaration or declaration.kind != "::" or not declaration.children[0].name:
-        return []
-    function = next((up for up in declaration.ancestors() if signature(up)), None)
-    variable = declaration.children[0].name
-    return [
-        leaf.parent
-        for field in lost
-        for leaf in (function.named(field) if function else ())
-        if leaf.parent and leaf.parent.dotted == (variable, field)
-    ]

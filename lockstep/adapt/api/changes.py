@@ -2,17 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
 
 from lockstep.adapt.api import affected
 from lockstep.adapt.api.deprecations import Deprecation, new_deprecations
 from lockstep.adapt.api.methods import Method
-from lockstep.adapt.api.surface import Surface, fields, heads, is_for_deprecations, is_retired
+from lockstep.adapt.api.surface import Surface, fields, heads
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.syntax.code import Code, FullName
-from lockstep.adapt.syntax.names import Meaning, is_alias
+from lockstep.adapt.syntax.names import is_alias
 from lockstep.adapt.syntax.scopes import (
+    TYPES,
     is_local,
     reference,
     signature,
@@ -24,29 +26,21 @@ Renames = Mapping[str, str]  # names as a rule writes them: `Runtime.link`
 
 # A shorter definition, such as `f() = 1`, is like another by chance.
 _TELLING_BYTES = 20
-_SIGNATURES_SHOWN = 3
-
-
-class ApiChange(NamedTuple):
-    name: FullName
-    description: str
-    affects: Callable[[Node, Meaning], bool] = lambda node, meaning: True
-    is_removal: bool = False  # code that uses it cannot run any more
-    heir: FullName = ()  # its new name
-    lost_fields: tuple[str, ...] = ()  # then the places to change are where these are read
 
 
 class ApiDiff:
     def __init__(self, package: str, old: Code, new: Code) -> None:
         self.package, self.old, self.new = package, Surface(package, old), Surface(package, new)
+        self.types = Types(None, new, old)
 
     def full(self, name: str) -> FullName:
         """Of a name as a rule writes it: `Runtime.link`."""
-        return (self.package, *name.split("."))
+        *modules, word = name.removesuffix("..").split(".")
+        return (self.package, *modules, word or "..")
 
     @cached_property
     def deprecations(self) -> list[Deprecation]:
-        return new_deprecations(self.package, self.old.code, self.new.code)
+        return new_deprecations(self.old, self.new)
 
     @cached_property
     def removed(self) -> dict[FullName, None]:
@@ -60,17 +54,26 @@ class ApiDiff:
     def gone(self) -> dict[FullName, None]:
         """Removed, or left only as a deprecation."""
         retired = (n for n in self.edited if self.new.is_retired(n) and not self.old.is_retired(n))
-        return self.removed | dict.fromkeys(retired)
+        # The first method of a function that others extend may be one that only complains.
+        had_code = (n for n in retired if any(map(has_code, self.old.definitions[n])))
+        return self.removed | dict.fromkeys(had_code)
 
     @cached_property
     def unexported(self) -> list[FullName]:
-        before, after = self.old.names, self.new.names
-        return [
-            name
-            for name in self.old.definitions
-            if before.exports(name[:-1], name[-1]) and not after.exports(name[:-1], name[-1])
-            if name not in self.gone
-        ]
+        """Its own names, and those that it passed on from other packages."""
+        old, new = self.old, self.new
+        exported = [(*each.name, word) for each in old.modules for word in sorted(each.exports)]
+        exported += [name for name in old.definitions if old.names.exports(name[:-1], name[-1])]
+
+        def is_hidden(name: FullName) -> bool:
+            if name in new.definitions:
+                return True
+            is_there = new.has(name) or (name not in old.definitions and new.used(name[:-1]))
+            is_free = name[-1] in new.code.parser.base_names or self._gained_reexports(name[:-1])
+            return bool(is_there) and not (is_free or self._may_be_generated(name))
+
+        lost = (name for name in exported if not new.names.exports(name[:-1], name[-1]))
+        return [name for name in dict.fromkeys(lost) if name not in self.gone and is_hidden(name)]
 
     @cached_property
     def lost_keywords(self) -> frozenset[str]:
@@ -82,25 +85,20 @@ class ApiDiff:
             if fields(was := old.definitions[name])
             or _text(heads(was)) != _text(heads(new.definitions.get(name, [])))
         ]
-        suspects = old.keywords(names) - new.keywords([*names, *self._arrived])
+        suspects = old.keywords(names) - new.keywords([*names, *self.arrived])
         return frozenset(each for each in suspects if not new.declarations_of(each))
 
-    @cached_property
-    def lost_fields(self) -> dict[str, FullName]:
-        """Whose name the new source has nowhere, as a field or after a dot. Each with its type."""
-        types = sorted(self.edited, key=len, reverse=True)  # so that the least internal is named
-        had = {field: name for name in types for field in fields(self.old.definitions[name])}
-        kept = {field for each in self.new.definitions.values() for field in fields(each)}
-        files = self.new.code.files
-        source = b"\n".join(
-            files[p] for p in files if p.startswith("src/") and not is_for_deprecations(p)
-        )
-        return {
-            field: name
-            for field, name in had.items()
-            if field not in kept
-            and not re.search(rb"[.:]%s(?![\w!])" % re.escape(word_of(field)), source)
-        }
+    def lost_fields(self, renames: Renames) -> list[tuple[FullName, FullName, str]]:
+        """Each after its type's old and new name. The least internal type comes first."""
+        found = []
+        for name in sorted(self.edited, key=len):
+            label = ".".join(name[1:])
+            heir = self.full(renames.get(label, label))
+            now = self.new.definitions.get(heir, [])
+            if any(each.kind == "struct" for each in now):
+                lost = (f for f in fields(self.old.definitions[name]) if f not in fields(now))
+                found += [(name, heir, f) for f in lost if not self.new.has_property(heir, f)]
+        return found
 
     @cached_property
     def lost_imports(self) -> dict[FullName, str]:
@@ -117,12 +115,12 @@ class ApiDiff:
     @cached_property
     def moving_words(self) -> frozenset[bytes]:
         """The names that went or came."""
-        return frozenset(word_of(name[-1]) for name in (*self.gone, *self._arrived))
+        return frozenset(word_of(name[-1]) for name in (*self.gone, *self.arrived))
 
     def is_touched(self, name: FullName, function: str) -> bool:
         """Whether there is a reason for calls of `function` that involve `name` to change."""
         is_unseen = name not in self.old.definitions  # made by a macro
-        is_extended = word_of(function.rpartition(".")[2]) in self._extended
+        is_extended = word_of(function.rpartition(".")[2]) in self.extended
         return is_unseen or is_extended or name in self.edited
 
     @cached_property
@@ -135,9 +133,9 @@ class ApiDiff:
         )
 
     @cached_property
-    def _extended(self) -> frozenset[bytes]:
+    def extended(self) -> frozenset[bytes]:
         """The functions of Base that lost one of the package's methods."""
-        pattern = re.compile(rb"(?m)^\s*(?:@\w+ |function )*Base\.([\w!]+)(\(.*)")
+        pattern = re.compile(rb"(?m)^\s*(?:@\w+ |function )*Base\.([A-Za-z][\w!]*)(\(.*)")
         was, now = (
             {
                 m
@@ -150,16 +148,17 @@ class ApiDiff:
         return frozenset(name for name, _ in was - now)
 
     @cached_property
-    def _arrived(self) -> list[FullName]:
+    def arrived(self) -> list[FullName]:
         return [name for name in self.new.definitions if name not in self.old.definitions]
 
     @cached_property
     def _arrivals(self) -> dict[object, list[FullName]]:
-        """By their last word however it is spelt, and by their definitions less that word."""
+        """By their last word however it is spelt, and by their code or docs less that word."""
         found: dict[object, list[FullName]] = defaultdict(list)
-        for name in self._arrived:
+        for name in self.arrived:
             found[_plain_spelling(name)].append(name)
             found[_shape(name, self.new.definitions[name])].append(name)
+            found[_documentation(name, self.new.definitions[name])].append(name)
         return found
 
     def _may_be_generated(self, name: FullName) -> bool:
@@ -170,14 +169,36 @@ class ApiDiff:
         return any(b"@eval" in text and symbol.search(text) for text in texts)
 
     def _may_be_passed_on(self, name: FullName) -> bool:
-        """From a package that was split off: the module has a new `using`, and still names it."""
+        """From a package that was split off: the module has a new `using`, and still names it.
+
+        Where it exports all that the other package does, its tests may be what names it.
+        """
         if not self.new.used(name[:-1]) - self.old.used(name[:-1]):
             return False
         modules = self.new.names.modules[name[:-1]]
-        uses = filter(reference, self.new.code.named(name[-1]))
-        return any(
-            self.new.code.module_of(n) in modules and not is_local(name[-1], n) for n in uses
-        )
+        leaves = self.new.code.named(name[-1])
+        uses = [each for each in leaves if reference(each) and not is_local(each.name, each)]
+        if uses and self._gained_reexports(name[:-1]):
+            return True
+        return any(self.new.code.module_of(each) in modules for each in uses)
+
+    def lost_reexports(self, module: FullName) -> set[str]:
+        """The packages whose exports it passed on, unless another may have taken their place."""
+        if not self.new.is_module(module) or self._gained_reexports(module):
+            return set()
+        return self.old.reexported(module) - self.new.reexported(module)
+
+    def _gained_reexports(self, module: FullName) -> set[str]:
+        return self.new.reexported(module) - self.old.reexported(module)
+
+    def are_interchangeable(self, name: FullName, heir: FullName) -> bool:
+        """Whether the one can be written for the other, going by their definitions."""
+        was, now = self.old.definitions[name], self.new.definitions[heir]
+        if len({(_is_type(each), len(_parameter_list(each))) for each in (was, now)}) > 1:
+            return False
+        old, new = self.old.methods(name), self.new.methods(heir)
+        is_fit = not (old and new) or any(a.overlaps(b) for a in old for b in new)
+        return is_fit and (name[-1][0] == "@") == (heir[-1][0] == "@")
 
     def evident_heir(self, name: FullName) -> tuple[FullName, Node, Node] | None:
         """What a name that is gone became, where the definitions alone say so. With both."""
@@ -188,19 +209,22 @@ class ApiDiff:
         found = self._arrivals.get(_plain_spelling(name), [])
         if not found and len(shape) >= _TELLING_BYTES:
             found = self._arrivals.get(shape, [])
+        if not found and len(doc := _documentation(name, was)) >= 2 * _TELLING_BYTES:
+            found = [
+                each for each in self._arrivals.get(doc, []) if self.are_interchangeable(name, each)
+            ]
         if not found and is_alias(was[0]):
             meaning = self.old.names.resolve(was[0].children[1], self.old.code)
             found = [meaning.name] if meaning and meaning.name in self.new.definitions else []
         if len(found) != 1:
             return None
-        return found[0], _head(was[0]), _head(self.new.definitions[found[0]][0])
+        return found[0], head_of(was[0]), head_of(self.new.definitions[found[0]][0])
 
     def no_longer_fits(self, call: Node, name: FullName, heir: FullName, renames: Renames) -> bool:
         """Whether every method that could take this call is gone."""
-        was, now = self._methods(name, heir, renames)
-        return call.kind != "curly" and {*affected.fates_of(was, now, call, self.new).values()} == {
-            True
-        }
+        was, now = self.methods(name, heir, renames)
+        fates = affected.fates_of(was, now, call, self.types) if call.kind != "curly" else {}
+        return {*fates.values()} == {True}
 
     def is_only_taker(self, name: FullName, head: Node) -> bool:
         """Whether no other method, old or new, could take the calls of this deleted one."""
@@ -210,85 +234,12 @@ class ApiDiff:
         is_seen = name in self.removed or self.new.methods(name)
         return bool(is_seen) and not any(method.overlaps(each) for each in rivals)
 
-    def _methods(
+    def methods(
         self, name: FullName, heir: FullName, renames: Renames
     ) -> tuple[set[Method], set[Method]]:
         """Renames come first, or one renamed type would change every signature that has it."""
         words = {old.rpartition(".")[2]: new.rpartition(".")[2] for old, new in renames.items()}
         return {each.renamed(words) for each in self.old.methods(name)}, self.new.methods(heir)
-
-    def changes(self, renames: Renames) -> list[ApiChange]:
-        found = list(_deprecated(self.deprecations))
-        for name, was in self.old.definitions.items():
-            if label := renames.get(".".join(name[1:])):
-                heir = self.full(label)
-                is_move = heir[-1] == name[-1]
-                fate = f"moved to {'.'.join(heir[:-1])}" if is_move else f"was renamed to {label}"
-                renamed = ApiChange(name, fate, is_removal=name in self.removed, heir=heir)
-                found += [
-                    renamed._replace(
-                        description=f"{fate} and {each.description}", affects=each.affects
-                    )
-                    for each in self.signature_changes(name, heir, renames)
-                    if not each.lost_fields
-                ]
-                found.append(renamed)
-                continue
-            if name in self.removed:
-                found.append(ApiChange(name, "was removed", is_removal=True))
-                continue
-            if name in self.unexported:
-                found.append(ApiChange(name, "is no longer exported", affected.is_by_export, True))
-            meaning = self.new.names.find(name[:-1], name[-1]) if name in self.edited else None
-            if meaning and (now := self.new.definitions.get(meaning.name)):
-                found += self.signature_changes(name, meaning.name, renames)
-                if all(map(is_retired, now)) and not any(map(is_retired, was)):
-                    found.append(ApiChange(name, f"is deprecated, in {now[0].source.path}"))
-        return found
-
-    def signature_changes(
-        self, name: FullName, heir: FullName, renames: Renames
-    ) -> Iterator[ApiChange]:
-        old, new = self.old.definitions.get(name, []), self.new.definitions.get(heir, [])
-        was, now = self._methods(name, heir, renames)
-        if was and now and was != now and not self.new.has_unseen_methods(heir):
-            fresh = [head for head in heads(new) if Method.of(head) not in was] or heads(new)
-            shown = " or ".join(f"`{_one_line(head)}`" for head in fresh[:_SIGNATURES_SHOWN])
-            shown += f", among {len(now)} methods" * (len(now) > len(fresh[:_SIGNATURES_SHOWN]))
-            description = f"changed its signature, and is now {shown}" if fresh else ""
-            breaks = partial(affected.breaks, was, now, self.new)
-            yield ApiChange(name, description or "changed its fields", breaks)
-            live = {each for each in now if not each.is_deprecated or each in was}
-            if live and live != now:
-                description = f"is deprecated in this form, and is now {shown}"
-                yield ApiChange(name, description, partial(affected.breaks, was, live, self.new))
-        if fields(new) and (lost := [field for field in fields(old) if field not in fields(new)]):
-            yield ApiChange(name, f"lost the field {', '.join(lost)}", lost_fields=tuple(lost))
-        if (before := _type_parameters(old)) and (after := _type_parameters(new)):
-            pairs = enumerate(zip(before, after, strict=False))
-            moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before))
-            kept = next(moved, len(after))
-            description = (
-                f"changed its type parameters, and is now `{_one_line(_head(_type(new)))}`"
-            )
-            yield ApiChange(
-                name, description, partial(affected.gives_parameters, kept, len(before), len(after))
-            )
-
-
-def _deprecated(deprecations: list[Deprecation]) -> Iterator[ApiChange]:
-    """Where only types tell two deprecated methods apart, a call gets both replacements."""
-    for each in deprecations:
-        methods = [other for other in deprecations if other.name == each.name]
-        verb = "was removed, after it was deprecated" if each.is_expired else "is deprecated"
-        rivals = dict.fromkeys(
-            f"`{other.replacement}`"
-            for other in methods
-            if not (other.method and each.method) or other.method.overlaps(each.method)
-        )
-        shown = " or ".join(list(rivals)[:_SIGNATURES_SHOWN])
-        affects = partial(affected.calls, each.method)
-        yield ApiChange(each.name, f"{verb} for {shown}", affects, each.is_expired, each.heir)
 
 
 def _plain_spelling(name: FullName) -> str:
@@ -305,22 +256,32 @@ def _shape(name: FullName, definitions: list[Node]) -> bytes:
     return text.replace(word_of(name[-1]), b"")
 
 
-def _head(definition: Node) -> Node:
+def _documentation(name: FullName, definitions: list[Node]) -> bytes:
+    docs = [up for each in definitions for up in islice(each.ancestors(), 2) if up.kind == "doc"]
+    return _shape(name, [each.children[0] for each in docs])
+
+
+def has_code(definition: Node) -> bool:
+    """Unlike `function f end`."""
+    return definition.kind != "function" or signature(definition) is not None
+
+
+def _is_type(definitions: list[Node]) -> bool:
+    return any(each.kind in TYPES for each in definitions)
+
+
+def _parameter_list(definitions: list[Node]) -> list[Node]:
+    """Of a type or of an alias."""
+    head = head_of(type_among(definitions))
+    return head.children[1:] if head.kind == "curly" else []
+
+
+def head_of(definition: Node) -> Node:
     is_type = definition.kind in ("struct", "abstract", "primitive")
     return type_head(definition) if is_type else signature(definition) or definition.children[0]
 
 
-def _one_line(node: Node) -> str:
-    return " ".join(node.text.decode(errors="replace").split()).replace("( ", "(")
-
-
-def _type(definitions: list[Node]) -> Node:
+def type_among(definitions: list[Node]) -> Node:
     return next(
         (each for each in definitions if each.kind in ("struct", "abstract")), definitions[0]
     )
-
-
-def _type_parameters(definitions: list[Node]) -> list[bytes]:
-    if not definitions or (found := _type(definitions)).kind not in ("struct", "abstract"):
-        return []
-    return [(each.children or [each])[0].text for each in type_head(found).children[1:]]

@@ -1,23 +1,22 @@
-"""The rules that an upstream's deprecations imply: the new ones, and those that it has deleted."""
+"""An upstream's deprecations, the new ones and those that it has deleted, and their rules."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Crossing
-from lockstep.adapt.api.methods import Method, parameters
+from lockstep.adapt.api import retired
+from lockstep.adapt.api.forwarding import canonical, only_passes_on, rewrites
+from lockstep.adapt.api.methods import ANY, Method, parameter_name, parameters
+from lockstep.adapt.api.surface import Surface, heads, methods_of
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.migrations import RuleEntry
-from lockstep.adapt.syntax.code import Code, FullName, Module
-from lockstep.adapt.syntax.layout import Edit, splice
-from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.scopes import callee, keyword_name, macro_name, reference, signature
+from lockstep.adapt.syntax.code import FullName, Module
+from lockstep.adapt.syntax.names import is_alias
+from lockstep.adapt.syntax.scopes import callee, definition_of, reference, signature
 from lockstep.adapt.syntax.tree import Node
 from lockstep.forge.git import Store
 
-_MACROS = ("@deprecate", "@deprecate_binding")
-_VARIABLE = re.compile(r"\$\w+")
-
-_Rule = dict[str, dict[str, str]]  # as in a migration file
+_ANY_METHOD = Method((ANY,), ("",), 0, True, frozenset(), frozenset(), True)
 
 
 class Deprecation(NamedTuple):
@@ -25,9 +24,35 @@ class Deprecation(NamedTuple):
     method: Method | None  # None where the whole name goes
     replacement: str
     place: str
-    rule: RuleEntry | None  # None where telling its calls from others would take their types
+    rules: tuple[RuleEntry, ...]
+    rivals: frozenset[Method] = frozenset()  # the other methods that could take its calls
+    is_foreign: bool = False  # a method of another package's function, which has unseen rivals
     is_expired: bool = False  # deprecated before, and gone now
     heir: FullName = ()  # where the whole name goes for another
+
+    def may_take(self, call: Node, types: Types) -> bool:
+        """Of a call of its function."""
+        assert self.method
+        if self.is_foreign and callee(call).dotted[0] != self.name[0]:
+            return types.points_to(call, self.method)
+        return types.may_call(call, self.method)
+
+    def rivals_for(self, call: Node, types: Types) -> list[Method]:
+        """Less those that dispatch is seen to pass over, as less specific."""
+        assert self.method
+        own, given = self.method.types, types.given(call)
+        is_sure = len(given) == len(own) and all(map(types.is_subtype, given, own))
+        return [
+            each
+            for each in self.rivals
+            if types.may_call(call, each)
+            and not (is_sure and own != each.types and all(map(types.is_subtype, own, each.types)))
+        ]
+
+    def takes(self, call: Node, types: Types) -> bool:
+        if self.is_foreign and definition_of(call):
+            return False
+        return self.may_take(call, types) and not self.rivals_for(call, types)
 
 
 def changes_deprecations(store: Store, crossing: Crossing) -> bool:
@@ -35,149 +60,144 @@ def changes_deprecations(store: Store, crossing: Crossing) -> bool:
     if not crossing.old_tree or not crossing.new_tree:
         return False
     diff = store.diff(crossing.old_tree, crossing.new_tree)
-    return b"@deprecate" in diff or b"depwarn" in diff
+    return any(word in diff for word in (b"deprecat", b"depwarn", b"@warn"))
 
 
-def new_deprecations(package: str, old: Code, new: Code) -> list[Deprecation]:
+def new_deprecations(old: Surface, new: Surface) -> list[Deprecation]:
     """With the old ones that have expired, since a breaking release mostly just deletes them."""
-    was, now = list(_lines(package, old)), list(_lines(package, new))
-    found = _beyond(now, was)
-    after = Names(None, new)
-    for each in _beyond(was, now):
-        modules = after.modules.get(each.name[:-1], ())
-        heirs = [node for module in modules for _, node in module.definitions(each.name[-1])]
-        if heirs and each.method:
-            is_gone = not any(_could_take_its_calls(heir, each.method) for heir in heirs)
+    was, now = _lines(old), _lines(new)
+    found = list(_beyond(now, was, new))
+    for each in _beyond(was, now, old):
+        methods = new.methods(each.name)
+        is_restated = any(
+            other.name == each.name and other.method in (None, each.method) for other in found
+        )
+        if not each.method:
+            is_gone = not new.has(each.name)
+        elif each.is_foreign:
+            is_gone = each.method.types not in {m.types for m in new.extensions(each.name[-1])}
         else:
-            is_gone = not after.find(each.name[:-1], each.name[-1])
-        found += [each._replace(is_expired=True)] * is_gone
+            is_gone = each.method.types not in {m.types for m in methods}
+            is_gone &= bool(methods) or each.name not in new.definitions
+        if is_gone and not is_restated:
+            methods |= {_ANY_METHOD} if new.has_unseen_methods(each.name) else set()
+            found.append(each._replace(is_expired=True, rivals=each.rivals | methods))
     return found
 
 
 def _beyond(
-    lines: list[tuple[Module, Node]], others: list[tuple[Module, Node]]
-) -> list[Deprecation]:
-    known = {(module.name, _squeezed(node)) for module, node in others}
-    fresh = (each for each in lines if (each[0].name, _squeezed(each[1])) not in known)
-    return [found for module, node in fresh if (found := _deprecation(module, node))]
+    lines: dict[Node, Module], others: dict[Node, Module], surface: Surface
+) -> Iterator[Deprecation]:
+    known = {(module.name, b"".join(line.text.split())) for line, module in others.items()}
+    for line, module in lines.items():
+        is_known = (module.name, b"".join(line.text.split())) in known
+        if not is_known and (found := _deprecation(surface, module, line)):
+            yield found
 
 
-def is_deprecation(statement: Node) -> bool:
-    return macro_name(statement) in _MACROS and len(statement.children) > 2
+def _lines(surface: Surface) -> dict[Node, Module]:
+    code = surface.code
+    macros = (leaf for macro in retired.MACROS for leaf in code.named(macro))
+    found = [(reference(leaf) or leaf).parent for leaf in macros]
+    for leaf in (leaf for word in retired.WARNINGS for leaf in code.named(word)):
+        found.append(next(filter(signature, leaf.ancestors()), None))
+    for module in surface.modules:
+        if any(map(retired.is_for_deprecations, module.files)):
+            found += [line for _, line in module.definitions()]
+    lines = (line for line in found if line and _sides(line))
+    return {line: home for line in lines if (home := code.module_of(line)) in surface.modules}
 
 
-def _lines(package: str, code: Code) -> Iterator[tuple[Module, Node]]:
-    for leaf in (leaf for macro in _MACROS for leaf in code.named(macro)):
-        line = (reference(leaf) or leaf).parent
-        if line and is_deprecation(line) and code.module_of(line).name[0] == package:
-            yield code.module_of(line), line
-    for leaf in code.named("depwarn"):
-        function = next((up for up in leaf.ancestors() if up.kind == "function"), None)
-        if function and _forwarded(function) and code.module_of(function).name[0] == package:
-            yield code.module_of(function), function
+def _sides(line: Node) -> tuple[Node, Node] | None:
+    """What is deprecated, and for what."""
+    if retired.is_deprecation(line):
+        old = line.children[1]
+        while old.kind in ("where", "parens"):
+            old = old.children[0]
+        return old, line.children[2]
+    if is_alias(line) and retired.is_retired(line):
+        return line.children[0], line.children[1]
+    head, call = signature(line), retired.forwarded(line)
+    return (head, call) if head and call and head.kind == "call" and line.kind != "macro" else None
 
 
-def _forwarded(function: Node) -> Node | None:
-    """The `g(x)` of a function that only warns and calls it: what `@deprecate` would write."""
-    body = function.children[-1].children
-    if len(body) != 2 or not signature(function) or not body[0].mentions("depwarn"):
-        return None
-    call = body[1].children[0] if body[1].kind == "return" and body[1].children else body[1]
-    return call if body[0].kind == call.kind == "call" else None
-
-
-def _squeezed(node: Node) -> bytes:
-    return b"".join(node.text.split())
-
-
-def _old_side(statement: Node) -> Node:
-    old = statement.children[1]
-    while old.kind in ("where", "parens"):
-        old = old.children[0]
-    return old
-
-
-def _sides(line: Node) -> tuple[Node, Node]:
-    if head := signature(line):
-        return head, _forwarded(line) or line
-    return _old_side(line), line.children[2]
-
-
-def _says_the_same(definition: Node, rule: _Rule | None) -> bool:
-    """Whether it is a deprecation with that rule, whatever it calls its parameters."""
-    if not (is_deprecation(definition) or (signature(definition) and _forwarded(definition))):
-        return False
-    old, new = _sides(definition)
-    other = _rewrite(definition, old, new) if old.kind == "call" else None
-    return bool(rule and other and _numbered(rule) == _numbered(other))
-
-
-def _numbered(rule: _Rule) -> str:
-    text = "".join(" → ".join(rule["rewrite"].values()).split())
-    names = _VARIABLE.findall(text)
-    return _VARIABLE.sub(lambda found: f"${names.index(found[0])}", text)
-
-
-def _deprecation(module: Module, line: Node) -> Deprecation | None:
-    old, new = _sides(line)
-    name = callee(old).name if old.kind == "call" else old.name
-    if not name or name in module.imports:
-        return None  # made by `@eval`, or a method of another package's function
+def _deprecation(surface: Surface, module: Module, line: Node) -> Deprecation | None:
+    sides = _sides(line)
+    assert sides
+    old, new = sides
+    parts = (callee(old) if old.kind == "call" else old).dotted
+    if not parts:
+        return None  # made by `@eval`
+    meaning = surface.names.in_module(module, parts)
+    is_foreign = not meaning or meaning.name[0] != surface.package
+    name = meaning.name if meaning and not is_foreign else (*module.name, parts[-1])
     replacement = " ".join(new.text.decode(errors="replace").split())
-    method, rule = None, None
-    if old.name:
-        rule = {"rename": {"from": name, "to": replacement}} if new.dotted else None
-    else:
-        method = Method.of(old)
-        rule = _rewrite(line, old, new)
-        for _, other in module.definitions(name):
-            if _could_take_its_calls(other, method) and not _says_the_same(other, rule):
-                rule = None
-    entry = RuleEntry.model_validate(rule) if rule else None
-    heir = Names(None, module.code).in_module(module, new.dotted) if old.name and rule else None
-    found = Deprecation((*module.name, name), method, replacement, line.place, entry)
-    return found._replace(heir=heir.name) if heir else found
+    found = Deprecation(name, None, replacement, line.place, (), is_foreign=is_foreign)
+    if old.kind != "call":
+        return None if is_foreign else _renamed(found, surface, module, new)
+    if not is_foreign and (heir := _only_heir(surface, name)):
+        return _renamed(found, surface, module, heir)
+    method = Method.of(old)
+    rules = rewrites(old, new) if _is_in_scope(surface, old, new) else ()
+    rivals = {each for each in _rivals(surface, name, line, rules) if each.overlaps(method)}
+    if is_foreign:
+        rivals |= {each for each in surface.extensions(name[-1]) if not each.is_deprecated}
+    return found._replace(method=method, rules=rules, rivals=frozenset(rivals))
 
 
-def _could_take_its_calls(definition: Node, method: Method) -> bool:
-    head = _old_side(definition) if is_deprecation(definition) else signature(definition)
-    if head and head.kind == "call":
-        return Method.of(head).overlaps(method)
-    return definition.kind != "function"  # a type has constructors that are not written out
+def _is_in_scope(surface: Surface, head: Node, replacement: Node) -> bool:
+    """Whether a dependent can write each name in it, as its own or from Base."""
+    own = {parameter_name(each) for group in parameters(head) for each in group}
+    for leaf in replacement.walk():
+        if leaf.name[:1].isalpha() and reference(leaf) is leaf and leaf.name.strip("_") not in own:
+            meaning = surface.names.resolve(leaf, surface.code)
+            is_upstreams = meaning and meaning.name[0] == surface.package
+            if not (is_upstreams or leaf.name in surface.code.parser.base_names):
+                return False
+    return True
 
 
-def _rewrite(line: Node, old: Node, new: Node) -> _Rule | None:
-    positional, keywords = parameters(old)
-    if not old.children[0].name or any(each.kind == "=" for each in positional + keywords):
-        return None  # a default makes several methods
-    names, written = {}, []
-    for number, parameter in enumerate(positional + keywords):
-        is_rest = parameter.kind == "..."
-        declared = parameter.children[0] if is_rest else parameter
-        is_unnamed = declared.kind == "::" and len(declared.children) == 1
-        name = f"unnamed{number}" if is_unnamed else keyword_name(declared)
-        if not name:
+def _renamed(found: Deprecation, surface: Surface, module: Module, new: Node) -> Deprecation:
+    if not (new.dotted or new.kind == "curly"):
+        return found
+    kind = "rename" if new.dotted else "rewrite"
+    text = new.text.decode(errors="replace")
+    rule = RuleEntry.model_validate({kind: {"from": found.name[-1], "to": text}})
+    heir = surface.names.in_module(module, new.dotted) if new.dotted else None
+    return found._replace(rules=(rule,), heir=heir.name if heir else (), replacement=text)
+
+
+def _only_heir(surface: Surface, name: FullName) -> Node | None:
+    """The function to which each of its methods passes its arguments as they are."""
+    found = {}
+    for line in surface.definitions.get(name, ()):
+        if not (sides := _sides(line)) or not only_passes_on(*sides):
             return None
-        names[name] = is_rest
-        label = f"{name}=" if parameter in keywords and not is_rest else ""
-        written.append(f"{label}${name}{'...' * is_rest}")
-    type_variables = {
-        leaf.name
-        for node in line.children[line.kind == "macrocall"].walk()
-        if node.kind == "where"
-        for each in node.children[1].children or [node.children[1]]
-        for leaf in each.children[:1] or [each]
-    }
-    edits = []
-    for leaf in new.walk():
-        if leaf.name in type_variables or leaf.kind in ("$", "block", "->", "generator"):
+        heir = surface.names.resolve(sides[1].children[0], surface.code)
+        if not heir or heir.name == name or heir.name not in surface.definitions:
             return None
-        if leaf.name in names and reference(leaf) is leaf and leaf.parent:
-            if leaf.parent.kind == "string" or (names[leaf.name] and leaf.parent.kind != "..."):
-                return None
-            label = f"{leaf.name}=" if leaf.parent.kind == "parameters" else ""
-            edits.append(Edit(leaf.start, leaf.start, f"{label}$".encode()))
-    inside = ", ".join(written[: len(positional)])
-    inside += "; " + ", ".join(written[len(positional) :]) if keywords else ""
-    text = splice(new.source.data, edits, new.start, new.end).decode(errors="replace")
-    return {"rewrite": {"from": f"{old.children[0].name}({inside})", "to": text}}
+        written = b"".join(b"".join(h.text.split()) for h in heads(surface.definitions[heir.name]))
+        defaults = (each.children[1] for each in sides[0].walk() if each.kind == "=")
+        if not all(b"=" + b"".join(each.text.split()) in written for each in defaults):
+            return None
+        found[heir.name] = sides[1].children[0]
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def _rivals(
+    surface: Surface, name: FullName, line: Node, rules: tuple[RuleEntry, ...]
+) -> Iterator[Method]:
+    """A method that is deprecated for the same code is none."""
+    for other in surface.definitions.get(name, ()):
+        sides = _sides(other)
+        if other is line:
+            continue
+        if sides and sides[0].kind == "call":
+            if not rules or canonical(rules) != canonical(rewrites(*sides)):
+                yield Method.of(sides[0])._replace(is_deprecated=True)
+        elif other.kind == "=" and not signature(other):
+            yield _ANY_METHOD  # an alias has the constructors of its type
+        else:
+            yield from methods_of([other])
+    if surface.has_unseen_methods(name):
+        yield _ANY_METHOD

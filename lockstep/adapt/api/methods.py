@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import NamedTuple, Self
 
-from lockstep.adapt.syntax.scopes import arguments, callee, keyword_name
+from lockstep.adapt.syntax.scopes import arguments, callee, definition_of, keyword_name
 from lockstep.adapt.syntax.tree import Node
 
 ANY = "Any"
@@ -28,7 +28,8 @@ class Method(NamedTuple):
         slurps = [_plain(each).kind == "..." or "Vararg" in _type(each) for each in positional]
         optional = sum(_plain(each).kind == "=" for each in positional) + any(slurps)
         named = [_plain(each) for each in keywords]
-        variables = _type_variables(signature)
+        bounds = type_variables(signature)
+        variables = {name: type_name(bound) if bound else ANY for name, bound in bounds.items()}
         return cls(
             tuple(variables.get(name, name) for name in map(_type, positional)),
             tuple(map(parameter_name, positional)),
@@ -57,18 +58,17 @@ class Method(NamedTuple):
     def accepts(self, keywords: frozenset[str]) -> bool:
         return self.takes_any_keyword or keywords <= self.keywords
 
-    def covers(self, old: "Method", count: int, is_subtype: Callable[[str, str], bool]) -> bool:
-        """Whether this takes the `count` positional arguments that `old` took, in their order.
-
-        A type that was only added or taken off rarely matters to a caller.
-        """
-        pairs = zip(self.types[:count], old.types, strict=False)
+    def covers(self, old: "Method", count: int, is_alike: Callable[[str, str], bool]) -> bool:
+        """Whether this takes the `count` positional arguments that `old` took, in their order."""
         has_moved = any(
             name and name in self.names and self.names.index(name) != at
             for at, name in enumerate(old.names[:count])
         )
-        is_alike = all(ANY in (new, was) or is_subtype(was, new) for new, was in pairs)
-        return self.takes(count) and is_alike and not has_moved
+        return (
+            self.takes(count)
+            and not has_moved
+            and all(map(is_alike, old.types[:count], self.types))
+        )
 
 
 def parameters(signature: Node) -> tuple[list[Node], list[Node]]:
@@ -89,6 +89,11 @@ def passed(call: Node) -> tuple[int | None, frozenset[str]]:
     positional, keywords = arguments(call)
     count = None if any(each.kind == "..." for each in positional) else len(positional)
     return count, frozenset(map(keyword_name, keywords)) - {""}
+
+
+def count_of(call: Node) -> int | None:
+    """Of the positional arguments or, in a signature, the positional parameters."""
+    return len(parameters(call)[0]) if definition_of(call) else passed(call)[0]
 
 
 def _plain(parameter: Node) -> Node:
@@ -123,7 +128,7 @@ def type_name(node: Node) -> str:
     return node.dotted[-1] if node.dotted else "".join(node.text.decode(errors="replace").split())
 
 
-def _type_variables(signature: Node) -> dict[str, str]:
+def type_variables(signature: Node) -> dict[str, Node | None]:
     """Each with its upper bound."""
     found = {}
     for where in takewhile(lambda up: up.kind in ("where", "::"), signature.ancestors()):
@@ -131,5 +136,5 @@ def _type_variables(signature: Node) -> dict[str, str]:
             for each in listed.children if listed.kind == "braces" else [listed]:
                 is_bounded = each.kind == "<:" and len(each.children) == 2
                 name = (each.children or [each])[0].name
-                found[name] = type_name(each.children[1]) if is_bounded else ANY
+                found[name] = each.children[1] if is_bounded else None
     return found

@@ -1,36 +1,42 @@
 """What a package defines at one version. Internals count, since back-ends use them."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from lockstep.adapt.api.deprecations import is_deprecation
-from lockstep.adapt.api.methods import ANY, Method, type_name
+from lockstep.adapt.api.methods import ANY, Method
+from lockstep.adapt.api.retired import (
+    is_deprecation,
+    is_for_deprecations,
+    is_retired,
+    may_warn,
+    retired_keywords,
+)
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.scopes import TYPES, definition_of, keyword_name, macro_name, signature
+from lockstep.adapt.syntax.scopes import (
+    call_of,
+    definition_of,
+    keyword_holder,
+    keyword_name,
+    macro_name,
+    reference,
+    signature,
+)
 from lockstep.adapt.syntax.tree import Node
-
-# The supertypes in Base that signatures are most often widened to.
-_IN_BASE = {
-    **dict.fromkeys(("Vector", "Matrix", "AbstractVector", "AbstractMatrix"), ("AbstractArray",)),
-    **dict.fromkeys(("Int", "Int64", "UInt", "Integer"), ("Integer", "Real", "Number")),
-    **dict.fromkeys(("Float64", "AbstractFloat", "Real"), ("AbstractFloat", "Real", "Number")),
-    "NTuple": ("Tuple",),
-}
 
 
 class Surface:
     def __init__(self, package: str, code: Code) -> None:
         self.package, self.code, self.names = package, code, Names(None, code)
+        self.modules = [module for module in code.modules if module.name[0] == package]
 
     @cached_property
     def definitions(self) -> dict[FullName, list[Node]]:
         """Without the methods that it adds to other packages' functions."""
         found = defaultdict(list)
-        for module in self.code.modules:
-            for name, statement in module.definitions() if module.name[0] == self.package else ():
+        for module in self.modules:
+            for name, statement in module.definitions():
                 full = (*module.name, name)
                 if name in module.imports:
                     full = self.names.canonical(full)
@@ -57,14 +63,19 @@ class Surface:
 
     def declarations_of(self, keyword: str) -> list[Method]:
         """The methods that declare a keyword, with those of other packages' functions."""
-        holders = (
-            next((up for up in leaf.ancestors() if up.kind == "call"), None)
-            for leaf in self.code.named(keyword)
-            if self.code.module_of(leaf).name[0] == self.package
-        )
-        definitions = {call: definition_of(call) for call in holders if call}
-        live = (call for call, each in definitions.items() if each and not is_retired(each))
-        return [method for method in map(Method.of, live) if keyword in method.keywords]
+        calls = map(keyword_holder, self._named(keyword))
+        methods = methods_of([found for call in calls if call and (found := definition_of(call))])
+        return [each for each in methods if keyword in each.keywords and not each.is_deprecated]
+
+    def extensions(self, word: str) -> set[Method]:
+        """The methods that it adds to another package's function."""
+        calls = (call_of(node) for node in map(reference, self._named(word)) if node)
+        return methods_of([found for call in calls if call and (found := definition_of(call))])
+
+    def _named(self, word: str) -> Iterator[Node]:
+        """Outside its tests."""
+        leaves = self.code.named(word)
+        return (leaf for leaf in leaves if self.code.module_of(leaf).name[0] == self.package)
 
     def is_optional(self, keyword: str) -> bool:
         methods = self.declarations_of(keyword)
@@ -75,13 +86,31 @@ class Surface:
         usings = (found for each in self.names.modules.get(module, ()) for found in each.usings)
         return {found.parts[0] for found in usings} - {".", self.package}
 
+    def reexported(self, module: FullName) -> set[str]:
+        lines = (found for each in self.names.modules.get(module, ()) for found in each.reexports)
+        return {found.parts[0] for found in lines} - {".", self.package}
+
+    def has_property(self, owner: FullName, word: str) -> bool:
+        """Whether a `getproperty` of the type answers to that name, without a warning."""
+        methods = (next(filter(signature, n.ancestors()), None) for n in self._named("getproperty"))
+        return any(
+            each.mentions(owner[-1]) and any(each.named(word)) and not may_warn(each)
+            for each in methods
+            if each
+        )
+
+    def has_label(self, word: str) -> bool:
+        """Whether it still has such a field, or reads one, outside its deprecations."""
+        return any(
+            leaf.parent
+            and not is_for_deprecations(leaf.source.path)
+            and reference(leaf) is not leaf
+            for leaf in self._named(word)
+        )
+
     def has_unseen_methods(self, name: FullName) -> bool:
         """Whether it is handed to one of the package's macros, as in `@register Polynomial`."""
-        calls = (
-            leaf.parent
-            for leaf in self.code.named(name[-1])
-            if self.code.module_of(leaf).name[0] == self.package
-        )
+        calls = (leaf.parent for leaf in self._named(name[-1]))
         return any(call and macro_name(call) in self._by_word for call in calls)
 
     def is_module(self, name: FullName) -> bool:
@@ -106,67 +135,30 @@ class Surface:
             found[name[-1]].append(name)
         return found
 
-    def is_subtype(self, narrow: str, wide: str) -> bool:
-        """By the names of the types, as far as the package declares them."""
-        accepted = {member for name in wide.split("|") for member in self._members(name)}
-        return all(
-            accepted
-            & {
-                word
-                for each in self._supertypes(member)
-                for word in (each, f"Abstract{each}", *_IN_BASE.get(each, ()))
-            }
-            for name in narrow.split("|")
-            for member in ([name] if name in accepted else self._members(name)[1:] or [name])
-        )
-
-    def _members(self, name: str) -> list[str]:
-        """The name and, for an alias or a union, what it stands for."""
-        found = (
-            each for each in self._declarations(name) if each.kind == "=" and not signature(each)
-        )
-        return [name, *(word for each in found for word in type_name(each.children[1]).split("|"))]
-
-    def _supertypes(self, name: str) -> list[str]:
-        found = [name]
-        for each in found:
-            headers = (node.children[0] for node in self._declarations(each) if node.kind in TYPES)
-            found += {type_name(head.children[1]) for head in headers if head.kind == "<:"} - {
-                *found
-            }
-        return found
-
-    def _declarations(self, word: str) -> list[Node]:
-        return [node for name in self._by_word.get(word, ()) for node in self.definitions[name]]
-
     def methods(self, name: FullName) -> set[Method]:
-        """With the constructors that Julia and `@kwdef` write."""
-        definitions = self.definitions.get(name, [])
-        methods = {
-            Method.of(head)._replace(is_deprecated=is_retired(each))
-            for each in definitions
-            for head in heads([each])
-        }
-        none: frozenset[str] = frozenset()
-        for struct in (each for each in definitions if each.kind == "struct"):
-            own = fields([struct])
-            if not heads([struct]):
-                plain = Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
-                methods.add(plain._replace(is_implicit=True))
-            if struct.parent and macro_name(struct.parent) == "@kwdef":
-                required = frozenset(name for name, field in own.items() if field.kind != "=")
-                methods.add(Method((), (), 0, False, frozenset(own), required, False))
-        return set() if all(map(is_deprecation, definitions)) else methods
+        return methods_of(self.definitions.get(name, []))
 
 
-def is_retired(definition: Node) -> bool:
-    """The ways to deprecate without `@deprecate`: a warning, or a file kept for the purpose."""
-    is_filed = is_for_deprecations(definition.source.path)
-    return not is_deprecation(definition) and (is_filed or any(definition.named("depwarn")))
-
-
-def is_for_deprecations(path: str) -> bool:
-    return posixpath.basename(path).startswith("deprecat")
+def methods_of(definitions: list[Node]) -> set[Method]:
+    """With the constructors that Julia and `@kwdef` write."""
+    methods = set()
+    for head in heads(definitions):
+        method, definition = Method.of(head), definition_of(head)
+        assert definition
+        # A method with a deprecated keyword counts as two, of which one is deprecated.
+        if unwanted := retired_keywords(definition, method.keywords):
+            methods.add(method._replace(keywords=method.keywords - unwanted))
+        methods.add(method._replace(is_deprecated=bool(unwanted) or is_retired(definition)))
+    none: frozenset[str] = frozenset()
+    for struct in (each for each in definitions if each.kind == "struct"):
+        own = fields([struct])
+        if not heads([struct]):
+            plain = Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
+            methods.add(plain._replace(is_implicit=True))
+        if struct.parent and macro_name(struct.parent) == "@kwdef":
+            required = frozenset(name for name, field in own.items() if field.kind != "=")
+            methods.add(Method((), (), 0, False, frozenset(own), required, False))
+    return methods
 
 
 def heads(definitions: list[Node]) -> list[Node]:

@@ -50,11 +50,6 @@ def by_mining(
                 )
                 versions = upstream.api.old.code, upstream.api.new.code
                 draft.apply({crossing.title: rules}, *versions)
-                # One rule edits a call, which may have several keywords to replace.
-                lost = upstream.api.lost_keywords
-                again = upstream.compiled(each for each in wanted if each.keywords & lost)
-                while len(again) > 1 and draft.apply({crossing.title: again}, *versions):
-                    pass
         teachers = dict.fromkeys(
             each.examples[0].owner for each in draft.citations if each.examples
         )

@@ -1,7 +1,7 @@
 """Rewrites of calls. One is kept only if the diff bears it out wherever it matches."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from math import ceil
 
 from lockstep.adapt.adaptation import Example
@@ -13,8 +13,10 @@ from lockstep.adapt.mining.generalise import (
     Generalisation,
     candidates,
     is_same_argument,
+    renamed_keyword,
     separate_edits,
 )
+from lockstep.adapt.mining.labels import Labels, enclosing_head
 from lockstep.adapt.mining.renames import (
     EDITS_FOR_A_STRAY,
     USES_FOR_AN_EDIT,
@@ -37,8 +39,10 @@ _HABIT = 4  # edits for each place that goes against them, to be worth a hint
 
 
 class CallMiner:
-    def __init__(self, diff: Diff, api: ApiDiff, renames: Mapping[str, str]) -> None:
-        self._diff, self._api, self._renames = diff, api, renames
+    def __init__(
+        self, diff: Diff, api: ApiDiff, renames: Mapping[str, str], labels: Labels
+    ) -> None:
+        self._diff, self._api, self._renames, self._labels = diff, api, renames, labels
         self.habits: dict[Generalisation, tuple[Example, ...]] = {}  # mostly true, not always
         self.rewrites = self._mine()
 
@@ -58,7 +62,8 @@ class CallMiner:
                             refuted.add(candidate)
                     if candidate in found:
                         break
-        for candidate, example in self._forwarders() if self._diff.is_upstreams else ():
+        implied = chain(self._forwarders(), self._keywords())
+        for candidate, example in implied if self._diff.is_upstreams else ():
             if (
                 candidate.old not in {each.old for each in found}
                 and not self._evidence(candidate)[1]
@@ -136,8 +141,16 @@ class CallMiner:
                         (each, example) for each in islice(candidates(before, after, {}), 1)
                     )
 
+    def _keywords(self) -> Iterator[tuple[Generalisation, Example]]:
+        for owner, old, new, example in self._labels.keywords():
+            heir = self._renames.get(owner, owner)
+            if self._api.full(heir) not in self._api.gone:
+                yield renamed_keyword(owner, heir, old, new), example
+
     def _terms(self, old: Node, new: Node) -> tuple[Term, Term]:
         before, after = self._diff.old.term(old), self._diff.new.term(new)
+        if (head := enclosing_head(old)) and (names := self._labels.parameters(head)):
+            after = after.with_variables({now: was for was, now in names.items()})
         if not (definition_of(old) and definition_of(new) and after.kind == "call"):
             return before, self._inlined(after, new, before)
         # A new parameter with a default is no concern of the callers, unless another went as it

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import cached_property
 
 from lockstep.adapt.adaptation import Example
-from lockstep.adapt.api.deprecations import is_deprecation
+from lockstep.adapt.api.retired import is_deprecation
 from lockstep.adapt.api.surface import Surface
 from lockstep.adapt.mining.alignment import Alignment, Pair, statements
 from lockstep.adapt.mining.doc_examples import examples_in
 from lockstep.adapt.mining.terms import Term, term_of
 from lockstep.adapt.syntax.code import Code, Module
 from lockstep.adapt.syntax.names import Names
-from lockstep.adapt.syntax.scopes import definition_of, is_local, reference
+from lockstep.adapt.syntax.scopes import call_of, definition_of, is_local, reference
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser
 
 _QUOTED_CHARACTERS = 160
@@ -51,6 +51,10 @@ class Side:
             if node and not is_listed and self.term(node) == Term("upstream", name):
                 yield node
 
+    def calls_to_base(self, word: str) -> Iterator[Node]:
+        calls = (call_of(node) for node in map(reference, self.code.named(word)) if node)
+        return (each for each in calls if each and self.term(each).callee.kind == "base")
+
     def _name(self, node: Node) -> Term | None:
         parts = node.dotted
         is_code = node.source is self.code.parsed(node.source.path)
@@ -79,6 +83,7 @@ class Side:
 class Diff:
     def __init__(self, owner: str, old: Side, new: Side) -> None:
         self.owner, self.old, self.new = owner, old, new
+        self.notes: Mapping[str, bytes] = {}  # release notes, by file
 
     @property
     def is_upstreams(self) -> bool:

@@ -45,6 +45,14 @@ class Generalisation(NamedTuple):
         )
 
 
+def renamed_keyword(function: str, heir: str, old: str, new: str) -> Generalisation:
+    def call(name: str, key: str) -> Term:
+        parts = Term("upstream", name), ARGUMENTS
+        return Term("call", "", parts, (KEYWORDS, (key, Term("$", "a"))))
+
+    return Generalisation(call(function, old), call(heir, new))
+
+
 def separate_edits(old: Term, new: Term) -> Iterator[tuple[Term, Term]]:
     """Each keyword that gave its value to another, as an edit of its own. Then all that is left."""
     if old.kind == new.kind == "call" and old.parts == new.parts:

@@ -11,6 +11,7 @@ from lockstep.adapt.mining.alignment import Pair, squeezed
 from lockstep.adapt.mining.calls import CallMiner, subject
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.generalise import Generalisation
+from lockstep.adapt.mining.labels import Labels
 from lockstep.adapt.mining.renames import RenameFinder, is_defined_here, is_same_statement
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.scopes import call_of
@@ -20,7 +21,6 @@ class MinedRule(NamedTuple):
     entry: RuleEntry
     name: str  # the upstream's name that it is about
     examples: tuple[Example, ...]
-    keywords: frozenset[str] = frozenset()  # those that it replaces, if it does nothing else
 
 
 class Miner:
@@ -31,7 +31,8 @@ class Miner:
         finder = RenameFinder(diff, api)
         renames = finder.renames()
         self.renames = {old: each.heir for old, each in renames.items()}
-        calls = CallMiner(diff, api, self.renames)
+        labels = Labels(diff, api, self.renames)
+        calls = CallMiner(diff, api, self.renames, labels)
         # The narrowest first, since the first that matches is used.
         narrowest = sorted(calls.rewrites, key=lambda each: -len(list(each.old.walk())))
         self.rules = [
@@ -42,6 +43,12 @@ class Miner:
         self.rules += [
             MinedRule(_entry("rename", old, each.heir), old, each.examples)
             for old, each in renames.items()
+        ]
+        self.rules += [
+            MinedRule(
+                _entry("rename", f"{owner}.{old}", f"{owner}.{new}"), f"{owner}.{old}", (example,)
+            )
+            for owner, old, new, example in labels.fields
         ]
         # Enough to point at a call, but not to edit it.
         kept = {each.old for each in calls.rewrites}
@@ -78,9 +85,7 @@ class Miner:
 
     def _rewrite(self, rule: Generalisation, examples: tuple[Example, ...]) -> MinedRule:
         entry = _entry("rewrite", *map(str, self._tidied(rule)))
-        replaced = dict(rule.old.keywords).keys() - dict(rule.new.keywords).keys()
-        keywords = frozenset(replaced if rule.is_about_keywords else ())
-        return MinedRule(entry, subject(rule.old), examples, keywords)
+        return MinedRule(entry, subject(rule.old), examples)
 
     def _with_block(
         self, rule: Generalisation, known: Collection[Generalisation]

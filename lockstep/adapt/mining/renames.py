@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice, squeezed
 from lockstep.adapt.mining.diff import Diff
+from lockstep.adapt.mining.heirs import Heirs, announced, by_analogy
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.scopes import arguments, call_of, callee
 from lockstep.adapt.syntax.tree import CALLS, Node, word_of
 
+_WRITABLE = re.compile(r"[^.]+|(\w+\.)+@?\w[^.]*")  # in a rule, unlike `Module.±`
 _SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
 _SAME_SPELLING = 0.75  # of two names, where no use ties the one to the other
 _EDITS_IN_PLACE = 4  # that agree, to outweigh lines that were paired across files
@@ -39,7 +42,30 @@ class RenameFinder:
         found = {name: rename for name in self._votes if (rename := self._rename(name))}
         # A name that is still there has moved on only if another has taken its place.
         taken = {new for new, _ in found.values()}
-        return {n: found[n] for n in found if self._api.full(n) in self._api.gone or n in taken}
+        found = {n: found[n] for n in found if self._api.full(n) in self._api.gone or n in taken}
+        if self._diff.is_upstreams:
+            found |= self._unopposed(announced(self._diff, self._api), found)
+            found |= self._unopposed(by_analogy(self._api, found), found)
+        return {n: found[n] for n in found if all(map(_WRITABLE.fullmatch, (n, found[n].heir)))}
+
+    def _unopposed(self, heirs: Heirs, known: dict[str, Rename]) -> dict[str, Rename]:
+        """Each that is the only one proposed, unless the edited uses speak for another."""
+        proposed: dict[str, dict[str, Example]] = defaultdict(dict)
+        for name, heir, example in heirs:
+            old, new = self._api.full(name), self._api.full(heir)
+            is_own = self._api.old.names.canonical(old) == old
+            if name not in known and is_own and self._api.are_interchangeable(old, new):
+                proposed[name].setdefault(heir, example)
+        claimed = {Term("upstream", each.heir) for each in known.values()}
+        found = {}
+        for name, ((heir, example), *others) in ((n, each.items()) for n, each in proposed.items()):
+            votes = {term: len(pairs) for term, pairs in self._votes.get(name, {}).items()}
+            own = votes.pop(Term("upstream", heir), 0)
+            rivals = votes.keys() - claimed
+            is_split = any(self._api.full(term.label) in self._api.arrived for term in rivals)
+            if not (others or is_split) and sum(votes[term] for term in rivals) <= own:
+                found[name] = Rename(heir, (example,))
+        return found
 
     def successors(self) -> dict[str, Rename]:
         """Names that are still there, but that most of their uses have left for a new one."""
@@ -48,9 +74,15 @@ class RenameFinder:
             pairs, total = self._votes[name][heir], sum(map(len, self._votes[name].values()))
             is_new = heir.kind == "upstream" and not self._api.old.has(self._api.full(heir.label))
             is_usual = len(pairs) >= _EDITS_IN_PLACE and 2 * len(pairs) > total
-            if is_new and is_usual and (name[0] == "@") == (heir.label[0] == "@"):
+            if is_new and is_usual and self._gives_way(name, heir.label):
                 found[name] = Rename(heir.label, self._diff.examples(pairs))
         return found
+
+    def _gives_way(self, name: str, heir: str) -> bool:
+        """To a new supertype, or by falling out of use. Otherwise the heir is just another name."""
+        before, after = (len(side.mentions(name)) for side in (self._diff.old, self._diff.new))
+        is_wider = self._api.types.is_subtype(*(each.rpartition(".")[2] for each in (name, heir)))
+        return (name[0] == "@") == (heir[0] == "@") and (is_wider or 4 * after <= before)
 
     def _suspects(self) -> list[str]:
         suspects = {".".join(name[1:]): None for name in self._api.gone}
@@ -161,11 +193,12 @@ def _was_mispaired(old: Node, new: Node, heir: Term) -> bool:
     return times(word, new.source.data) >= times(word_of(leaf.name), data) > 0
 
 
-def is_same_statement(api: ApiDiff, old: Node, new: Node) -> bool:
+def is_same_statement(api: ApiDiff, old: Node, new: Node, renamed: Iterable[str] = ()) -> bool:
     """Whether the code around a replaced name or call is as it was, but for other renames."""
     if is_defined_here(old) != is_defined_here(new):
         return False
     moving = api.moving_words | {*TOKEN.findall(old.text), *TOKEN.findall(new.text)}
+    moving |= set(map(word_of, renamed))
     words = [
         frozenset(word for word in TOKEN.findall(statement_of(node).text) if _is_word(word))
         for node in (old, new)

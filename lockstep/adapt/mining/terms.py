@@ -58,6 +58,11 @@ class Term(NamedTuple):
             return self._replace(label=" ".join(names.get(w, w) for w in self.label.split(" ")))
         return self.mapped(lambda child: child.renamed(names))
 
+    def with_variables(self, names: Mapping[str, str]) -> "Term":
+        if self.kind == "other":
+            return self._replace(label=names.get(self.label, self.label))
+        return self.mapped(lambda child: child.with_variables(names))
+
     def likeness(self, other: "Term") -> float:
         return dice(self._words(), other._words())
 

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Self
 
 from lockstep.adapt.adaptation import Crossing, Example
-from lockstep.adapt.api.changes import ApiChange, ApiDiff
-from lockstep.adapt.api.methods import parameters, passed
+from lockstep.adapt.api.changes import ApiDiff
+from lockstep.adapt.api.methods import count_of, passed
+from lockstep.adapt.api.notices import ApiChange, notices
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.mining.diff import Diff, Side
+from lockstep.adapt.mining.heirs import NOTES
 from lockstep.adapt.mining.miner import MinedRule, Miner
+from lockstep.adapt.mining.precedents import Precedents
 from lockstep.adapt.rules.patterns import Rule, compile_rule
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.scopes import call_of, definition_of
@@ -19,6 +22,7 @@ from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 
 _SOURCE = ("src/", "lib/")
+_TEST_BYTES = 64_000  # a longer test is a table, which costs far more time than it teaches
 
 
 class UpstreamDiff:
@@ -26,13 +30,14 @@ class UpstreamDiff:
         self, store: Store, parser: Parser, crossing: Crossing, old: str, new: str
     ) -> None:
         self.title = crossing.title
-        codes = [Code(parser, julia_files(store, tree)) for tree in (old, new)]
+        codes = [Code(parser, _worth_reading(julia_files(store, tree))) for tree in (old, new)]
         self.api = ApiDiff(crossing.name, *codes)
         sides = (Side(each.code, each) for each in (self.api.old, self.api.new))
         self._diff = Diff(self.title, *sides)
         edited = store.listing(old).items() - store.listing(new).items()
         pages = sorted(path for path, _ in edited if path.endswith((".md", ".jl")))
         self._diff.add_docs(parser, store.read(old, pages), store.read(new, pages))
+        self._diff.notes = store.read(new, sorted(filter(NOTES.search, store.listing(new))))
         self._edits: dict[FullName, list[tuple[Node, Node]]] = {}
 
     @classmethod
@@ -57,12 +62,16 @@ class UpstreamDiff:
         return Miner(self._diff, self.api)
 
     @cached_property
+    def precedents(self) -> Precedents:
+        return Precedents(self._diff, self.api, self.miner.renames)
+
+    @cached_property
     def rules(self) -> list[MinedRule]:
         return [*self.miner.rules, *self._qualifications()]
 
     @cached_property
     def changes(self) -> list[ApiChange]:
-        return self.api.changes(self.miner.renames)
+        return notices(self.api, self.miner.renames)
 
     def compiled(self, mined: Iterable[MinedRule]) -> list[Rule]:
         parser, home = self.api.old.code.parser, (self.api.package,)
@@ -87,7 +96,8 @@ class UpstreamDiff:
             label = ".".join(name[1:])
             exports = (each.parent for each in self.api.old.code.named(name[-1]) if each.parent)
             line = next((each for each in exports if each.kind == "export"), None)
-            if line and label not in self.miner.renames:
+            is_own = self.api.new.names.defines(name) and ".." not in label
+            if line and is_own and label not in self.miner.renames:
                 entry = RuleEntry.model_validate({"rename": {"from": label, "to": label}})
                 example = Example(
                     self.title, line.place, f"export {name[-1]}", "no longer exported"
@@ -113,15 +123,17 @@ class UpstreamDiff:
                 return old.kind == new.kind == "call" and keyword in passed(old)[1] - passed(new)[1]
             # An edit of another method's call would mislead.
             is_kept = old.kind == site.kind == "call" and name not in self.api.gone
-            return not is_kept or _count(site) in (None, _count(old))
+            return not is_kept or count_of(site) in (None, count_of(old))
 
         best = min(filter(applies, self._edits[name]), key=distance, default=None)
         return self._diff.example(*best) if best else None
 
 
+def _worth_reading(files: dict[str, bytes]) -> dict[str, bytes]:
+    is_long = {path for path, data in files.items() if len(data) > _TEST_BYTES}
+    tables = {path for path in is_long if path.startswith("test/") and path.count("/") > 1}
+    return {path: data for path, data in files.items() if path not in tables}
+
+
 def _form(node: Node) -> object:
     return (node.kind, passed(node)) if node.kind in ("call", "curly", "macrocall") else None
-
-
-def _count(call: Node) -> int | None:
-    return len(parameters(call)[0]) if definition_of(call) else passed(call)[0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lockstep.adapt.adaptation import Adaptation, Crossing
 from lockstep.adapt.api.deprecations import Deprecation, changes_deprecations, new_deprecations
+from lockstep.adapt.api.surface import Surface
 from lockstep.adapt.migrations import crossed_migrations
 from lockstep.adapt.rules.draft import Draft
 from lockstep.adapt.rules.patterns import Rule, compile_rule
@@ -51,7 +52,8 @@ def by_deprecations(
                 continue
             old, new = upstream_code(store, parser, crossing)
             assert old and new
-            rules = deprecation_rules(parser, new_deprecations(crossing.name, old, new))
+            found = new_deprecations(Surface(crossing.name, old), Surface(crossing.name, new))
+            rules = deprecation_rules(parser, found)
             draft.apply({crossing.title: rules}, old, new)
         return draft.adaptation(f"the deprecations of {listed(draft.titles)}", tell)
 
@@ -59,12 +61,13 @@ def by_deprecations(
 def deprecation_rules(parser: Parser, deprecations: Iterable[Deprecation]) -> list[Rule]:
     return [
         replace(
-            compile_rule(parser, each.rule, each.name[:-1], each.place),
+            compile_rule(parser, rule, each.name[:-1], each.place),
             is_exact=not each.is_expired,
             is_written=False,
+            takes=each.takes if each.method else None,
         )
         for each in deprecations
-        if each.rule
+        for rule in each.rules
     ]
 
 

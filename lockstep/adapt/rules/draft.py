@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from lockstep.adapt.adaptation import Adaptation, Citation
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.rules.patterns import Rule, names_in
 from lockstep.adapt.rules.rewrite import Rewrite
-from lockstep.adapt.syntax.code import Code, julia_files
+from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.layout import Edit, splice
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
@@ -43,12 +44,8 @@ class Draft:
         words = [word.encode() for word in _WORD.findall(pattern)] or [b""]
         return any(word in data for data in self.files.values() for word in words)
 
-    def apply(self, steps: Mapping[str, list[Rule]], old: Code | None, new: Code | None) -> bool:
-        """Returns whether anything changed.
-
-        Only the first and the last version have a source. Of those between, the rules tell.
-        """
-        start = dict(self.changed)
+    def apply(self, steps: Mapping[str, list[Rule]], old: Code | None, new: Code | None) -> None:
+        """Only the first and the last version have a source. Of those between, the rules tell."""
         rules = [rule for step in steps.values() for rule in step]
         heads = {rule.full(rule.names[0]) for rule in rules}
         presumed = {rule.full(rule.old) for rule in rules if rule.old.dotted}
@@ -58,22 +55,43 @@ class Draft:
         if new is None:
             presumed |= {r.full(name) for r in rules if r.new for name in names_in(r.new)[:1]}
         for number, (title, step) in enumerate(steps.items()):
-            code = Code(self.parser, self.files)
-            before = Names(code, old, new if number else None, exported=() if old else heads)
-            rewrite = Rewrite(code, step, before, Names(code, new), presumed)
-            changed = self._written(code, edits := rewrite.edits())
-            self._cite(code, {path: edits[path] for path in changed}, rewrite.applied)
-            self.covered |= {
-                n.dotted[-1] for r in step for n in r.names + (names_in(r.new) if r.new else [])
-            }
-            self.changed |= changed
-            self.titles += [title] * bool(changed and title not in self.titles)
-            self.left |= rewrite.left
-            words = {word_of(w) for rule in step for w in (rule.home[0], rule.names[0].dotted[-1])}
-            for path, error in code.unparsed.items():
-                if any(word in code.files[path] for word in words):
-                    self.unparsed[f"{error}, so the file was left as it is"] = None
-        return self.changed != start
+            run = partial(self._run, title, (old, new if number else None), new, heads, presumed)
+            # One rule edits a call, which may have several keywords to replace.
+            written = {key for rule in step for key in rule.keywords[1]}
+            again = [rule for rule in step if rule.keywords[0] - written]
+            if run(step):
+                left = dict(self.left)  # a call that has been rewritten nearly fits its rule
+                for _ in again[1:]:
+                    if not run(again):
+                        break
+                self.left = left
+
+    def _run(
+        self,
+        title: str,
+        sources: tuple[Code | None, Code | None],
+        new: Code | None,
+        heads: set[FullName],
+        presumed: set[FullName],
+        step: list[Rule],
+    ) -> bool:
+        """Returns whether anything changed."""
+        code, old = Code(self.parser, self.files), sources[0]
+        before = Names(code, *sources, exported=() if old else heads)
+        rewrite = Rewrite(code, step, before, Names(code, new), Types(code, new, old), presumed)
+        changed = self._written(code, edits := rewrite.edits())
+        self._cite(code, {path: edits[path] for path in changed}, rewrite.applied)
+        self.covered |= {
+            n.dotted[-1] for r in step for n in r.names + (names_in(r.new) if r.new else [])
+        }
+        self.changed |= changed
+        self.titles += [title] * bool(changed and title not in self.titles)
+        self.left |= rewrite.left
+        words = {word_of(w) for rule in step for w in (rule.home[0], rule.names[0].dotted[-1])}
+        for path, error in code.unparsed.items():
+            if any(word in code.files[path] for word in words):
+                self.unparsed[f"{error}, so the file was left as it is"] = None
+        return bool(changed)
 
     def _cite(
         self, code: Code, edits: Mapping[str, list[Edit]], applied: Mapping[Node, Rule]

@@ -9,6 +9,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from lockstep.adapt.adaptation import Example
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import arguments, keyword_name, reference
@@ -33,6 +34,8 @@ class Rule:
     # `old` has only the old version's names and `new` the new one's, so no rename applies to them.
     is_exact: bool = False
     is_written: bool = True  # by a person, who wants to hear why it does not match
+    # Whether a call is one of the method that the rule is for.
+    takes: Callable[[Node, Types], bool] | None = None
 
     def __str__(self) -> str:
         return f"{_shown(self.old)} → {_shown(self.new) if self.new else 'nothing'}"
@@ -46,6 +49,18 @@ class Rule:
     @cached_property
     def names(self) -> list[Node]:
         return names_in(self.old)
+
+    @cached_property
+    def keywords(self) -> tuple[set[str], set[str]]:
+        """Those that it takes out of a call and puts into it, where it does nothing else."""
+        sides = [each for each in (self.old, self.new) if each and each.kind == "call"]
+        rests = [
+            [n.text for n in (each.children[0], *arguments(each).positional)] for each in sides
+        ]
+        if len(sides) != 2 or rests[0] != rests[1]:
+            return set(), set()
+        had, has = ({*map(keyword_name, arguments(each).keywords)} for each in sides)
+        return had - has, has - had
 
 
 def compile_rule(parser: Parser, entry: RuleEntry, home: FullName, origin: str) -> Rule:

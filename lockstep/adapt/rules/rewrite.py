@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 
+from lockstep.adapt.api.fields import field_uses, is_telling
 from lockstep.adapt.api.methods import Method, passed
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.rules.patterns import Match, Rule, names_in, variable
 from lockstep.adapt.rules.spelling import Speller, Unfit
 from lockstep.adapt.rules.template import Template
@@ -17,6 +19,7 @@ from lockstep.adapt.syntax.names import Meaning, Names
 from lockstep.adapt.syntax.scopes import (
     TYPES,
     arguments,
+    call_of,
     callee,
     definition_of,
     is_local,
@@ -33,19 +36,23 @@ class Rewrite:
         rules: Sequence[Rule],
         before: Names,
         after: Names,
-        presumed: Collection[FullName],
+        types: Types,
+        presumed: Collection[FullName] = (),
     ) -> None:
         """`presumed` names are taken for the upstream's, whether or not its source has them."""
         self.left: dict[str, None] = {}
         self.applied: dict[Node, Rule] = {}  # each place that was edited
-        self._code, self._rules, self._before, self._after = code, rules, before, after
-        self._presumed = presumed
+        self._code, self._before, self._after = code, before, after
+        self._types, self._presumed = types, presumed
         self._speller = Speller(code, before, after)
         self._renames: dict[FullName, list[Rule]] = defaultdict(list)
-        for rule in rules:
+        self._of_fields = [rule for rule in rules if self._is_of_a_field(rule)]
+        self._rules = [rule for rule in rules if rule not in self._of_fields]
+        for rule in self._rules:
             if rule.kind == "rename":
                 self._renames[before.canonical(rule.full(rule.old))].append(rule)
         self._matches: dict[Node, Match] = {}
+        self._own_methods: dict[Rule, list[Method]] = {}
         self._near_misses: list[Match] = []
         self._sites: dict[str, list[Node]] = defaultdict(list)
         self._writing: set[Node] = set()
@@ -54,6 +61,8 @@ class Rewrite:
     def matches(self) -> dict[Node, Match]:
         for rule in self._rules:
             self._find(rule)
+        for rule in self._of_fields:
+            self._find_field(rule)
         return self._matches
 
     def edits(self) -> dict[str, list[Edit]]:
@@ -99,6 +108,21 @@ class Rewrite:
                     and _is_like(rule.old, each.node)
                 ][:1]
 
+    def _is_of_a_field(self, rule: Rule) -> bool:
+        """As `Term.index`, where `Term` is a type and no module."""
+        if rule.kind != "rename" or not rule.old.children:
+            return False
+        return self._before.is_type(self._before.canonical(rule.full(rule.old)[:-1]))
+
+    def _find_field(self, rule: Rule) -> None:
+        assert rule.new
+        *_, owner, field = rule.old.dotted
+        heirs = {r.new.dotted[-1] for r in self._of_fields if r.new and r.old.dotted[-1] == field}
+        by_name = is_telling(field) and len(heirs) == 1 and not self._types.has_field(field)
+        for leaf in field_uses(self._code, field, [owner], self._types, by_name=by_name):
+            if rule.covers(leaf.source.path):
+                self._matches.setdefault(leaf, Match(rule, leaf, self._means))
+
     def _try(self, match: Match) -> bool:
         rule, node = match.rule, match.node
         if not match.fits(rule.old, node) or _declares_type(node):
@@ -106,9 +130,10 @@ class Rewrite:
         if not rule.covers(node.source.path):
             match.obstacle = "its `paths` leave this file out"
             return False
-        if not (
-            self._anchor(match) or rule.paths or any(map(self._is_own_type, match.names.values()))
-        ):
+        if not self._is_its_method(rule, node):
+            return False
+        is_own = any(map(self._is_own_type, match.names.values()))
+        if not (self._anchor(match) or rule.paths or rule.takes or is_own):
             match.obstacle = f"it names nothing of {rule.home[0]}, and so needs `paths`"
             return False
         if rule.kind == "rename":
@@ -124,9 +149,24 @@ class Rewrite:
         self._matches.setdefault(match.node, match)
         return True
 
+    def _is_its_method(self, rule: Rule, call: Node) -> bool:
+        """As opposed to another of the upstream's, or one that the dependent adds."""
+        if not rule.takes or not rule.takes(call, self._types):
+            return not rule.takes
+        if rule not in self._own_methods:
+            heads = map(call_of, self._before.mentions(self._code, rule.names[0].dotted[-1:]))
+            self._own_methods[rule] = [
+                Method.of(head)
+                for head in heads
+                if head and definition_of(head) and not rule.takes(head, self._types)
+            ]
+        return not any(self._types.may_call(call, each) for each in self._own_methods[rule])
+
     def _is_worth_telling(self, miss: Match, has_matched_elsewhere: bool) -> bool:
         """Most calls that a rule passes over are of another method, and need no change."""
         rule, node = miss.rule, miss.node
+        if rule.takes and node.kind in CALLS and not rule.takes(node, self._types):
+            return False
         if (
             node.kind in ("call", "dotcall")
             and rule.covers(node.source.path)
@@ -272,6 +312,8 @@ class Rewrite:
     def _rename(self, match: Match) -> bytes:
         node, holder = match.node, match.node.parent
         assert holder and match.rule.new
+        if match.rule in self._of_fields:
+            return match.rule.new.dotted[-1].encode()
         extends = bool(definition_of(holder)) and callee(holder) is node
         target = self._target(match.rule, match.rule.new)
         meaning = self._before.resolve(node, self._code)
@@ -304,8 +346,11 @@ class Rewrite:
                 raise Unfit(f"{name.dotted[0]} is a local variable here")
             return name.text
         head = signature(rule.new)
+        target = rule.full(name) if rule.is_exact else self._renamed(rule.full(name), path)
+        if not rule.is_written and self._is_gone(target):
+            raise Unfit(f"{name.dotted[-1]}, which would take its place, is gone too")
         return self._speller.spell(
-            rule.full(name) if rule.is_exact else self._renamed(rule.full(name), path),
+            target,
             self._anchor(match) or match.node,
             is_head=name is names_in(rule.new)[0],
             extends=bool(definition_of(match.node) or (head and callee(head) is name)),

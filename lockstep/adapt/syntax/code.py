@@ -91,7 +91,7 @@ class Code:
 
     def named(self, name: str) -> Iterator[Node]:
         for path, data in self.files.items():
-            if word_of(name) in data and (source := self.source(path)):
+            if name and word_of(name) in data and (source := self.source(path)):
                 yield from source.root.named(name)
 
     def module_of(self, node: Node) -> Module:
@@ -171,7 +171,8 @@ def _record_imports(statement: Node, module: Module) -> None:
 
 
 def _parts(path: Node) -> tuple[str, ...]:
-    return tuple(part.name or part.text.decode(errors="replace") for part in path.children)
+    words = (part.name or part.text.decode(errors="replace") for part in path.children)
+    return tuple(word.strip("()") for word in words)  # an operator may be in parentheses
 
 
 def included_file(node: Node) -> str:

@@ -42,7 +42,7 @@ class Names:
         return self.in_module(code.module_of(node), node.dotted)
 
     def in_module(self, module: Module, parts: tuple[str, ...]) -> Meaning | None:
-        meaning = self.lookup(module, parts[0])
+        meaning = self.lookup(module, parts[0]) or self._package(parts[0])
         return self._descend(meaning, parts[1:]) if meaning else None
 
     def canonical(self, name: FullName) -> FullName:
@@ -59,10 +59,17 @@ class Names:
 
     def _descend(self, meaning: Meaning, parts: Iterable[str]) -> Meaning:
         for part in parts:
-            meaning = self.find(meaning.name, part) or Meaning((*meaning.name, part))
+            found = self.find(meaning.name, part) or self._package(part)
+            meaning = found or Meaning((*meaning.name, part))
         return meaning
 
+    def _package(self, word: str) -> Meaning | None:
+        """Its name can arrive unseen: by another package's export, or by `@require`."""
+        return Meaning((word,)) if (word,) in self.modules else None
+
     def lookup(self, module: Module, name: str) -> Meaning | None:
+        if not name:
+            return None
         if (module, name) not in self._known:
             self._known[module, name] = None  # modules may import each other
             self._known[module, name] = self._search(module, name)
@@ -90,14 +97,14 @@ class Names:
         for using in module.usings:
             if self.exports(used := self.imported(using, using.parts).name, name):
                 theirs = self._descend(Meaning(used), [name])._replace(is_exported=True)
-                return own if has_methods and not self._is_type(theirs.name) else theirs
+                return own if has_methods and not self.is_type(theirs.name) else theirs
         if name in module.exports and module.block:  # perhaps defined by a macro
             return own
         if has_methods:
             return own._replace(is_constructor=True)
         return next(filter(None, (self.lookup(host, name) for host in module.hosts)), None)
 
-    def _is_type(self, name: FullName) -> bool:
+    def is_type(self, name: FullName) -> bool:
         modules = self.modules.get(name[:-1], ())
         return any(node.kind in TYPES for each in modules for _, node in each.definitions(name[-1]))
 

@@ -39,6 +39,13 @@ def keyword_name(keyword: Node) -> str:
     return keyword.children[-1].name if keyword.kind == "." else keyword.name
 
 
+def keyword_holder(name: Node) -> Node | None:
+    """The call that passes this name as a keyword, or the signature that declares it."""
+    call = next((up for up in name.ancestors() if up.kind == "call"), None)
+    is_keyword = call and any(each.start == name.start for each in arguments(call).keywords)
+    return call if is_keyword else None
+
+
 def macro_name(node: Node) -> str:
     return "".join(node.children[0].dotted[-1:]) if node.kind == "macrocall" else ""
 
@@ -212,6 +219,26 @@ def is_local(name: str, site: Node) -> bool:
     return False
 
 
+def binders(site: Node) -> list[Node]:
+    """The names, in parameters and assignments, that give a variable its values."""
+    around = [up for up in site.ancestors() if _is_scope(up) and up.kind != "module"]
+    scopes = [each for each in around if _binds(each, site.name, site)]
+    found = []
+    for scope in scopes or [site.source.root]:
+        found += [name for each in _heading(scope) for name in _targets(each)]
+        for _, statement in definitions(scope, site.name):
+            found += list(_targets(statement)) or [*statement.named(site.name)][:1]
+    return [each for each in found if each.name == site.name]
+
+
+def _heading(scope: Node) -> list[Node]:
+    """Its parameters, or its loop's variables."""
+    if scope.kind not in _LOOPS:
+        return _declared(scope)
+    headers = scope.children[1:] if scope.kind == "generator" else scope.children[:1]
+    return [each for group in headers for each in _headers(group)]
+
+
 def _scope_around(node: Node) -> Node | None:
     passed = []
     while node.scope is node:
@@ -228,13 +255,7 @@ def _scope_around(node: Node) -> Node | None:
 def _possible_locals(scope: Node) -> frozenset[str]:
     """All that it binds anywhere. Most names are ruled out by this alone."""
     if scope.locals is None:
-        headers = scope.children[1:] if scope.kind == "generator" else scope.children[:1]
-        listed = (
-            [each for group in headers for each in _headers(group)]
-            if scope.kind in _LOOPS
-            else _declared(scope)
-        )
-        names = {target.name for each in listed for target in _targets(each)}
+        names = {target.name for each in _heading(scope) for target in _targets(each)}
         scope.locals = frozenset(names | {name for name, _ in definitions(scope)})
     return scope.locals
 

@@ -7,6 +7,7 @@ file costs little more than the few places that mention a name.
 import gc
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,7 +15,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Self
 
@@ -142,11 +143,9 @@ class Node:
         return node
 
     def named(self, name: str) -> Iterator["Node"]:
-        word, at = word_of(name), self.start
-        while (at := self.source.data.find(word, at, self.end)) >= 0:
-            if (node := self.at(at)).name == name:
+        for found in _whole_word(name).finditer(self.source.data, self.start, self.end):
+            if name and (node := self.at(found.start())).name == name:
                 yield node
-            at += len(word)
 
     def mentions(self, name: str) -> bool:
         return self.source.data.find(word_of(name), self.start, self.end) >= 0
@@ -171,6 +170,14 @@ class Node:
 def word_of(name: str) -> bytes:
     """What a file must hold to mention a name. `@m` may be written `@A.m`."""
     return name.removeprefix("@").encode()
+
+
+@cache
+def _whole_word(name: str) -> re.Pattern[bytes]:
+    """A short name is inside many others. It may follow a digit, as in `2x`."""
+    word = re.escape(word_of(name))
+    is_operator = not name.lstrip("@")[:1].isidentifier()
+    return re.compile(word if is_operator else rb"%s(?<![A-Za-z_]%s)(?!\w)" % (word, word))
 
 
 class Parser:

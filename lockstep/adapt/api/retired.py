@@ -1,0 +1,74 @@
+"""The ways in which a package marks a definition as one to stop using."""
+
+import re
+from itertools import takewhile
+
+from lockstep.adapt.syntax.scopes import callee, macro_name, signature
+from lockstep.adapt.syntax.tree import Node
+
+MACROS = ("@deprecate", "@deprecate_binding")
+WARNINGS = ("depwarn", "@warn")
+_BRANCHES = ("if", "&&", "||")
+_COMPLAINTS = ("@warn", "error", "throw")
+_FAREWELL = re.compile(rb"(?i)deprecated|renamed|(been|was|is) removed|no longer")
+
+
+def is_deprecation(statement: Node) -> bool:
+    return macro_name(statement) in MACROS and len(statement.children) > 2
+
+
+def is_for_deprecations(path: str) -> bool:
+    return "/deprecat" in f"/{path}"
+
+
+def is_retired(definition: Node) -> bool:
+    """Without `@deprecate`: it warns at every call, or is in a file kept for the purpose."""
+    is_filed = is_for_deprecations(definition.source.path)
+    always = takewhile(lambda each: not each.mentions("return"), _body(definition))
+    return not is_deprecation(definition) and (is_filed or any(map(_warns, always)))
+
+
+def may_warn(definition: Node) -> bool:
+    return definition.mentions("depwarn") or bool(_FAREWELL.search(definition.text))
+
+
+def retired_keywords(definition: Node, keywords: frozenset[str]) -> frozenset[str]:
+    """Those that a method warns about, as in `old === nothing || depwarn(...)`."""
+    if not keywords or not may_warn(definition):
+        return frozenset()
+    found: set[str] = set()
+    for branch in (each for each in _body(definition) if each.kind in _BRANCHES):
+        condition, then = branch.children[:2]
+        for warning in filter(_warns, then.children if then.kind == "block" else [then]):
+            tested = [key for key in keywords if any(condition.named(key))]
+            # `mode == :old` retires a value, and not its keyword.
+            is_by_value = any(each.kind in ("quote", "string") for each in condition.walk())
+            found.update(key for key in tested if warning.mentions(key) and not is_by_value)
+    return frozenset(found)
+
+
+def forwarded(definition: Node) -> Node | None:
+    """The `g(x)` of a retired method that only calls it: what `@deprecate` would write."""
+    rest = [each for each in _body(definition) if not _warns(each)]
+    if len(rest) != 1 or not is_retired(definition):
+        return None
+    call = rest[0].children[0] if rest[0].kind == "return" and rest[0].children else rest[0]
+    return call if call.kind == "call" and _called(call) not in _COMPLAINTS else None
+
+
+def _body(definition: Node) -> list[Node]:
+    if not signature(definition):
+        return []
+    body = definition.children[-1]
+    while body.kind == "parens" and len(body.children) == 1:
+        body = body.children[0]
+    return body.children if body.kind == "block" else [body]
+
+
+def _warns(statement: Node) -> bool:
+    name = _called(statement)
+    return name == "depwarn" or (name in _COMPLAINTS and bool(_FAREWELL.search(statement.text)))
+
+
+def _called(node: Node) -> str:
+    return "".join(callee(node).dotted[-1:]) if node.kind in ("call", "macrocall") else ""

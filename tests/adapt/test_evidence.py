@@ -1,0 +1,298 @@
+"""What lockstep makes of each way in which a release retires, renames or reshapes something."""
+
+from dataclasses import replace
+
+import pytest
+
+from lockstep.adapt.mining.apply import by_mining, migration_file
+from lockstep.adapt.rules.apply import by_deprecations, by_rules
+from lockstep.adapt.uses import uses_of_changes
+
+pytestmark = pytest.mark.julia
+
+
+def check(trees, cases, files=None):
+    """Each case: the upstream before and after, a line before and after, and what is listed."""
+    old, new = ("\n".join(each[side] for each in cases.values()) for side in (0, 1))
+    crossing = trees.crossing(old, new, files=files)
+    tree = trees.make({f"{name}.jl": f"using Up\n{each[2]}" for name, each in cases.items()})
+    found = by_mining(trees.store, tree, [crossing]) or by_deprecations(
+        trees.store, tree, [crossing]
+    )
+    tree, edits = (found.tree, found.citations) if found else (tree, ())
+    uses = uses_of_changes(trees.store, {"": tree}, [crossing], edits)[""]
+    code = trees.read(tree)
+    assert {
+        name: (
+            code[f"{name}.jl"].removeprefix("using Up\n"),
+            [use.change.partition(",")[0] for use in uses if use.path == f"{name}.jl"],
+        )
+        for name in cases
+    } == {name: (each[3] or each[2], each[4]) for name, each in cases.items()}
+
+
+STAYS = None
+FILED = "const Was = Now\nfiled(x) = kept(x, 0)"
+DEPRECATED = {
+    "an alias in a file of deprecations": (
+        "struct Was end",
+        'struct Now end\ninclude("deprecated.jl")',
+        "x::Up.Was",
+        "x::Up.Now",
+        [],
+    ),
+    "a method in that file": ("filed(x) = 1", "kept(x, n) = 2", "Up.filed(z)", "Up.kept(z, 0)", []),
+    "a logged warning": (
+        "logged(x) = 1",
+        'function logged(x)\n@warn "logged is deprecated"\nreturn kept(x, 1)\nend',
+        "Up.logged(z)",
+        "Up.kept(z, 1)",
+        [],
+    ),
+    "a method that only fails": (
+        "failing(x) = 1",
+        'failing(x...) = error("failing has been removed")',
+        "Up.failing(z)",
+        STAYS,
+        ["is deprecated"],
+    ),
+    "defaults": (
+        "padded(x, n=1; k=2) = 1",
+        "@deprecate padded(x, n=1; k=2) kept(x, n + k)",
+        "Up.padded(z); Up.padded(z, 3; k=y)",
+        "Up.kept(z, 1 + 2); Up.kept(z, 3 + y)",
+        [],
+    ),
+    "a function that passes everything on": (
+        "passing(x) = 1",
+        "taking(x) = 2\n@deprecate passing(args...) taking(args...)",
+        "map(Up.passing, z)",
+        "map(Up.taking, z)",
+        [],
+    ),
+    "a method of Base": (
+        "struct Heap end\nBase.peek(h::Heap) = 1",
+        "struct Heap end\n@deprecate Base.peek(h::Heap) first(h)",
+        "f(h::Up.Heap, io) = peek(h) + peek(io)",
+        "f(h::Up.Heap, io) = first(h) + peek(io)",
+        [],
+    ),
+    "methods that the type of a field tells apart": (
+        "struct Line end\nnext(q::Line) = 1\nnext(q::Heap) = 2",
+        "struct Line end\n@deprecate next(q::Line) pop!(q)\nnext(q::Heap) = 2",
+        "struct S a::Up.Line; b::Up.Heap end\nf(s::S, c) = Up.next(s.a), Up.next(s.b), Up.next(c)",
+        "struct S a::Up.Line; b::Up.Heap end\nf(s::S, c) = pop!(s.a), Up.next(s.b), Up.next(c)",
+        [],
+    ),
+    "a variable with two types": (
+        "",
+        "",
+        "function f(y)\nq = Up.Line()\ny && (q = Up.Heap())\nUp.next(q)\nend",
+        STAYS,
+        [],
+    ),
+    "a function that the dependent extends": (
+        "holds(h::Heap, k) = 1",
+        "@deprecate holds(h::Heap, k) haskey(h, k)",
+        "struct Mine end\nUp.holds(m::Mine, k) = 1\nUp.holds(z, 1)",
+        STAYS,
+        ["is deprecated", "is deprecated for `haskey(h"],
+    ),
+    "a warning about one keyword": (
+        "plot(x; hue=1) = 1",
+        'function plot(x; hue=nothing, color=1)\nhue === nothing || depwarn("hue", :plot)\nx\nend',
+        "Up.plot(z)\nUp.plot(z; hue=2)",
+        STAYS,
+        ["is deprecated in this form"],
+    ),
+    "a replacement with a name that nobody defines": (
+        "typo(x) = 1",
+        "@deprecate typo(x) kept(x, missing_name)",
+        "Up.typo(z)",
+        STAYS,
+        ["is deprecated for `kept(x"],
+    ),
+    "a replacement that is gone too": (
+        "struct Mode end\nstep(x, m) = 1\n@deprecate ancient(x) step(x, Mode())",
+        "step(x, m) = 1",
+        "Up.ancient(z)",
+        STAYS,
+        ["was removed"],
+    ),
+}
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_each_way_to_deprecate_is_read(trees):
+    check(trees, DEPRECATED, {"src/deprecated.jl": FILED})
+
+
+DOC = '"Adds up the weights of all the edges that leave a vertex."\n'
+NOTES = "- `grab` has been renamed to `fetch_all`.\n- `Seq4` -> `Strand`\n"
+RENAMED = {
+    "in the release notes": (
+        "grab(x) = 1",
+        "fetch_all(y) = 2",
+        "Up.grab(z)",
+        "Up.fetch_all(z)",
+        [],
+    ),
+    "to a type with other parameters": (
+        "const Seq4 = Vector{Int}",
+        "struct Strand{N} end",
+        "Up.Seq4(z)",
+        STAYS,
+        ["was removed"],
+    ),
+    "like another name": (
+        "struct GExtras end\nuse(x) = GExtras(x) + 1\nsep() = 0\nabstract type HExtras end",
+        "abstract type HPrep <: Real end\nstruct GPrep end\nuse(x) = GPrep(x) + 1\nsep() = 0",
+        "x::Up.HExtras",
+        "x::Up.HPrep",
+        [],
+    ),
+    "under the same docstring": (
+        f"{DOC}outflow(g) = sum(g)",
+        f"{DOC}strength(graph) = reduce(+, graph)",
+        "Up.outflow(z)",
+        "Up.strength(z)",
+        [],
+    ),
+    "a field": (
+        "struct Term; var_index::Int; id; end\nat(t::Term) = t.var_index + t.id",
+        "struct Term; variable::Int; key; end\nat(t::Term) = t.variable + t.key",
+        "f(t::Up.Term, u) = t.id + u.var_index",
+        "f(t::Up.Term, u) = t.key + u.variable",
+        [],
+    ),
+    "a common field of another type": ("", "", "f(p::Pair) = p.id", STAYS, []),
+    "a field whose type changed too": (
+        "struct Box; size::Int; end\nvolume(b::Box) = prod(b.size)",
+        "struct Box; dims::Tuple; end\nvolume(b::Box) = prod(b.dims)",
+        "b = Up.Box(1); b.size",
+        STAYS,
+        ["lost the field size"],
+    ),
+    "a keyword that no caller shows": (
+        "inner(x; tol=1) = x + tol\nouter(x; kw...) = inner(x; kw...)",
+        "inner(x; atol=1) = x + atol\nouter(x; kw...) = inner(x; kw...)",
+        "Up.inner(z; tol=2); Up.outer(z; tol=3)",
+        "Up.inner(z; atol=2); Up.outer(z; atol=3)",
+        [],
+    ),
+    "a keyword with another default": (
+        "draw(x; bare=false) = x + bare",
+        "draw(x; framed=true) = x + framed",
+        "Up.draw(z; bare=y)",
+        STAYS,
+        ["changed its signature"],
+    ),
+    "a parameter that moved as well": (
+        "function hess(f, x, extras)\nf(x, extras.cache)\ncheck(extras)\nshow(extras)\nend",
+        "function hess(f, prep, x)\nf(x, prep.cache)\ncheck(prep)\nshow(prep)\nend",
+        "Up.hess(a, b, c)",
+        "Up.hess(a, c, b)",
+        [],
+    ),
+    "an operator made of dots": ("..(a, b) = 1", "", "using Up: (..)", STAYS, ["was removed"]),
+    "a package that arrives unseen": (
+        "",
+        "",
+        "module E\nusing ..Up: grab\ngrab(z)\nend\nmodule F\nusing Other\nOther.Up.grab(z)\nend",
+        "module E\nusing ..Up: fetch_all\nfetch_all(z)\nend\n"
+        "module F\nusing Other\nOther.Up.fetch_all(z)\nend",
+        [],
+    ),
+}
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_renames_that_no_edited_call_shows_are_found(trees):
+    check(trees, RENAMED, {"NEWS.md": NOTES})
+
+
+REACHED = {
+    "a method that went, beside one that stayed": (
+        "struct A end\nstruct B end\narea(a::A) = 1\narea(b::B) = 2",
+        "struct A end\nstruct B end\narea(b::B) = 2",
+        "Up.area(z)\nUp.area(Up.B())\nUp.area(Up.A())",
+        STAYS,
+        ["changed its signature"],
+    ),
+    "a call that the upstream still makes": (
+        "made(x) = 1\nmade(x, y) = 2\ncaller() = made(1)",
+        "@eval $(Symbol(:ma, :de))(x) = 1\nmade(x, y) = 2\ncaller() = made(1)",
+        "Up.made(z)",
+        STAYS,
+        [],
+    ),
+    "a hook that is called with more": (
+        "function hook end\nrun(x, c) = hook(x)",
+        "function hook end\nrun(x, c) = hook(x, c)",
+        "Up.hook(m::Mine) = 1",
+        STAYS,
+        ["is called in a new way"],
+    ),
+    "a method of Base that went": (
+        "struct Set2 end\nBase.size(s::Set2, i) = i",
+        "struct Set2 end",
+        "f(s::Up.Set2) = size(s, 2)\ng(m) = size(m, 2)",
+        STAYS,
+        ["has changed for this type"],
+    ),
+    "a module that went": (
+        "module Lost\none1() = 1\ntwo2() = 2\nend",
+        "",
+        "using Up.Lost: one1,\n  two2\none1()\ntwo2()",
+        STAYS,
+        ["was removed"],
+    ),
+    "another package's name that is no longer exported": (
+        "using Units\nexport metre",
+        "using Units",
+        "metre\nmodule Own\nusing Up, Units\nmetre\nend",
+        STAYS,
+        ["is no longer exported"],
+    ),
+    "a rewritten method whose types still do not fit": (
+        "blend(a, b, mode::Symbol) = a",
+        "blend(b, a, mode::Bool) = a",
+        "Up.blend(x::X, y, m::Symbol) = 1",
+        "Up.blend(y, x::X, m::Symbol) = 1",
+        ["fits no method as it was rewritten"],
+    ),
+    "a name that some callers left for a new one": (
+        "span(x) = x\n" + "".join(f"user{n}(x) = span(x.part{n})\n" for n in range(7)),
+        "span(x) = x\nbare(x) = -x\n"
+        + "".join(f"user{n}(x) = {'bare' if n < 4 else 'span'}(x.part{n})\n" for n in range(7)),
+        "Up.span(z)",
+        STAYS,
+        [],
+    ),
+}
+
+
+def test_a_use_is_listed_where_there_is_evidence_that_the_change_reaches_it(trees):
+    check(trees, REACHED)
+
+
+def test_a_lost_reexport_is_listed_at_the_using_that_relied_on_it(trees):
+    old, new = "@reexport using Units\nf() = 1", "using Units\nf() = 1"
+    cases = {
+        "relies": (old, new, "", STAYS, ["is no longer re-exported"]),
+        "has its own": ("", "", "using Units", STAYS, []),
+    }
+    check(trees, cases)
+
+
+def test_a_printed_file_renames_fields_and_every_keyword_of_a_call(trees):
+    code = "struct T; AA; end\nget(t::T) = t.AA\nf(x; BB=1, CC=2) = (x + BB, 2CC)"
+    crossing = trees.crossing(
+        code, code.lower().replace("struct t", "struct T").replace(":t", ":T")
+    )
+    text = migration_file(trees.store, crossing)
+    shipped = trees.make({".lockstep/migrations/2.yaml": text}, crossing.new_tree)
+    tree = trees.make({"a.jl": "import Up\ng(t::Up.T) = Up.f(t.AA; BB=3, CC=4)"})
+    found = by_rules(trees.store, tree, [replace(crossing, new_tree=shipped)])
+    assert trees.read(found.tree) == {"a.jl": "import Up\ng(t::Up.T) = Up.f(t.aa; bb=3, cc=4)"}
+    assert not found.left
