@@ -69,7 +69,8 @@ def test_each_kind_of_failure_is_listed_once(suite):
                 throw(ArgumentError("no $(repr(UInt(pointer([1])))) in $(@__FILE__)"))
             end
         end
-        """
+        """,
+        julia_args=(),  # compiled, as real suites are
     )
     assert failed(result) == [
         ("outer", "inner", "1 == 2"),

@@ -36,6 +36,7 @@ def test_nothing_that_one_side_writes_down_reaches_the_other(world):
     assert len(results["Remembers"]["failures"]) == 2
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_candidates_sibling_and_its_pins_are_tested_with_it(world):
     world.add("Dep", code="value() = 1", member=False)
     world.commit("Dep.jl", package("Dep", "2.0.0", code="value() = 2"), branch="two")
@@ -103,6 +104,7 @@ def test_a_suite_has_a_clone_with_its_submodules_manifest_and_other_projects(wor
     assert results["App"]["reason"] == ""
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_suite_that_includes_its_packages_source_has_tested_it(world):
     world.add("Base1", code="value() = 1")
     for name, start in {"App": 'include("../src/App.jl")', "Idle": ""}.items():

@@ -70,7 +70,8 @@ def test_a_jll_whose_new_artifact_breaks_its_dependent(world, served, julia):
         git(world.registry, *command)
     registry = publish(world.registry, served / "registry" / GENERAL_UUID)
     write(served, {"registries": f"/registry/{GENERAL_UUID}/{registry}\n"})
-    world.manifest = {"julia": [julia], "repos": world.manifest["repos"]}
+    world.manifest["julia"] = [julia]
+    del world.manifest["registries"]
 
     done = world.run("test", "Tool_jll@2.0.0", "--json")
     (result,) = done.json["results"]

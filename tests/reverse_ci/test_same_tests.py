@@ -9,6 +9,7 @@ from tests.support.world import package
 pytestmark = pytest.mark.julia
 
 
+@pytest.mark.julia(precompiles=False)
 def test_tests_that_no_longer_run_are_named(world):
     world.add("Base1", code="works() = true\ncases() = 5\nbackends() = [:CPU, :CUDA]")
     fewer = """
@@ -99,6 +100,7 @@ def test_what_julia_only_logs_is_a_regression_if_it_is_new(world, julia):
     assert failures == ["Base1 precompiles", "Plain precompiles"]
 
 
+@pytest.mark.julia(precompiles=False)
 def test_the_same_crash_is_not_the_bumps_and_another_is(world):
     world.add("Base1", code="value() = 1")
     for name, ending in {"Same": 'B.value("text")', "Differs": 'error("got $(B.value())")'}.items():

@@ -46,6 +46,7 @@ def test_bounds_are_lifted_all_the_way_and_nothing_beats_the_candidate(world, ju
     assert (code, again["spending"]["jobs_run"]) == (0, 0)
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_red_main_is_told_from_a_regression(world):
     world.add("Base1", code="value() = 1")
     user(world, "Red", "@test false\n@test B.value() > 0")
@@ -59,6 +60,7 @@ def test_a_red_main_is_told_from_a_regression(world):
     assert repeated.code == 1 and "B.value() == 1" in repeated.out + repeated.err
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_suite_that_swallows_a_failure_is_never_green(world):
     world.add("Base1", code="value() = 1")
     for name, check in {"Meant": "true", "Swallowed": "B.value() == 1"}.items():
@@ -92,6 +94,7 @@ def test_one_package_that_does_not_load_is_one_cause_and_its_branch_mends_all(wo
     assert document["repos"][0]["bounds"][0]["new"] == "2"
 
 
+@pytest.mark.julia(precompiles=False)
 def test_what_proves_nothing_is_no_pass(world):
     world.add("Base1")
     world.add("Weak", weak={"Base1": "1"})
@@ -111,6 +114,7 @@ def test_what_proves_nothing_is_no_pass(world):
     assert (code, verdicts(results)) == (3, expected)
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_cycle_and_a_monorepo_of_unregistered_packages(world):
     world.add("Base1", code=OLD, registered=False)
     world.add(
@@ -125,6 +129,7 @@ def test_a_cycle_and_a_monorepo_of_unregistered_packages(world):
     assert results["A"]["baseline"]["loaded"][0]["version"] == "1.0.0"
 
 
+@pytest.mark.julia(precompiles=False)
 def test_the_upstreams_rule_adapts_a_dependent_in_scratch_and_in_a_checkout(world):
     chain(world)
     rule = "version: 2.0\nrules:\n  - rename: {from: old, to: new}\n"

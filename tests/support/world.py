@@ -54,7 +54,8 @@ def package(name, version="1.0.0", deps=None, *, code="", tests="@test true", at
 
 def git(folder, *args):
     identity = ["-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.invalid"]
-    done = subprocess.run(["git", *identity, "-C", folder, *args], capture_output=True, text=True)
+    command = ["git", *identity, "-c", "maintenance.auto=false", "-C", folder, *args]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
