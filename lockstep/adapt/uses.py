@@ -218,7 +218,7 @@ class _Finder:
         for node, match in (
             Rewrite(self._code, rules, self._before, self._after, self._types).matches().items()
         ):
-            if not self._edit_at(node, match.rule.names[0].dotted[-1]):
+            if not (self._edit_at(node, match.rule.names[0].dotted[-1]) or match.drops_a_block):
                 names = map(match.rule.full, match.rule.names)
                 name = next(
                     filter(upstream.api.old.has, names), match.rule.full(match.rule.names[0])

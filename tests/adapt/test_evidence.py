@@ -91,6 +91,14 @@ DEPRECATED = {
         STAYS,
         [],
     ),
+    "a method for a type whose old name is deprecated": (
+        "struct H5File end\nhas(f::H5File) = 1\nhas(h::Heap) = 2",
+        "struct File end\nBase.@deprecate_binding H5File File\n"
+        "@deprecate has(f::File) isopen(f)\nhas(h::Heap) = 2",
+        "g(f::Up.H5File) = Up.has(f)",
+        "g(f::Up.File) = isopen(f)",
+        [],
+    ),
     "a function that the dependent extends": (
         "holds(h::Heap, k) = 1",
         "@deprecate holds(h::Heap, k) haskey(h, k)",
@@ -216,6 +224,13 @@ REACHED = {
         "struct A end\nstruct B end\narea(a::A) = 1\narea(b::B) = 2",
         "struct A end\nstruct B end\narea(b::B) = 2",
         "Up.area(z)\nUp.area(Up.B())\nUp.area(Up.A())",
+        STAYS,
+        ["changed its signature"],
+    ),
+    "a call whose types fit the method that stayed, while the upstream's changed": (
+        "code(a::A, x) = 1\ncode(b::B, x) = 2\nencoder(p) = code(p, 1)",
+        "code(a::A) = 1\ncode(b::B, x) = 2\nencoder(p) = code(p)",
+        "Up.code(Up.B(), 1)\nUp.code(z, 1)",
         STAYS,
         ["changed its signature"],
     ),

@@ -180,6 +180,16 @@ NOT_LEARNED = {
         "h1(x) = x\nh2(p) = h1(p)\nh3(q) = -h1(q)",
         "Up.h1(z; only=y)",
     ),
+    "a constant that callers add, though they need not": (
+        "i1(x, n=0) = x\ni2(p) = i1(p)\ni3(q) = -i1(q)",
+        "i1(x, n=0) = 2x\ni2(p) = i1(p, :fast)\ni3(q) = -i1(q, :fast)",
+        "Up.i1(z)",
+    ),
+    "a field that callers read, though they need not": (
+        "j1(x) = x\nj2(p) = j1(p)\nj3(q) = -j1(q)",
+        "j1(x) = 2x\nj2(p) = j1(p.id)\nj3(q) = -j1(q.id)",
+        "Up.j1(z.id)",
+    ),
     "a short definition": ("old(x) = x + 1", "new(x) = x + 1", "Up.old(z)"),
 }
 

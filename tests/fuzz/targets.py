@@ -17,6 +17,8 @@ from typing import NamedTuple
 from lockstep import Compat, Version, __version__, yamlfile
 from lockstep.adapt import migrations
 from lockstep.adapt.api.deprecations import new_deprecations
+from lockstep.adapt.api.surface import Surface
+from lockstep.adapt.api.types import Types
 from lockstep.adapt.rules.patterns import compile_rule
 from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code
@@ -246,7 +248,8 @@ def rewrite(entries, old, new):
     rules = [compile_rule(parser(), entry, ("Up",), "r") for entry in entries]
     code = Code(parser(), {"a.jl": DEPENDENT})
     presumed = {rule.full(rule.names[0]) for rule in rules}
-    edits = Rewrite(code, rules, Names(code, old), Names(code, new), presumed).edits()
+    names = Names(code, old), Names(code, new)
+    edits = Rewrite(code, rules, *names, Types(code, new, old), presumed).edits()
     splice(DEPENDENT, edits.get("a.jl", []))
 
 
@@ -276,7 +279,8 @@ def rule(data):
 )
 def deprecation(data):
     old, new = upstream(b"f() = 1\nstruct T end"), upstream(f"g() = 1\n{text(data)}".encode())
-    rewrite([each.rule for each in new_deprecations("Up", old, new) if each.rule], old, new)
+    found = new_deprecations(Surface("Up", old), Surface("Up", new))
+    rewrite([rule for each in found for rule in each.rules], old, new)
 
 
 ROW = {"name": "a", "value": 1.5, "unit": "ms", "range": "± 2%", "extra": 'params={"evals":1}'}

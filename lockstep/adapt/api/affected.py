@@ -60,8 +60,8 @@ def is_deprecated(deprecation: Deprecation, site: Site) -> bool:
     call = call_of(site.node)
     if not call or call.kind == "curly" or not deprecation.may_take(call, site.types):
         return False
-    if deprecation.is_foreign:
-        return not definition_of(call)
+    if deprecation.is_foreign and definition_of(call):
+        return False
     is_alone = all(each.is_deprecated for each in deprecation.rivals_for(call, site.types))
     return is_alone or has_precedent(site)
 
@@ -90,6 +90,8 @@ def breaks(was: set[Method], now: set[Method], site: Site) -> bool:
     is_by_types = any(site.types.points_to(call, each) for each in lost)
     if is_only_way and is_by_types and not definition_of(call):
         return True
+    if not is_by_types and any(site.types.points_to(call, each) for each in fates):
+        return False
     # Its types do not say which method it calls, but the upstream's own calls may.
     precedent = site.precedent(frozenset() if definition_of(call) else passed(call)[1])
     return is_only_way if precedent is None else precedent

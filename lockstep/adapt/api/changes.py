@@ -76,22 +76,26 @@ class ApiDiff:
         return [name for name in dict.fromkeys(lost) if name not in self.gone and is_hidden(name)]
 
     @cached_property
-    def lost_keywords(self) -> frozenset[str]:
-        """That no method declares any more. Calls reach them through any `kwargs...`."""
-        old, new = self.old, self.new
-        names = [
+    def reshaped(self) -> list[FullName]:
+        """The edited types, and the functions whose signatures were edited."""
+        old, new = self.old.definitions, self.new.definitions
+        return [
             name
             for name in self.edited
-            if fields(was := old.definitions[name])
-            or _text(heads(was)) != _text(heads(new.definitions.get(name, [])))
+            if fields(old[name]) or _text(heads(old[name])) != _text(heads(new.get(name, [])))
         ]
+
+    @cached_property
+    def lost_keywords(self) -> frozenset[str]:
+        """That no method declares any more. Calls reach them through any `kwargs...`."""
+        old, new, names = self.old, self.new, self.reshaped
         suspects = old.keywords(names) - new.keywords([*names, *self.arrived])
         return frozenset(each for each in suspects if not new.declarations_of(each))
 
     def lost_fields(self, renames: Renames) -> list[tuple[FullName, FullName, str]]:
         """Each after its type's old and new name. The least internal type comes first."""
         found = []
-        for name in sorted(self.edited, key=len):
+        for name in sorted(self.reshaped, key=len):
             label = ".".join(name[1:])
             heir = self.full(renames.get(label, label))
             now = self.new.definitions.get(heir, [])

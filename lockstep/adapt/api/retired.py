@@ -10,7 +10,7 @@ MACROS = ("@deprecate", "@deprecate_binding")
 WARNINGS = ("depwarn", "@warn")
 _BRANCHES = ("if", "&&", "||")
 _COMPLAINTS = ("@warn", "error", "throw")
-_FAREWELL = re.compile(rb"(?i)deprecated|renamed|(been|was|is) removed|no longer")
+_FAREWELL = re.compile(rb"[Dd]eprecated|DEPRECATED|[Rr]enamed|(been|was|is) removed|no longer")
 
 
 def is_deprecation(statement: Node) -> bool:
@@ -24,6 +24,8 @@ def is_for_deprecations(path: str) -> bool:
 def is_retired(definition: Node) -> bool:
     """Without `@deprecate`: it warns at every call, or is in a file kept for the purpose."""
     is_filed = is_for_deprecations(definition.source.path)
+    if not (is_filed or may_warn(definition)):
+        return False
     always = takewhile(lambda each: not each.mentions("return"), _body(definition))
     return not is_deprecation(definition) and (is_filed or any(map(_warns, always)))
 

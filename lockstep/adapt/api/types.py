@@ -11,6 +11,7 @@ from lockstep.adapt.api.methods import (
     type_name,
     type_variables,
 )
+from lockstep.adapt.api.retired import is_deprecation
 from lockstep.adapt.api.surface import fields
 from lockstep.adapt.syntax.code import Code
 from lockstep.adapt.syntax.scopes import (
@@ -62,6 +63,7 @@ class Types:
             for code in upstream
             if code
         ]
+        self._gone: set[str] = set()  # perhaps only under that name
         self._declared: dict[str, tuple[list[Node], list[Node]]] = {}
 
     # Of expressions
@@ -147,7 +149,7 @@ class Types:
         """Whether it is certain that no value has both types."""
         for first in map(self._supertypes, self._members(one)):
             for second in map(self._supertypes, self._members(other)):
-                is_known = first[-1] == second[-1] == ANY
+                is_known = first[-1] == second[-1] == ANY and self._gone.isdisjoint(first + second)
                 are_arrays = "AbstractArray" in first and "AbstractArray" in second
                 is_by_shape = are_arrays and (first[0] in _IN_BASE or second[0] in _IN_BASE)
                 if not is_known or is_by_shape or first[0] in second or second[0] in first:
@@ -157,9 +159,10 @@ class Types:
     def _members(self, name: str, steps: int = _STEPS) -> Iterator[str]:
         """What a union or an alias stands for."""
         for word in name.split("|"):
-            aliases = (each for each in self._all_declarations(word) if each.kind == "=")
+            aliases = (each for each in self._all_declarations(word) if each.kind not in TYPES)
             if steps and (alias := next(aliases, None)):
-                yield from self._members(type_name(alias.children[1]), steps - 1)
+                target = alias.children[1 + is_deprecation(alias)]
+                yield from self._members(type_name(target), steps - 1)
             else:
                 yield word
 
@@ -190,12 +193,21 @@ class Types:
                     node
                     for module in (modules if word else ())
                     for _, node in module.definitions(word)
-                    if node.kind in TYPES or (node.kind == "=" and not signature(node))
+                    if _declares_a_type(node)
                 ]
                 for modules in (self._own, *self._versions)
             )
+            if any(versions) and not versions[0]:
+                self._gone.add(word)
             self._declared[word] = own, next(filter(None, versions), [])
         return self._declared[word]
+
+
+def _declares_a_type(statement: Node) -> bool:
+    """Or another name for one."""
+    if is_deprecation(statement):
+        return bool(statement.children[1].name)
+    return statement.kind in TYPES or (statement.kind == "=" and not signature(statement))
 
 
 def _bound(written: Node) -> Node | None:

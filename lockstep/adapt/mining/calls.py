@@ -20,6 +20,7 @@ from lockstep.adapt.mining.labels import Labels, enclosing_head
 from lockstep.adapt.mining.renames import (
     EDITS_FOR_A_STRAY,
     USES_FOR_AN_EDIT,
+    is_defined_here,
     is_same_statement,
     statement_of,
 )
@@ -135,7 +136,8 @@ class CallMiner:
                 used = [
                     self._api.full(each.label) for each in after.walk() if each.kind == "upstream"
                 ]
-                if used and all(each == name or each not in self._api.edited for each in used):
+                edited = {each for each in used if each in self._api.edited}
+                if used and edited <= {name} and not any(n in self._api.gone for n in edited):
                     example = Example(self._diff.owner, head.place, quoted(definition), "")
                     yield from (
                         (each, example) for each in islice(candidates(before, after, {}), 1)
@@ -213,28 +215,33 @@ class CallMiner:
         is_keyword_lost = not self._api.lost_keywords.isdisjoint(dict(rule.old.keywords))
         if not (is_keyword_lost or self._api.is_touched(self._api.full(name), function.label)):
             return []
+        if self._is_deprecated(rule.old):
+            return []
         pairs, against = self._evidence(rule)
         calls = [pair for pair in pairs if not definition_of(pair[0])]
         is_gone = self._api.full(name) in self._api.gone and name not in self._renames
+        has_methods = bool(self._api.new.methods(self._api.full(name)))
+        is_optional = has_methods and rule.adds_a_constant and rule.is_longer
         stays = function.renamed(self._renames) in rule.new.walk()
         if function.kind == "upstream" and is_gone:
             # Any deleted line looks a little like some added one.
             calls = [pair for pair in calls if is_same_statement(self._api, *pair)]
             is_rename = rule.old.is_call and rule.old.parts[1:] == rule.new.parts[1:]
             uses = self._diff.old.mentions(name) if is_rename else list(self._matches(rule.old))
-            needed = ceil(len(uses) / USES_FOR_AN_EDIT)
+            others = [each for each in self._diff.old.mentions(name) if not is_defined_here(each)]
+            needed = max(ceil(len(uses) / USES_FOR_AN_EDIT), min(2, len(others)))
         elif stays and function.kind == "upstream" and self._is_broken(name, pairs):
             # That a parameter is gone does not say that its argument can just be left out.
             needed = int(bool(rule.drops))
         elif stays and is_keyword_lost and rule.changed_values <= {"true", "false"}:
             needed = 1 + bool(rule.changed_values)
-        elif rule.changed_values:
+        elif rule.reads_a_field or rule.changed_values or is_optional:
             return []
         elif stays or rule.new.kind == "$" or subject(rule.new) == name:
             needed = 2  # the old form may still work, so it has to be a habit
         else:
             return []
-        needed = 2 if rule.adds_a_constant else needed
+        needed = max(needed, 2) if rule.adds_a_constant or rule.repeats_an_argument else needed
         # `Tuple{A, $b}` would reach some of a dependent's methods and not their twins.
         is_partial = rule.old.kind == "curly" and function.kind == "base"
         is_refuted = against > len(calls) // EDITS_FOR_A_STRAY
@@ -244,9 +251,19 @@ class CallMiner:
             self.habits[rule] = self._diff.examples(pairs)
         return []
 
+    def _is_deprecated(self, call: Term) -> bool:
+        """Then the upstream has said what to write, which its own callers may not have needed."""
+        return not any(key for key, _ in call.keywords) and any(
+            each.rules and each.method and each.method.takes(len(call.parts) - 1)
+            for each in self._api.deprecations
+            if each.name == self._api.full(call.callee.label)
+        )
+
     def _drops_an_option(self, rule: Generalisation) -> bool:
         """Whoever passes what they need not wants its effect, and a person has to supply that."""
         dropped = rule.drops
+        if any(each.kind == "$..." and each in rule.old.parts for each in dropped):
+            return True
         if any(
             key and value in dropped and self._api.old.is_optional(key)
             for key, value in rule.old.keywords

@@ -24,6 +24,22 @@ class Generalisation(NamedTuple):
         return [each for each in self.old.walk() if each.kind[0] == "$" and each not in kept]
 
     @property
+    def is_longer(self) -> bool:
+        """Whether the call gains an argument."""
+        old, new = (len(each.parts) + len(each.keywords) for each in self)
+        return new > old
+
+    @property
+    def reads_a_field(self) -> bool:
+        """Of an argument, which only some of the values that callers pass may have."""
+        return any(each.kind == "." and each.parts[0].kind == "$" for each in self.new.walk())
+
+    @property
+    def repeats_an_argument(self) -> bool:
+        used = [each for each in self.new.walk() if each.kind == "$"]
+        return len(used) > len(set(used))
+
+    @property
     def is_about_keywords(self) -> bool:
         """And so leaves the function and its other arguments alone."""
         return ARGUMENTS in self.old.parts and self.old.parts == self.new.parts

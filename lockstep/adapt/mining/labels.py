@@ -63,7 +63,7 @@ class Labels:
 
     def _renamed_in(self, head: Node) -> Iterator[tuple[str, str]]:
         method, new = definition_of(head), self._diff.counterpart(head)
-        if not (method and new and definition_of(new)):
+        if not (method and new and new.text != head.text and definition_of(new)):
             return
         had, has = (_declarations(each).keys() for each in (head, new))
         for name in sorted(had - has - {""}) if has - had else ():
@@ -86,7 +86,7 @@ class Labels:
 
     def _declared_keywords(self) -> Iterator[Relabelling]:
         api = self._api
-        for name in api.edited if self._diff.is_upstreams else ():
+        for name in api.reshaped if self._diff.is_upstreams else ():
             label = ".".join(name[1:])
             heir = api.full(self._renames.get(label, label))
             had, has = api.old.keywords([name]), api.new.keywords([heir])

@@ -14,6 +14,8 @@ from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import call_of, definition_of
 from lockstep.adapt.syntax.tree import Node
 
+_MAJORITY = 3  # calls that changed, for each that did not
+
 
 class _Call(NamedTuple):
     shape: tuple[int | None, bool]
@@ -29,7 +31,7 @@ class Precedents:
         self._calls = cache(self._calls_of)
 
     def on(self, name: FullName, use: Node, types: Types, keywords: frozenset[str]) -> bool | None:
-        """Whether most calls of the same shape were changed. None where there are none."""
+        """Whether the calls of the same shape were changed. None where they do not agree."""
         if not (call := call_of(use)) or call.kind != "call":
             return None
         given = [] if definition_of(call) else types.given(call)
@@ -40,7 +42,7 @@ class Precedents:
         ]
         changed = sum(bool(each.is_rearranged or each.lost_keywords & keywords) for each in alike)
         kept = sum(not each.is_rearranged and keywords <= each.kept_keywords for each in alike)
-        return changed > kept if changed != kept else None
+        return None if kept <= changed <= _MAJORITY * kept else changed > kept
 
     def _calls_of(self, name: str) -> list[_Call]:
         found = []

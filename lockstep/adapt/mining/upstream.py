@@ -1,6 +1,7 @@
 """What an upstream's own diff teaches: its callers, tests and docs are adapted already."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -75,15 +76,13 @@ class UpstreamDiff:
 
     def compiled(self, mined: Iterable[MinedRule]) -> list[Rule]:
         parser, home = self.api.old.code.parser, (self.api.package,)
-        return [
-            replace(
-                compile_rule(parser, each.entry, home, "a mined rule"),
-                examples=each.examples,
-                is_exact=True,
-                is_written=False,
-            )
-            for each in mined
-        ]
+        found = []
+        for each in mined:
+            # Such as one about an operator, which would need parentheses to be read back.
+            with suppress(BadInput):
+                rule = compile_rule(parser, each.entry, home, "a mined rule")
+                found.append(replace(rule, examples=each.examples, is_exact=True, is_written=False))
+        return found
 
     def rules_from(self, sibling: str, before: Code, after: Code) -> list[MinedRule]:
         """What a sibling's fix teaches about this upstream."""

@@ -195,6 +195,12 @@ class Match:
     names: dict[Node, Node] = field(default_factory=dict)  # from the pattern to the source
     obstacle: str = ""  # the first reason found why it does not fit
 
+    @property
+    def drops_a_block(self) -> bool:
+        """Then it took a `do` block for an argument that the rule was not about."""
+        kept = set(map(variable, self.rule.new.walk() if self.rule.new else ()))
+        return any(node.kind == "do" and name not in kept for name, node in self.one.items())
+
     def fits(self, pattern: Node, node: Node) -> bool:
         if name := variable(pattern):
             if node.kind == "...":
