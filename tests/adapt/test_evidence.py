@@ -120,6 +120,13 @@ DEPRECATED = {
         STAYS,
         ["is deprecated for `kept(x"],
     ),
+    "an expired method beside one that changed": (
+        "tab(io::IO, x) = 1\n@deprecate tab(x, head::Vector) kept(x, head)\nshow_it(o) = tab(o, 1)",
+        "tab(io::IO, x, n=0) = 1\nshow_it(o) = tab(o, 1, 2)",
+        "Up.tab(y, z)",
+        STAYS,
+        [],
+    ),
     "a replacement that is gone too": (
         "struct Mode end\nstep(x, m) = 1\n@deprecate ancient(x) step(x, Mode())",
         "step(x, m) = 1",

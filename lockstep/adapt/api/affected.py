@@ -63,7 +63,8 @@ def is_deprecated(deprecation: Deprecation, site: Site) -> bool:
     if deprecation.is_foreign and definition_of(call):
         return False
     is_alone = all(each.is_deprecated for each in deprecation.rivals_for(call, site.types))
-    return is_alone or has_precedent(site)
+    # The upstream's own calls had left a method that was deprecated before.
+    return is_alone or (not deprecation.is_expired and has_precedent(site))
 
 
 def calls_lost_method(lost: set[Method], now: set[Method], site: Site) -> bool:
