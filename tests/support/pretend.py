@@ -125,9 +125,9 @@ class Pretend:
         assert done.code == 0, done.out + done.err
         return {row["repo"]: row["state"] for row in done.json["rollouts"][-1]["repos"]}
 
-    # What the scheduler needs of a local runner.
+    # What the scheduler needs of a runner.
 
-    def submit(self, job):
+    def submit(self, job, *, is_baseline=False):
         self.jobs.append(job)
         return job.id
 

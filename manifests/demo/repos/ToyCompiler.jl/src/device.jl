@@ -1,3 +1,5 @@
+using Base: llvmcall  # under --compile=min, Julia overlooks a qualified `Base.llvmcall`
+
 "A vendor's GPUs. A back-end subtypes this, and adds a method to each function without one."
 abstract type Device end
 
@@ -13,7 +15,7 @@ const BLOCK = 256        # threads
 @inline index(device) = Int(block(device)) * BLOCK + thread(device) + 1
 
 @inline function atomic_add!(device, counter::Ptr{Int32}, amount::Int32)
-    Base.llvmcall("""
+    llvmcall("""
         %counter = inttoptr i64 %0 to i32*
         %old = atomicrmw add i32* %counter, i32 %1 monotonic
         ret void""", Cvoid, Tuple{UInt64,Int32}, UInt64(counter), amount)
