@@ -1,32 +1,23 @@
 """Programs from conda-forge, installed into a folder of their own."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from lockstep.errors import Unavailable
-
-
-def is_installed(prefix: Path) -> bool:
-    return (prefix / ".complete").exists()
+from lockstep.host import installation
 
 
 def install(specs: Sequence[str], prefix: Path) -> None:
-    import asyncio  # these two are slow to import, and most commands install nothing
+    import asyncio  # slow to import, and most commands install nothing
 
-    from filelock import FileLock
-
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
-        if is_installed(prefix):
-            return
-        shutil.rmtree(prefix, ignore_errors=True)
+    def fill() -> None:
         try:
             asyncio.run(_install(specs, prefix))
         except Exception as error:  # rattler's errors have no common base
             said = " ".join(str(error).split())
             raise Unavailable(f"conda-forge could not supply {', '.join(specs)}: {said}") from error
-        (prefix / ".complete").touch()
+
+    installation.ensure(prefix, fill)
 
 
 async def _install(specs: Sequence[str], prefix: Path) -> None:

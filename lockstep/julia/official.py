@@ -1,18 +1,16 @@
 """Julia's official binaries: which one a channel means today, and putting it on disk."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from filelock import FileLock
 from pydantic import TypeAdapter
 
 from lockstep import limits
 from lockstep.document import Document
 from lockstep.errors import Unavailable
-from lockstep.host import archive, download, machine
+from lockstep.host import archive, download, installation, machine
 from lockstep.julia.channels import Channel
 from lockstep.julia.version import Version, dotted
 
@@ -73,19 +71,7 @@ def newest_build(channel: Channel) -> JuliaBuild | None:
 
 
 def install(build: JuliaBuild, prefix: Path) -> None:
-    """Whole or not at all."""
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
-        if (prefix / ".complete").exists():
-            return
-        shutil.rmtree(prefix, ignore_errors=True)
-        prefix.mkdir()
-        try:
-            _unpack(build, prefix)
-        except BaseException:
-            shutil.rmtree(prefix, ignore_errors=True)
-            raise
-        (prefix / ".complete").touch()
+    installation.ensure(prefix, lambda: _unpack(build, prefix))
 
 
 def _unpack(build: JuliaBuild, prefix: Path) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockstep.errors import BadInput, Unavailable
-from lockstep.host import conda, paths
+from lockstep.host import conda, installation, paths
 from lockstep.host.machine import platform_here
 from lockstep.julia import channels
 from lockstep.julia.channels import Channel
@@ -121,7 +121,7 @@ def _candidates(wanted: str, channel: Channel) -> Iterator[Julia | None]:
         yield _from_juliaup(wanted.removeprefix("v"))
         folders = f"julia-{dotted(channel.numbers[:2])}*"
     for prefix in sorted(_toolchains().glob(folders)):
-        if conda.is_installed(prefix):
+        if installation.is_complete(prefix):
             yield _own(prefix / "bin/julia")
 
 
@@ -175,7 +175,7 @@ def _official(build: "JuliaBuild") -> Julia:
 
     edition = hashlib.sha256(f"{build.url} {build.etag}".encode()).hexdigest()[:16]
     prefix = _toolchains() / (f"julia-{build.version}" if build.version else f"nightly-{edition}")
-    if not conda.is_installed(prefix):
+    if not installation.is_complete(prefix):
         log.info("Installing %s into %s", build.name, prefix)
         official.install(build, prefix)
         _remove_old_nightlies()
@@ -183,7 +183,7 @@ def _official(build: "JuliaBuild") -> Julia:
 
 
 def _remove_old_nightlies() -> None:
-    for mark in _toolchains().glob("nightly-*/.complete"):
+    for mark in _toolchains().glob(f"nightly-*/{installation.MARK}"):
         with suppress(FileNotFoundError):  # another process was first
             if time.time() - mark.stat().st_mtime > NIGHTLY_KEPT_SECONDS:
                 mark.unlink()
