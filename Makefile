@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: test quick lint demo bench fuzz schema model
 
 test: lint
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: lint
 	$(BIN)/pytest -n 2 -m "not julia and not slow"

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,10 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 # Julia, its depot and other tools are too slow to install for each test.
 KEPT = Path(os.environ.get("LOCKSTEP_TEST_CACHE", paths.cache().with_name("lockstep-tests")))
 
+# Housekeeping that throwaway repositories do not need.
+GIT_CONFIG = "[core]\nfsync = none\n[receive]\nautoGc = false\n[maintenance]\nauto = false\n"
+
+gc.set_threshold(50_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -35,7 +40,8 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # tests start lockstep often
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    (home / "gitconfig").write_text(GIT_CONFIG)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
     monkeypatch.setenv("JULIA_DEPOT_PATH", str(home / "user-depot"))
     monkeypatch.setenv("JULIA_PKG_SERVER", "")
     for name in ("JULIAUP_SERVER", "JULIAUP_NIGHTLY_SERVER"):
