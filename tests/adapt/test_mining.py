@@ -272,6 +272,14 @@ def test_one_mispaired_line_does_not_refute_a_rename(trees):
     assert trees.read(adaptation.tree) == {"a.jl": "import Up\nUp.Blocked"}
 
 
+def test_a_definition_that_gave_its_code_to_another_name_does_not_stop_the_mining(trees):
+    uses = "".join(f"use{n}(x) = NAME(x.field{n})\n" for n in range(3))
+    old = "set_level(file, level) = apply(file, level, :compress)\n"
+    new = "set_level!(file) = 1\nsep() = 0\n" + old.replace("set_level", "deflate")
+    old, new = old + uses.replace("NAME", "set_level"), new + uses.replace("NAME", "set_level!")
+    assert adapted(trees, old, new, "import Up\nUp.set_level") == "import Up\nUp.set_level!"
+
+
 def test_a_new_file_that_resembles_a_deleted_one_does_not_refute_a_rename(trees):
     uses = "".join(f"use{n}(x::NAME) = x.field{n}\n" for n in range(4))
     test = "using Up\n@test length(Up.NAME(keys, values)) == 3\n"

@@ -151,7 +151,7 @@ class RenameFinder:
             dissent = [
                 (old, new)
                 for old, new in dissent
-                if not is_defined_here(old) or _is_alike(old.dotted[-1], new.dotted[-1])
+                if not is_defined_here(old) or _is_alike(_word(old), _word(new))
             ]
         against = sum(not _was_mispaired(*each, heir) for each in dissent)
         return against > (len(pairs) // EDITS_FOR_A_STRAY if is_gone else 0)
@@ -165,6 +165,11 @@ def _is_alike(name: str, other: str) -> bool:
     """As `Grammar` and `AbstractGrammar`, or `parentlinks` and `ParentLinks`."""
     is_inside = len(name) >= _TELLING_WORD and name in other and "." not in other
     return is_inside or SequenceMatcher(None, name, other).ratio() >= _SAME_SPELLING
+
+
+def _word(name: Node) -> str:
+    """Of a name, or of the head of a definition."""
+    return "".join((callee(name) if name.kind in CALLS else name).dotted[-1:])
 
 
 def _is_in_place(pair: Pair) -> bool:
