@@ -127,6 +127,14 @@ DEPRECATED = {
         STAYS,
         [],
     ),
+    "a name that only its deprecation exported": (
+        "export Fresh\nstruct Fresh end\nBase.@deprecate_binding Stale Fresh\n"
+        "@deprecate quiet(x) Fresh() false",
+        "export Fresh\nstruct Fresh end",
+        "x::Stale = quiet(z)",
+        "x::Fresh = quiet(z)",
+        [],
+    ),
     "a replacement that is gone too": (
         "struct Mode end\nstep(x, m) = 1\n@deprecate ancient(x) step(x, Mode())",
         "step(x, m) = 1",

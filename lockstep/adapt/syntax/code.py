@@ -6,14 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lockstep.adapt.syntax.scopes import definitions, macro_name
+from lockstep.adapt.syntax.scopes import definitions, deprecated_name, macro_name, reference
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
 from lockstep.forge.git import Store
 
 # From a package down: ("Compiler", "Runtime", "link"). A script's module is named by its file.
 FullName = tuple[str, ...]
 
-_STRUCTURE = re.compile(rb"include(?=\()|module(?=\s)|using(?=\s)|import(?=\s)|export(?=\s)")
+_STRUCTURE = re.compile(
+    rb"include(?=\()|module(?=\s)|using(?=\s)|import(?=\s)|export(?=\s)|@deprecate"
+)
 # Test runners load the other files of their folder in ways that cannot be followed.
 _TEST_PRELUDES = ("runtests.jl", "setup.jl")
 
@@ -107,9 +109,7 @@ class Code:
         if not offsets or not (source := self.source(path)):
             return []
         nodes = (source.root.at(offset) for offset in offsets)
-        # The keyword of `using A: b` is inside the colon's node.
-        statements = (n.parent if n.kind == ":" or n.name == "include" else n for n in nodes)
-        return [node for node in dict.fromkeys(statements) if node]
+        return [node for node in dict.fromkeys(map(_statement, nodes)) if node]
 
     def _add(self, module: Module) -> Module:
         self.modules.append(module)
@@ -127,6 +127,8 @@ class Code:
                 self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
             elif node.kind == "export":
                 module.exports.update(child.name for child in node.children)
+            elif name := deprecated_name(node):
+                module.exports.update([name] * _exports_it(node))
             elif node.kind in ("using", "import"):
                 _record_imports(node, module)
             elif (target := included_file(node)) in self.files and target not in self._homes:
@@ -142,6 +144,18 @@ class Code:
                 if module.block and module.block.source.path == f"{path}/{module.name[0]}.jl":
                     yield module
                     break
+
+
+def _statement(keyword: Node) -> Node | None:
+    """The keyword of `using A: b` is inside the colon's node."""
+    if keyword.name.startswith("@"):
+        return (reference(keyword) or keyword).parent
+    return keyword.parent if keyword.kind == ":" or keyword.name == "include" else keyword
+
+
+def _exports_it(deprecation: Node) -> bool:
+    """As `@deprecate old new` does, unless `false` or `export_old=false` follows."""
+    return not any(each.text.endswith(b"false") for each in deprecation.children[3:4])
 
 
 def _is_commented_out(data: bytes, offset: int) -> bool:

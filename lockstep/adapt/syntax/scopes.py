@@ -189,10 +189,15 @@ def _defined_by(node: Node) -> list[str]:
     if node.kind in ("local", "global") or macro_name(node) in ("@enum", "@cenum"):
         listed = [child for child in node.children[node.kind == "macrocall" :] if child.kind != "="]
         return [each.name for child in listed for each in _targets(child)]
-    if macro_name(node).startswith("@deprecate") and len(node.children) > 2:
-        old = _undecorated(node.children[1])
-        return [(callee(old) if old.kind in CALLS else old).name]
-    return []
+    return [deprecated_name(node)]
+
+
+def deprecated_name(node: Node) -> str:
+    """The `f` of `@deprecate f(x) g(x)`."""
+    if not macro_name(node).startswith("@deprecate") or len(node.children) < 3:
+        return ""
+    old = _undecorated(node.children[1])
+    return (callee(old) if old.kind in CALLS else old).name
 
 
 def _is_scope(node: Node) -> bool:
