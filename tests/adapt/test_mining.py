@@ -111,6 +111,23 @@ LEARNED = {
         "f(::Type{Up.Seq4}) = Up.Seq4(y, z)",
         "f(::Type{Up.Seq{4}}) = Up.Seq{4}(y, z)",
     ),
+    "an alias whose uses went different ways": (
+        "struct Bases{n} end\nstruct Chain{A} end\nconst Gene = Chain{Bases{4}}\n"
+        "const Word = Chain{Char}\ngene(t) = Gene(t)",
+        "struct Bases{N} end\nstruct Chain{A} end\nconst Dna{N} = Chain{Bases{N}}\n"
+        "gene(t) = Dna{2}(t)",
+        "x::Up.Word = Up.Gene(z)",
+        "x::Up.Chain{Char} = Up.Dna{4}(z)",
+    ),
+    "few edits, and nearly the same code": (
+        "struct Node\n    urn::Urn\n    text::String\n    lang::Symbol\nend\n"
+        "first_of(u) = Node(u, 1)\nlast_of(v) = [Node(v, 2)]\n"
+        + "".join(f"dead{n}(old::Node) = old.gone{n}\n" for n in range(5)),
+        "first_of(u) = Passage(u, 1)\nlast_of(v) = [Passage(v, 2)]\n"
+        "struct Passage <: Citable\n    urn::Urn\n    text::String\n    lang::Symbol\nend",
+        "x::Up.Node",
+        "x::Up.Passage",
+    ),
     "a name that grew, with no caller": (
         "sep1() = 1\nabstract type Lexicon end",
         "sep1() = 1\nabstract type AbstractLexicon end",
@@ -190,6 +207,37 @@ NOT_LEARNED = {
         "j1(x) = 2x\nj2(p) = j1(p.id)\nj3(q) = -j1(q.id)",
         "Up.j1(z.id)",
     ),
+    "one edit, between functions that have nothing in common": (
+        "k1(db) = create(db, :table)\nk2(store) = k1(store.handle)",
+        "k2(store) = vacuum(store.handle)\nvacuum(file) = shrink(open(file), 0)",
+        "Up.k1(z)",
+    ),
+    "an alias of a type that became abstract": (
+        "struct Strand{A} end\nconst Text4 = Strand{UInt8}",
+        "abstract type Strand{A} end",
+        "Up.Text4(z)",
+    ),
+    "a call that gave way to its argument": (
+        "l1(buf) = buf.ptr\nl2(p) = convert(Ptr, l1(p))\nl3(q) = [convert(Ref, l1(q))]",
+        "l2(p) = convert(Ptr, p)\nl3(q) = [convert(Ref, q)]",
+        "Up.l1(z)",
+    ),
+    "a type that callers left, though it is still there": (
+        "struct Shape end\nm1(p) = isa(p, Shape)\nm2(q) = !isa(q, Shape)",
+        "abstract type Shape end\nstruct Solid <: Shape end\n"
+        "m1(p) = isa(p, Solid)\nm2(q) = !isa(q, Solid)",
+        "isa(z, Up.Shape)",
+    ),
+    "an argument that callers now pass elsewhere": (
+        "n1(model, data) = model\nfunction n2(m, rows)\n    t = n1(m, rows)\n    fit(t, 1)\nend",
+        "n1(model) = model\nfunction n2(m, rows)\n    t = n1(m)\n    fit(t, 1, rows)\nend",
+        "Up.n1(y, z)",
+    ),
+    "an option that callers fill in, though they need not": (
+        "o1(x; scale=1) = x\no2(p) = o1(p)\no3(q) = -o1(q)",
+        "o1(x; scale=1) = 2x\no2(p) = o1(p; scale=length(p))\no3(q) = -o1(q; scale=length(q))",
+        "Up.o1(z)",
+    ),
     "a short definition": ("old(x) = x + 1", "new(x) = x + 1", "Up.old(z)"),
 }
 
@@ -224,7 +272,8 @@ def test_each_kind_of_edit_is_learned_and_nothing_else(trees):
     assert after in source[int(place.removeprefix("src/Up.jl:")) - 1]
 
     uses = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing], adaptation.citations)[""]
-    assert {each.name for each in uses} == {"ROOT", "b1", "e1", "f1", "g1", "h1", "old"}
+    listed = "ROOT Text4 b1 e1 f1 g1 h1 k1 l1 n1 old"
+    assert sorted({each.name for each in uses}) == listed.split()
 
 
 def test_the_printed_file_does_what_the_mined_rules_do(trees):
@@ -358,6 +407,15 @@ def test_deprecations_that_only_types_tell_apart_are_a_rule_where_they_agree(tre
     assert trees.read(adaptation.tree) == {"a.jl": "import Up\npush!(z, Up.take(z))"}
     (use,) = uses_of_changes(trees.store, {"": adaptation.tree}, [crossing])[""]
     assert use.change == "is deprecated for `pop!(q)` or `pop!(q).first`"
+
+
+def test_a_file_that_does_not_parse_is_only_noted_where_no_deprecation_applies(trees):
+    crossing = trees.crossing("f(x) = 1", "g(x) = 1\n@deprecate f(x) g(x)")
+    tree, notes = trees.make({"old/bench.jl": "using Up\nh(]"}), []
+    assert by_deprecations(trees.store, tree, [crossing], notes.append) is None
+    assert [note.partition(" (")[0] for note in notes] == [
+        "old/bench.jl:2: this does not parse as Julia"
+    ]
 
 
 def test_a_lost_export_that_the_dependent_passes_on_is_imported_once(trees):

@@ -99,9 +99,11 @@ class ApiDiff:
             label = ".".join(name[1:])
             heir = self.full(renames.get(label, label))
             now = self.new.definitions.get(heir, [])
+            lost = [f for f in fields(self.old.definitions[name]) if f not in fields(now)]
             if any(each.kind == "struct" for each in now):
-                lost = (f for f in fields(self.old.definitions[name]) if f not in fields(now))
                 found += [(name, heir, f) for f in lost if not self.new.has_property(heir, f)]
+            elif now:  # an alias of another type, perhaps
+                found += [(name, heir, f) for f in lost if not self.new.has_label(f)]
         return found
 
     @cached_property
@@ -195,9 +197,26 @@ class ApiDiff:
     def _gained_reexports(self, module: FullName) -> set[str]:
         return self.new.reexported(module) - self.old.reexported(module)
 
+    def is_constant(self, name: FullName) -> bool:
+        """Of an old name: no function, and no type that takes parameters."""
+        was = self.old.definitions.get(name, [])
+        return not was or not (_parameter_list(was) or signature(was[0]))
+
+    def is_same_type(self, name: FullName, heir: FullName) -> bool:
+        """Whether `name{...}` and `heir{...}` mean the same, going by their declarations."""
+        was, now = self.old.definitions.get(name), self.new.definitions.get(heir)
+        if not (was and now) or heir in self.gone:
+            return False
+        old, new = (_text(_parameter_list(each)) for each in (was, now))
+        have_moved = old != new and sorted(old) == sorted(new)
+        is_alike = len(old) == len(new) and type_among(was).kind == type_among(now).kind
+        return is_alike and not have_moved
+
     def are_interchangeable(self, name: FullName, heir: FullName) -> bool:
         """Whether the one can be written for the other, going by their definitions."""
-        was, now = self.old.definitions[name], self.new.definitions[heir]
+        was, now = self.old.definitions.get(name), self.new.definitions.get(heir)
+        if not (was and now):
+            return True  # a macro writes it
         if len({(_is_type(each), len(_parameter_list(each))) for each in (was, now)}) > 1:
             return False
         old, new = self.old.methods(name), self.new.methods(heir)
@@ -261,8 +280,13 @@ def _shape(name: FullName, definitions: list[Node]) -> bytes:
 
 
 def _documentation(name: FullName, definitions: list[Node]) -> bytes:
-    docs = [up for each in definitions for up in islice(each.ancestors(), 2) if up.kind == "doc"]
+    docs = (each for each in map(documented, definitions) if each.kind == "doc")
     return _shape(name, [each.children[0] for each in docs])
+
+
+def documented(definition: Node) -> Node:
+    """With its docstring, if it has one."""
+    return next((up for up in islice(definition.ancestors(), 2) if up.kind == "doc"), definition)
 
 
 def has_code(definition: Node) -> bool:

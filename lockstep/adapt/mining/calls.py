@@ -1,14 +1,15 @@
 """Rewrites of calls. One is kept only if the diff bears it out wherever it matches."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain
 from math import ceil
 
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.api.methods import optional_parameters, passed
+from lockstep.adapt.mining import shorthands
 from lockstep.adapt.mining.alignment import TOKEN, Pair
-from lockstep.adapt.mining.diff import Diff, quoted
+from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.generalise import (
     Generalisation,
     candidates,
@@ -29,7 +30,6 @@ from lockstep.adapt.syntax.scopes import (
     call_of,
     callee,
     definition_of,
-    only_expression,
     reference,
     signature,
 )
@@ -63,15 +63,22 @@ class CallMiner:
                             refuted.add(candidate)
                     if candidate in found:
                         break
-        implied = chain(self._forwarders(), self._keywords())
-        for candidate, example in implied if self._diff.is_upstreams else ():
-            if (
-                candidate.old not in {each.old for each in found}
-                and not self._evidence(candidate)[1]
-            ):
-                found[candidate] = (example,)
+        if self._diff.is_upstreams:
+            self._add_from_definitions(found)
         patterns = [each.old for each in found]
         return {each: found[each] for each in found if patterns.count(each.old) == 1}
+
+    def _add_from_definitions(self, found: dict[Generalisation, tuple[Example, ...]]) -> None:
+        given = self._diff, self._api, self._renames
+        for rule, example in chain(shorthands.methods(*given), self._keywords()):
+            if rule.old not in {each.old for each in found} and not self._evidence(rule)[1]:
+                found[rule] = (example,)
+        # What an alias meant is certain, unlike what a few of its uses became.
+        for rule, example in shorthands.aliases(*given):
+            for rival in [each for each in found if each.old.callee == rule.old]:
+                if rule.new not in rival.new.walk() or rival.old == rule.old:
+                    del found[rival]
+            found[rule] = (example,)
 
     def _edits(self, old: Node, new: Node) -> Iterator[tuple[Term, Term]]:
         """What there may be to learn from one changed expression."""
@@ -81,6 +88,8 @@ class CallMiner:
                 reference(leaf) and not new.dotted and (not call_of(old) or new.kind == "curly")
             )
             if not is_constant or old.dotted[-1].encode() not in self._api.moving_words:
+                return
+            if not self._api.is_constant(self._api.full(self._diff.old.term(old).label)):
                 return
         elif (
             old.kind not in CALLS
@@ -121,27 +130,6 @@ class CallMiner:
             and self._api.is_touched(self._api.full(term.label), function.label)
             for term in terms
         )
-
-    def _forwarders(self) -> Iterator[tuple[Generalisation, Example]]:
-        """A deleted method that only called another can be written out at each of its calls."""
-        for name in self._api.edited:
-            label = ".".join(name[1:])
-            for definition in () if label in self._renames else self._api.old.definitions[name]:
-                head, body = signature(definition), only_expression(definition)
-                if not (head and body and head.kind == body.kind == "call"):
-                    continue
-                if not self._api.is_only_taker(name, head) or optional_parameters(head):
-                    continue
-                before, after = self._diff.old.term(head), self._diff.old.term(body)
-                used = [
-                    self._api.full(each.label) for each in after.walk() if each.kind == "upstream"
-                ]
-                edited = {each for each in used if each in self._api.edited}
-                if used and edited <= {name} and not any(n in self._api.gone for n in edited):
-                    example = Example(self._diff.owner, head.place, quoted(definition), "")
-                    yield from (
-                        (each, example) for each in islice(candidates(before, after, {}), 1)
-                    )
 
     def _keywords(self) -> Iterator[tuple[Generalisation, Example]]:
         for owner, old, new, example in self._labels.keywords():
@@ -215,18 +203,20 @@ class CallMiner:
         is_keyword_lost = not self._api.lost_keywords.isdisjoint(dict(rule.old.keywords))
         if not (is_keyword_lost or self._api.is_touched(self._api.full(name), function.label)):
             return []
-        if self._is_deprecated(rule.old):
+        if self._is_deprecated(rule.old) or rule.depends_on_its_place:
             return []
         pairs, against = self._evidence(rule)
         calls = [pair for pair in pairs if not definition_of(pair[0])]
         is_gone = self._api.full(name) in self._api.gone and name not in self._renames
         has_methods = bool(self._api.new.methods(self._api.full(name)))
-        is_optional = has_methods and rule.adds_a_constant and rule.is_longer
+        is_optional = has_methods and rule.is_longer
         stays = function.renamed(self._renames) in rule.new.walk()
         if function.kind == "upstream" and is_gone:
             # Any deleted line looks a little like some added one.
             calls = [pair for pair in calls if is_same_statement(self._api, *pair)]
             is_rename = rule.old.is_call and rule.old.parts[1:] == rule.new.parts[1:]
+            if rule.is_only_a_rename:
+                return []  # and was not found to be one
             uses = self._diff.old.mentions(name) if is_rename else list(self._matches(rule.old))
             others = [each for each in self._diff.old.mentions(name) if not is_defined_here(each)]
             needed = max(ceil(len(uses) / USES_FOR_AN_EDIT), min(2, len(others)))
@@ -237,19 +227,23 @@ class CallMiner:
             needed = 1 + bool(rule.changed_values)
         elif rule.reads_a_field or rule.changed_values or is_optional:
             return []
-        elif stays or rule.new.kind == "$" or subject(rule.new) == name:
+        elif (stays or subject(rule.new) == name) and not self._replaces_a_live_name(rule):
             needed = 2  # the old form may still work, so it has to be a habit
         else:
             return []
         needed = max(needed, 2) if rule.adds_a_constant or rule.repeats_an_argument else needed
-        # `Tuple{A, $b}` would reach some of a dependent's methods and not their twins.
-        is_partial = rule.old.kind == "curly" and function.kind == "base"
         is_refuted = against > len(calls) // EDITS_FOR_A_STRAY
-        if not (is_refuted or is_partial or self._drops_an_option(rule)):
+        if not (is_refuted or self._drops_an_option(rule)):
             return pairs if len(calls) >= needed else []
         if len(calls) >= _HABIT * max(against, 1):
             self.habits[rule] = self._diff.examples(pairs)
         return []
+
+    def _replaces_a_live_name(self, rule: Generalisation) -> bool:
+        """As `x isa A` to `x isa B`, where `A` is still there: a dependent may still mean that."""
+        lost = set(rule.old.renamed(self._renames).walk()) - set(rule.new.walk())
+        names = (self._api.full(each.label) for each in lost if each.kind == "upstream")
+        return any(each not in self._api.gone for each in names)
 
     def _is_deprecated(self, call: Term) -> bool:
         """Then the upstream has said what to write, which its own callers may not have needed."""
@@ -301,10 +295,21 @@ class CallMiner:
         consumed = {name for name, _ in rule.old.keywords if name}
         if consumed & dict(became.get("rest", Term("")).keywords).keys():
             return False
+        if any(_is_passed_elsewhere(given[each.label], old, new) for each in rule.drops):
+            return False
         unlike = [name for name in became if not _is_kept(was[name], became[name])]
         if any(became[name] in was.values() for name in unlike) or before == after:
             return None if before == after and len(set(was.values())) < len(was) else False
         return None if unlike else True
+
+
+def _is_passed_elsewhere(dropped: Term, old: Node, new: Node) -> bool:
+    """Whether the block names a variable as often as before, although this call lost it."""
+    if dropped.kind != "other" or old.kind != "call" or definition_of(old):
+        return False
+    blocks = (statement_of(each).parent or each for each in (old, new))
+    before, after = (TOKEN.findall(each.text).count(dropped.label.encode()) for each in blocks)
+    return after >= before
 
 
 def _is_kept(old: Term, new: Term) -> bool:

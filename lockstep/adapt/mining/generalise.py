@@ -40,6 +40,20 @@ class Generalisation(NamedTuple):
         return len(used) > len(set(used))
 
     @property
+    def depends_on_its_place(self) -> bool:
+        """As `f($a) → $a`, which holds only for some uses of the value, or `Tuple{A, $b} → ...`,
+        which would reach some of a dependent's methods and not their twins."""
+        return self.new.kind == "$" or (self.old.kind, self.old.callee.kind) == ("curly", "base")
+
+    @property
+    def is_only_a_rename(self) -> bool:
+        """To another of the upstream's names, whatever the arguments are."""
+        old, new = self
+        is_plain = old.is_call and all(each.kind[0] == "$" for each in old.parts[1:])
+        is_same = (old.kind, old.parts[1:], old.keywords) == (new.kind, new.parts[1:], new.keywords)
+        return is_plain and is_same and new.parts[0].kind == "upstream"
+
+    @property
     def is_about_keywords(self) -> bool:
         """And so leaves the function and its other arguments alone."""
         return ARGUMENTS in self.old.parts and self.old.parts == self.new.parts

@@ -7,18 +7,22 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Example
-from lockstep.adapt.api.changes import ApiDiff
+from lockstep.adapt.api.changes import ApiDiff, documented
+from lockstep.adapt.api.surface import Surface
 from lockstep.adapt.mining.alignment import BLOCKS, TOKEN, Pair, dice, squeezed
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.heirs import Heirs, announced, by_analogy
 from lockstep.adapt.mining.terms import Term
+from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import arguments, call_of, callee
 from lockstep.adapt.syntax.tree import CALLS, Node, word_of
 
 _WRITABLE = re.compile(r"[^.]+|(\w+\.)+@?\w[^.]*")  # in a rule, unlike `Module.±`
 _SAME_STATEMENT = 0.75  # of the words around a name, for its replacement to count as a rename
 _SAME_SPELLING = 0.75  # of two names, where no use ties the one to the other
-_EDITS_IN_PLACE = 4  # that agree, to outweigh lines that were paired across files
+_LIKE_CODE, _SAME_CODE = 0.4, 0.75  # of the words of two definitions
+_KEYWORDS = {b"function", b"end", b"return", b"const", b"struct", b"where"}
+_EDITS_IN_PLACE = 4  # that agree, to outweigh lines that were paired by chance
 _TELLING_WORD = 5  # letters, for a name to be recognised inside another
 USES_FOR_AN_EDIT = 3  # at most, of a name that is gone, for each edit that shows what it became
 EDITS_FOR_A_STRAY = 20  # that agree, for each place that was overlooked or mispaired
@@ -46,6 +50,7 @@ class RenameFinder:
         if self._diff.is_upstreams:
             found |= self._unopposed(announced(self._diff, self._api), found)
             found |= self._unopposed(by_analogy(self._api, found), found)
+        found = {n: found[n] for n in found if not self._is_deprecated_by_method(n)}
         return {n: found[n] for n in found if all(map(_WRITABLE.fullmatch, (n, found[n].heir)))}
 
     def _unopposed(self, heirs: Heirs, known: dict[str, Rename]) -> dict[str, Rename]:
@@ -121,16 +126,37 @@ class RenameFinder:
             return None
         if (name[0] == "@") != (heir.label[0] == "@") or self._is_refuted(name, heir):
             return None
-        is_used = any(not is_defined_here(old) and _count(old) == _count(new) for old, new in pairs)
-        # Where the code around a name was written anew, a few lines are paired by chance.
-        is_usual = len(pairs) * USES_FOR_AN_EDIT >= len(self._diff.old.mentions(name))
-        is_used &= is_usual or _is_alike(name, heir.label)
-        is_new = self._api.full(heir.label) not in self._api.old.definitions
-        is_respelt = _is_alike(name, heir.label) and (is_new or full not in self._api.gone)
-        if not (is_used or is_respelt or self._api.evident_heir(full)):
+        evident = self._api.evident_heir(full)
+        is_evident = evident and evident[0] == self._api.full(heir.label)
+        if not (is_evident or self._is_borne_out(name, heir.label, pairs)):
             return None
         shown = [(call_of(old) or old, call_of(new) or new) for old, new in pairs]
         return Rename(heir.label, self._diff.examples(shown))
+
+    def _is_deprecated_by_method(self, name: str) -> bool:
+        """Then its replacement may take or return something else."""
+        full = self._api.full(name)
+        found = (each for each in self._api.deprecations if each.name == full)
+        is_by_method = any(each.method and not each.is_expired for each in found)
+        return is_by_method and not self._api.old.names.is_type(full)
+
+    def _is_borne_out(self, name: str, heir: str, pairs: list[Pair]) -> bool:
+        """Where code was written anew, a few lines are paired by chance. So the fewer the edits,
+        the more alike the two definitions have to be."""
+        api, old, new = self._api, self._api.full(name), self._api.full(heir)
+        is_new, is_alike = new not in api.old.definitions, _is_alike(name, heir)
+        fits, is_repeated = api.are_interchangeable(old, new), len(pairs) > 1
+        if is_alike and (is_new or old not in api.gone):
+            return fits or is_repeated
+        if not any(not is_defined_here(a) and _count(a) == _count(b) for a, b in pairs):
+            return False
+        likeness = dice(_words_of(api.old, old), _words_of(api.new, new))
+        is_usual = len(pairs) * USES_FOR_AN_EDIT >= len(self._diff.old.mentions(name))
+        if not (is_usual or (is_repeated and (is_alike or (is_new and likeness >= _SAME_CODE)))):
+            return False
+        if len(pairs) >= _EDITS_IN_PLACE:
+            return fits or is_new or is_alike
+        return fits and (likeness >= _LIKE_CODE or (is_new and is_repeated))
 
     def _is_refuted(self, name: str, heir: Term) -> bool:
         """By an edit that wrote another name, unless its two lines were paired by mistake."""
@@ -165,6 +191,13 @@ def _is_alike(name: str, other: str) -> bool:
     """As `Grammar` and `AbstractGrammar`, or `parentlinks` and `ParentLinks`."""
     is_inside = len(name) >= _TELLING_WORD and name in other and "." not in other
     return is_inside or SequenceMatcher(None, name, other).ratio() >= _SAME_SPELLING
+
+
+def _words_of(surface: Surface, name: FullName) -> frozenset[object]:
+    """Of its definitions and their docstrings, less the name itself."""
+    nodes = (documented(each) for each in surface.definitions.get(name, ()))
+    words = {word for each in nodes for word in TOKEN.findall(each.text) if _is_word(word)}
+    return frozenset(words - _KEYWORDS - {word_of(name[-1])} or [name])
 
 
 def _word(name: Node) -> str:

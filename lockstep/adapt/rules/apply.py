@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from lockstep.adapt.adaptation import Adaptation, Crossing
@@ -13,6 +14,7 @@ from lockstep.adapt.rules.patterns import Rule, compile_rule
 from lockstep.adapt.syntax.code import Code, julia_files
 from lockstep.adapt.syntax.tree import Parser
 from lockstep.english import listed
+from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,9 @@ def by_rules(
                     for number, entry in enumerate(rules, start=1)
                 )
             draft.apply(steps, *upstream_code(store, parser, crossing))
+        if draft.unparsed and not draft.changed:
+            problems = "\n".join(f"{each}." for each in draft.unparsed)
+            raise BadInput(problems, "Fix it and run again.")
         return draft.adaptation(f"the migration rules of {listed(draft.titles)}", tell)
 
 
@@ -59,16 +64,15 @@ def by_deprecations(
 
 
 def deprecation_rules(parser: Parser, deprecations: Iterable[Deprecation]) -> list[Rule]:
-    return [
-        replace(
-            compile_rule(parser, rule, each.name[:-1], each.place),
-            is_exact=not each.is_expired,
-            is_written=False,
-            takes=each.takes if each.method else None,
-        )
-        for each in deprecations
-        for rule in each.rules
-    ]
+    found = []
+    for each in deprecations:
+        for entry in each.rules:
+            # Such as one of a unary operator, which must not stop the others.
+            with suppress(BadInput):
+                rule = compile_rule(parser, entry, each.name[:-1], each.place)
+                takes, is_exact = each.takes if each.method else None, not each.is_expired
+                found.append(replace(rule, is_exact=is_exact, is_written=False, takes=takes))
+    return found
 
 
 def upstream_code(

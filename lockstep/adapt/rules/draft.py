@@ -14,7 +14,6 @@ from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.layout import Edit, splice
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
-from lockstep.errors import BadInput
 from lockstep.forge.git import Store
 
 _WORD = re.compile(r"(?<![$\w])[^\W\d]\w*")
@@ -149,9 +148,7 @@ class Draft:
                 citations=tuple(self.citations),
                 covered=frozenset(self.covered),
             )
-        if self.unparsed:
-            raise BadInput("\n".join(f"{each}." for each in self.unparsed), "Fix it and run again.")
-        for note in self.left:
+        for note in (*self.unparsed, *self.left):
             tell(note)
         return None
 
