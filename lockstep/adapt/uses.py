@@ -12,11 +12,19 @@ from lockstep.adapt.api.fields import field_uses, is_telling
 from lockstep.adapt.api.methods import count_of
 from lockstep.adapt.api.notices import ApiChange, signature_changes
 from lockstep.adapt.api.types import Types
+from lockstep.adapt.mining.alignment import TOKEN
 from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.rules.rewrite import Rewrite
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.names import Meaning, Names
-from lockstep.adapt.syntax.scopes import call_of, callee, definition_of, keyword_holder
+from lockstep.adapt.syntax.scopes import (
+    arguments,
+    call_of,
+    callee,
+    definition_of,
+    keyword_holder,
+    keyword_name,
+)
 from lockstep.adapt.syntax.tree import Node, Parser, word_of
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
@@ -76,6 +84,8 @@ class _Finder:
         self._after = Names(code, upstream.api.new.code)
         self._types = Types(code, upstream.api.new.code, upstream.api.old.code)
         self._edits = {(each.path, each.line, name): each for each in edits for name in each.names}
+        groups = (group for module in code.modules for group in module.imports.values())
+        self._import_entries = {found.entry: found for group in groups for found in group}
         self._changes: dict[FullName, list[ApiChange]] = defaultdict(list)
         for change in upstream.changes:
             self._changes[change.name].append(change)
@@ -90,9 +100,9 @@ class _Finder:
         lines = {*told, *(use[:4] for use in details)}
         yield from {use[:4]: use for use in self._of_rules() if use[:4] not in lines}.values()
         package = self._upstream.api.package
-        words = [word_of(package), *(word_of(name[-1]) for name in self._changes)]
+        lost = {word_of(each.name[-1]) for each in self._upstream.changes if each.is_removal}
         for path, error in self._code.unparsed.items():
-            if any(word in self._code.files[path] for word in words):
+            if not lost.isdisjoint(TOKEN.findall(self._code.files[path])):
                 why = "this file does not parse, so is not searched"
                 yield Use(path, error.line, package, "", why)
 
@@ -106,7 +116,7 @@ class _Finder:
                 () if self._edit_at(node, meaning.name[-1]) else self._changes.get(meaning.name, ())
             )
             for change in (each for each in changes if self._affects(each, node, meaning)):
-                yield self._of_change(node, change, change.name)
+                yield from self._of_change(node, change, change.name)
 
     def _of_new_names(self) -> Iterator[Use]:
         """A rule renamed the call, and its arguments have to change as well."""
@@ -123,7 +133,7 @@ class _Finder:
                 old = heirs[meaning.name]
                 for change in signature_changes(api, old, meaning.name, renames):
                     if self._affects(change, node, meaning):
-                        yield self._of_change(node, change, meaning.name)
+                        yield from self._of_change(node, change, meaning.name)
 
     def _of_edits(self) -> Iterator[Use]:
         """A rule rewrote the call, and still the types of its arguments fit no method."""
@@ -164,17 +174,34 @@ class _Finder:
         for change in (each for each in self._upstream.changes if each.is_foreign):
             for node in self._before.mentions(self._code, change.name[-1:]):
                 if self._affects(change, node, Meaning(change.name)):
-                    yield self._of_change(node, change, change.name)
+                    yield from self._of_change(node, change, change.name)
 
     def _affects(self, change: ApiChange, node: Node, meaning: Meaning) -> bool:
         precedent = partial(self._upstream.precedents.on, change.name, node, self._types)
-        return change.affects(
-            Site(node, self._code.module_of(node), meaning, self._types, precedent)
-        )
+        module, is_defined = self._code.module_of(node), self._is_defined(node)
+        return change.affects(Site(node, module, meaning, is_defined, self._types, precedent))
 
-    def _of_change(self, node: Node, change: ApiChange, name: FullName) -> Use:
+    def _is_defined(self, node: Node) -> bool:
+        api, after, line = self._upstream.api, self._after, self._import_entries.get(node)
+        now = after.imported(line, line.parts) if line else after.resolve(node, self._code)
+        return now is not None and now.name in api.new.definitions and now.name not in api.gone
+
+    def _of_change(self, node: Node, change: ApiChange, name: FullName) -> Iterator[Use]:
         example = self._upstream.example_for(change.name, node)
-        return self._use(node, name, change.description, example, change.is_removal)
+        for place in self._refused_keywords(node, name) or [node]:
+            yield self._use(place, name, change.description, example, change.is_removal)
+
+    def _refused_keywords(self, function: Node, name: FullName) -> list[Node]:
+        """In a call over several lines, theirs are the lines to change."""
+        call, methods = call_of(function), self._upstream.api.new.methods(name)
+        live = [each for each in methods if not each.is_deprecated]
+        if not (live and call and call.kind == "call") or definition_of(call):
+            return []
+        return [
+            keyword
+            for keyword in arguments(call).keywords
+            if not any(each.accepts(frozenset({keyword_name(keyword)} - {""})) for each in live)
+        ]
 
     def _of_keywords(self) -> Iterator[Use]:
         """No signature shows it where a function hands its `kwargs...` on."""

@@ -75,6 +75,9 @@ LINES = {
     "g(job::Job) = job.source": None,
     "h(job::Job) = job.target": "lost the field target",
     "Up.Config(a=1)": None,
+    "Up.Config(": None,
+    "    a=1,": None,
+    "    b=2)": "changed its fields",
     "Up.Config(b=1)": "changed its fields",
 }
 
@@ -84,7 +87,7 @@ LINES = {
 def test_each_use_of_a_change_is_listed_and_nothing_else(trees):
     dependents = {
         "User": trees.make({"a.jl": "\n".join(LINES), "b.jl": "\ngone(]"}),
-        "Other": trees.make({"a.jl": "gone(x) = 1\ngone(1)"}),
+        "Other": trees.make({"a.jl": "gone(x) = 1\ngone(1)", "b.jl": "Up.grown(]"}),
     }
     found = uses_of_changes(trees.store, dependents, [trees.crossing(OLD, NEW)])
     *uses, unparsed = found["User"]
@@ -196,7 +199,8 @@ def test_what_a_rename_leaves_to_do_is_listed(trees):
     new = "struct Index; value; end\nstruct Term; variable; end\nsize_of(x::Index, scale) = scale\n"
     new += "is_growable(model) = true\n@deprecate can_copy is_growable"
     code = "import Up\nconst S = Up.Single\nf(x::S) = x.variable\nUp.can_copy(m::Mine, names) = 1"
-    crossing = trees.crossing(old, new)
+    users = (WIDENED.replace("NAME", each) for each in ("Single", "Index"))
+    crossing = trees.crossing(next(users) + old, next(users) + new)
     found = by_mining(trees.store, trees.make({"a.jl": code}), [crossing])
     uses = uses_of_changes(trees.store, {"": found.tree}, [crossing], found.citations)[""]
     assert [(use.line, use.name) for use in uses] == [(3, "Single"), (4, "is_growable")]

@@ -18,9 +18,15 @@ class Site(NamedTuple):
     node: Node
     module: Module
     meaning: Meaning
+    is_defined: bool  # whether the same words reach a definition in the new version
     types: Types
     # Whether the upstream had to change its own calls of this shape, with these keywords.
     precedent: Callable[[frozenset[str]], bool | None]
+
+
+def is_undefined(site: Site) -> bool:
+    """`Up.f` outlives a move of `f` between modules, if `Up` has it both before and after."""
+    return not site.is_defined
 
 
 def gives_parameters(kept: int, had: int, has: int, site: Site) -> bool:
@@ -76,6 +82,13 @@ def calls_lost_method(lost: set[Method], now: set[Method], site: Site) -> bool:
     precedent = site.precedent(frozenset())
     is_replaced = any(site.types.may_call(call, each) for each in now)
     return not is_replaced if precedent is None else precedent
+
+
+def may_call(methods: set[Method], site: Site) -> bool:
+    call = call_of(site.node)
+    return bool(
+        call and call.kind != "curly" and any(site.types.may_call(call, m) for m in methods)
+    )
 
 
 def breaks(was: set[Method], now: set[Method], site: Site) -> bool:

@@ -1,12 +1,12 @@
 """An upstream's deprecations, the new ones and those that it has deleted, and their rules."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lockstep.adapt.adaptation import Crossing
 from lockstep.adapt.api import retired
-from lockstep.adapt.api.forwarding import canonical, only_passes_on, rewrites
-from lockstep.adapt.api.methods import ANY, Method, parameter_name, parameters
+from lockstep.adapt.api.forwarding import bound_names, canonical, only_passes_on, rewrites
+from lockstep.adapt.api.methods import ANY, Method
 from lockstep.adapt.api.surface import Surface, heads, methods_of
 from lockstep.adapt.api.types import Types
 from lockstep.adapt.migrations import RuleEntry
@@ -138,18 +138,17 @@ def _deprecation(surface: Surface, module: Module, line: Node) -> Deprecation | 
     if not is_foreign and (heir := _only_heir(surface, name)):
         return _renamed(found, surface, module, heir)
     method = Method.of(old)
-    rules = rewrites(old, new) if _is_in_scope(surface, old, new) else ()
+    rules = rewrites(old, new) if _is_in_scope(surface, new, bound_names(old)) else ()
     rivals = {each for each in _rivals(surface, name, line, rules) if each.overlaps(method)}
     if is_foreign:
         rivals |= {each for each in surface.extensions(name[-1]) if not each.is_deprecated}
     return found._replace(method=method, rules=rules, rivals=frozenset(rivals))
 
 
-def _is_in_scope(surface: Surface, head: Node, replacement: Node) -> bool:
+def _is_in_scope(surface: Surface, replacement: Node, own: Collection[str] = ()) -> bool:
     """Whether a dependent can write each name in it, as its own or from Base."""
-    own = {parameter_name(each) for group in parameters(head) for each in group}
     for leaf in replacement.walk():
-        if leaf.name[:1].isalpha() and reference(leaf) is leaf and leaf.name.strip("_") not in own:
+        if leaf.name[:1].isalpha() and reference(leaf) is leaf and leaf.name not in own:
             meaning = surface.names.resolve(leaf, surface.code)
             is_upstreams = meaning and meaning.name[0] == surface.package
             if not (is_upstreams or leaf.name in surface.code.parser.base_names):
@@ -158,7 +157,7 @@ def _is_in_scope(surface: Surface, head: Node, replacement: Node) -> bool:
 
 
 def _renamed(found: Deprecation, surface: Surface, module: Module, new: Node) -> Deprecation:
-    if not (new.dotted or new.kind == "curly"):
+    if not (new.dotted or (new.kind in ("curly", "call") and _is_in_scope(surface, new))):
         return found
     kind = "rename" if new.dotted else "rewrite"
     text = new.text.decode(errors="replace")

@@ -18,7 +18,8 @@ def rewrites(head: Node, body: Node) -> tuple[RuleEntry, ...]:
     """One for each choice of the parameters that have a default. None if no rule can say it."""
     positional, keywords = parameters(head)
     names = {each: _name(each, at) for at, each in enumerate(positional + keywords)}
-    if not (head.children[0].dotted and all(names.values()) and _is_plain(head, body, names)):
+    are_named = len(set(names.values()) - {""}) == len(names)
+    if not (head.children[0].dotted and are_named and _is_plain(head, body, names)):
         return ()
     required = next((at for at, each in enumerate(positional) if each.kind == "="), None)
     optional = [each for each in keywords if each.kind == "="]
@@ -29,6 +30,11 @@ def rewrites(head: Node, body: Node) -> tuple[RuleEntry, ...]:
             if all(_has_constant_default(each, names.values()) for each in omitted):
                 found.append(_rewrite(head, body, names, omitted))
     return tuple(found)
+
+
+def bound_names(head: Node) -> set[str]:
+    """Those that a call gives a value."""
+    return {_name(each, 0) for group in parameters(head) for each in group}
 
 
 def canonical(rules: Iterable[RuleEntry]) -> str:
@@ -60,13 +66,22 @@ def _passed(argument: Node) -> tuple[str, bool]:
 
 def _name(parameter: Node, number: int) -> str:
     declared = parameter.children[0] if parameter.kind in ("...", "=") else parameter
-    is_unnamed = declared.kind == "::" and len(declared.children) == 1
-    return f"unnamed{number}" if is_unnamed else keyword_name(declared)
+    if declared.kind != "::" or len(declared.children) > 1:
+        return keyword_name(declared)
+    return _type_passed_as(declared) or f"unnamed{number}"
+
+
+def _type_passed_as(parameter: Node) -> str:
+    """The `T` of `::Type{T}`, which is the argument itself."""
+    words = [each.name for each in parameter.children[0].children]
+    head = next(up for up in parameter.ancestors() if up.kind == "call")
+    is_passed = len(words) == 2 and words[0] == "Type" and words[1] in type_variables(head)
+    return words[1] if is_passed else ""
 
 
 def _is_plain(head: Node, body: Node, names: Mapping[Node, str]) -> bool:
     rests = {name for parameter, name in names.items() if parameter.kind == "..."}
-    variables = type_variables(head)
+    variables = type_variables(head).keys() - names.values()
     for node in body.walk():
         if node.name in variables or node.kind in ("$", "block", "->", "generator"):
             return False

@@ -58,6 +58,11 @@ class Method(NamedTuple):
     def accepts(self, keywords: frozenset[str]) -> bool:
         return self.takes_any_keyword or keywords <= self.keywords
 
+    def reorders(self, old: "Method") -> bool:
+        """Whether it takes the same types, and the same names in another order."""
+        is_alike = self.types == old.types and sorted(self.names) == sorted(old.names)
+        return is_alike and self.names != old.names and all(self.names)
+
     def covers(self, old: "Method", count: int, is_alike: Callable[[str, str], bool]) -> bool:
         """Whether this takes the `count` positional arguments that `old` took, in their order."""
         has_moved = any(

@@ -42,12 +42,12 @@ def notices(api: ApiDiff, renames: Renames) -> list[ApiChange]:
                 renamed._replace(description=f"{fate} and {each.description}", affects=each.affects)
                 for each in signature_changes(api, name, heir, renames)
             ]
-            found.append(renamed)
+            found.append(renamed._replace(affects=affected.is_undefined) if is_move else renamed)
             continue
         if name in api.removed:
             # The lines that name a lost module stand for all that was in it.
             is_told = name[:-1] in api.removed and ".".join(name[1:-1]) not in renames
-            found += [ApiChange(name, "was removed", is_removal=True)] * (not is_told)
+            found += [ApiChange(name, "was removed", affected.is_undefined, True)] * (not is_told)
             continue
         is_suspect = name in api.edited or not any(map(has_code, api.old.definitions[name]))
         meaning = api.new.names.find(name[:-1], name[-1]) if is_suspect else None
@@ -73,9 +73,15 @@ def signature_changes(
 ) -> Iterator[ApiChange]:
     old, new = api.old.definitions.get(name, []), api.new.definitions.get(heir, [])
     was, now = api.methods(name, heir, renames)
-    if not ((was and now) or name in api.gone):
+    # Where arguments of one type changed places, a call still finds its method, and goes wrong.
+    for head in heads(new) if was - now else ():
+        if reordered := set(filter(Method.of(head).reorders, was - now)):
+            description = f"changed its signature, and is now `{_one_line(head)}`"
+            yield ApiChange(name, description, partial(affected.may_call, reordered))
+    is_edited = was and now and was != now
+    if not ((was and now) or name in api.gone) or (is_edited and api.new.has_unseen_methods(heir)):
         yield ApiChange(name, "is called in a new way", affected.has_precedent)
-    elif was and now and was != now and not api.new.has_unseen_methods(heir):
+    elif is_edited:
         fresh = [head for head in heads(new) if Method.of(head) not in was] or heads(new)
         shown = " or ".join(f"`{_one_line(head)}`" for head in fresh[:_SIGNATURES_SHOWN])
         shown += f", among {len(now)} methods" * (len(now) > len(fresh[:_SIGNATURES_SHOWN]))

@@ -16,6 +16,7 @@ from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.scopes import (
     call_of,
+    callee,
     definition_of,
     keyword_holder,
     keyword_name,
@@ -109,9 +110,9 @@ class Surface:
         )
 
     def has_unseen_methods(self, name: FullName) -> bool:
-        """Whether it is handed to one of the package's macros, as in `@register Polynomial`."""
-        calls = (leaf.parent for leaf in self._named(name[-1]))
-        return any(call and macro_name(call) in self._by_word for call in calls)
+        """As by the package's own `@register Polynomial`, or by `for f in (:name,) @eval`."""
+        holders = filter(None, (leaf.parent for leaf in self._named(name[-1])))
+        return any(macro_name(each) in self._by_word or _gets_methods(each) for each in holders)
 
     def is_module(self, name: FullName) -> bool:
         return name in self.names.modules
@@ -137,6 +138,13 @@ class Surface:
 
     def methods(self, name: FullName) -> set[Method]:
         return methods_of(self.definitions.get(name, []))
+
+
+def _gets_methods(symbol: Node) -> bool:
+    """Whether a loop runs over it, and defines methods under interpolated names."""
+    loops = (up for up in symbol.ancestors() if up.kind == "for" and symbol in up.children[0])
+    found = (signature(node) for loop in loops if symbol.kind == "quote" for node in loop.walk())
+    return any(head and callee(head).kind == "$" for head in found)
 
 
 def methods_of(definitions: list[Node]) -> set[Method]:

@@ -20,6 +20,7 @@ from lockstep.adapt.syntax.scopes import (
     binders,
     callee,
     definition_of,
+    is_local,
     signature,
 )
 from lockstep.adapt.syntax.tree import Node
@@ -73,8 +74,17 @@ class Types:
             name = type_name(written)
             own, theirs = self._declarations(name)
             return ANY if theirs and any(each.kind in TYPES for each in own) else name
+        if self._is_a_type(node):
+            return "Type"
         is_symbol = node.kind == "quote" and bool(node.children and node.children[0].name)
         return "Symbol" if is_symbol else _OF_LITERAL.get(node.kind, ANY)
+
+    def _is_a_type(self, node: Node) -> bool:
+        name = node.children[0] if node.kind == "curly" else node
+        word = "".join(name.dotted[-1:])
+        if not word[:1].isupper() or is_local(name.dotted[0], name):
+            return False
+        return word in _IN_BASE or any(each.kind in TYPES for each in self._all_declarations(word))
 
     def written_for(self, node: Node, steps: int = _STEPS) -> Node | None:
         """The `T` of the `x::T` or `x = T(...)` that a value goes back to."""

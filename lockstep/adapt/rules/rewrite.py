@@ -374,6 +374,8 @@ class Rewrite:
             if is_upstream or meaning.is_aliased or found in self._still_needed:
                 continue
             if target != meaning.name:
+                if self._after.imported(found, found.parts).name == target:
+                    continue  # it moved, and can still be imported from here
                 self._rename_import(found, meaning, target)
                 self.applied[found.entry] = self._renames[meaning.name][0]
             elif (

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lockstep.adapt.syntax.scopes import definitions, deprecated_name, macro_name, reference
+from lockstep.adapt.syntax.scopes import (
+    definitions,
+    deprecated_name,
+    macro_name,
+    reference,
+    signature,
+)
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, Source, word_of
 from lockstep.forge.git import Store
 
@@ -127,6 +133,7 @@ class Code:
                 self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
             elif node.kind == "export":
                 module.exports.update(child.name for child in node.children)
+                module.exports.update(filter(None, _exported_by_loop(node, module)))
             elif name := deprecated_name(node):
                 module.exports.update([name] * _exports_it(node))
             elif node.kind in ("using", "import"):
@@ -151,6 +158,20 @@ def _statement(keyword: Node) -> Node | None:
     if keyword.name.startswith("@"):
         return (reference(keyword) or keyword).parent
     return keyword.parent if keyword.kind == ":" or keyword.name == "include" else keyword
+
+
+def _exported_by_loop(export: Node, module: Module) -> list[str]:
+    """As `for f in NAMES @eval export $f`, over a list of symbols or all of a module's names."""
+    loop = next((up for up in export.ancestors() if up.kind == "for"), None)
+    if not loop or not export.mentions("$") or export.mentions("Symbol("):
+        return []
+    nodes = list(loop.children[0].walk())
+    if any(each.kind == "call" and each.children[0].name == "names" for each in nodes):
+        own = (name for name, _ in module.definitions() if name not in module.imports)
+        return [name for name in own if not name.startswith(("_", "@_"))]
+    lists = [line for each in nodes if each.name for _, line in module.definitions(each.name)]
+    nodes += [each for line in lists if not signature(line) for each in line.walk()]
+    return [each.children[0].name for each in nodes if each.kind == "quote" and each.children]
 
 
 def _exports_it(deprecation: Node) -> bool:
