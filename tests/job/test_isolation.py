@@ -57,7 +57,8 @@ def test_compiled_code_is_shared_unless_it_may_hold_something_of_its_job(tmp_pat
 @pytest.mark.parametrize("julia", ["1.10", "1.12"])
 def test_a_job_that_runs_again_precompiles_only_what_writes_to_its_checkout(world, julia):
     compiled = world.root / "compiled"
-    noted = f'open(io -> println(io, nameof(@__MODULE__)), "{compiled}", "a")'
+    # Packages are precompiled side by side, and Julia's own append can overwrite another's.
+    noted = f"""run(`sh -c 'echo $0 >> "$1"' $(nameof(@__MODULE__)) "{compiled}"`)"""
     table = 'joinpath(@__DIR__, "table")'
     world.add("Up", code=noted)
     world.add("Writer", code=f'{noted}\nwrite({table}, "7")\nseven() = read({table}, String)')
