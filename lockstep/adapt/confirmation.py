@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 
 from lockstep.adapt.mining.alignment import BLOCKS
-from lockstep.adapt.syntax.code import Code, included_file, julia_files
+from lockstep.adapt.syntax.code import Code, julia_files
+from lockstep.adapt.syntax.includes import included_file
 from lockstep.adapt.syntax.scopes import signature
 from lockstep.adapt.syntax.tree import Node, Parser
 from lockstep.forge.git import Store

@@ -49,6 +49,22 @@ DEPRECATED = {
         "Up.kept(z, 1)",
         [],
     ),
+    "a warning in every branch": (
+        "forked(x) = 1",
+        'function forked(x)\nif x > 0\ndepwarn("no", :forked)\nreturn 1\n'
+        'elseif x < 0\ndepwarn("no", :forked)\nelse\ndepwarn("no", :forked)\nend\nend',
+        "Up.forked(z)",
+        STAYS,
+        ["is deprecated"],
+    ),
+    "a warning in some branches": (
+        "partly(x) = 1",
+        'function partly(x)\nif x > 0\ndepwarn("no", :partly)\n'
+        'elseif x < 0\ndepwarn("no", :partly)\nend\nend',
+        "Up.partly(z)",
+        STAYS,
+        [],
+    ),
     "a method that only fails": (
         "failing(x) = 1",
         'failing(x...) = error("failing has been removed")',
@@ -356,6 +372,20 @@ REACHED = {
         "Up.blend(y, x::X, m::Symbol) = 1",
         ["fits no method as it was rewritten"],
     ),
+    "a keyword that a closure took over": (
+        "send(x; kw...) = stack(; kw...)\nstack(; again=true, kw...) = again",
+        "send(x; kw...) = layer()(x; kw...)\nlayer() = function (x; again=true, kw...) again end",
+        "Up.send(z; again=false)",
+        STAYS,
+        [],
+    ),
+    "a move that the same words follow": (
+        "module Here\nstruct Oops end\nend\nimport .Here: Oops",
+        "module There\nstruct Oops end\nend\nimport .There: Oops\nmodule Here end",
+        "e::Up.Oops",
+        STAYS,
+        [],
+    ),
     "a name that some callers left for a new one": (
         "span(x) = x\n" + "".join(f"user{n}(x) = span(x.part{n})\n" for n in range(7)),
         "span(x) = x\nbare(x) = -x\n"
@@ -369,6 +399,23 @@ REACHED = {
 
 def test_a_use_is_listed_where_there_is_evidence_that_the_change_reaches_it(trees):
     check(trees, REACHED)
+
+
+@pytest.mark.parametrize(
+    "include",
+    [
+        'for part in PARTS\ninclude("Api/$part.jl")\nend',
+        'for file in FILES\ninclude(joinpath(@__DIR__, "Api", file))\nend',
+        "foreach(include, FILES)",
+        "include.(FILES)",
+    ],
+)
+def test_a_file_that_is_included_by_a_computed_path_is_read(trees, include):
+    cases = {
+        "moved there": ("cost(x) = x", include, "Up.cost(z)", STAYS, []),
+        "in a file that it cannot mean": ("demo(x) = x", "", "Up.demo(z)", STAYS, ["was removed"]),
+    }
+    check(trees, cases, {"src/Api/costs.jl": "cost(x) = x", "examples/demo.jl": "demo(x) = x"})
 
 
 def test_a_lost_reexport_is_listed_at_the_using_that_relied_on_it(trees):

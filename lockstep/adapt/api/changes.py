@@ -90,7 +90,8 @@ class ApiDiff:
         """That no method declares any more. Calls reach them through any `kwargs...`."""
         old, new, names = self.old, self.new, self.reshaped
         suspects = old.keywords(names) - new.keywords([*names, *self.arrived])
-        return frozenset(each for each in suspects if not new.declarations_of(each))
+        undeclared = (each for each in suspects if not new.declarations_of(each))
+        return frozenset(each for each in undeclared if not new.closure_takes(each))
 
     def lost_fields(self, renames: Renames) -> list[tuple[FullName, FullName, str]]:
         """Each after its type's old and new name. The least internal type comes first."""

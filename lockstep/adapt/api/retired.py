@@ -1,7 +1,6 @@
 """The ways in which a package marks a definition as one to stop using."""
 
 import re
-from itertools import takewhile
 
 from lockstep.adapt.syntax.scopes import callee, macro_name, signature
 from lockstep.adapt.syntax.tree import Node
@@ -26,8 +25,21 @@ def is_retired(definition: Node) -> bool:
     is_filed = is_for_deprecations(definition.source.path)
     if not (is_filed or may_warn(definition)):
         return False
-    always = takewhile(lambda each: not each.mentions("return"), _body(definition))
-    return not is_deprecation(definition) and (is_filed or any(map(_warns, always)))
+    return not is_deprecation(definition) and (is_filed or _always_warns(_body(definition)))
+
+
+def _always_warns(statements: list[Node]) -> bool:
+    """Before it can return, whichever branch it takes."""
+    for each in statements:
+        if each.kind in ("if", "elseif") and len(each.children) == 3:
+            branches = (b.children if b.kind == "block" else [b] for b in each.children[1:])
+            if all(map(_always_warns, branches)):
+                return True
+        if each.mentions("return"):
+            return False
+        if _warns(each):
+            return True
+    return False
 
 
 def may_warn(definition: Node) -> bool:

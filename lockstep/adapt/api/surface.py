@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from lockstep.adapt.api.methods import ANY, Method
 from lockstep.adapt.api.retired import (
@@ -67,6 +68,18 @@ class Surface:
         calls = map(keyword_holder, self._named(keyword))
         methods = methods_of([found for call in calls if call and (found := definition_of(call))])
         return [each for each in methods if keyword in each.keywords and not each.is_deprecated]
+
+    def closure_takes(self, keyword: str) -> bool:
+        """Whether an anonymous function declares it."""
+        for leaf in self._named(keyword):
+            entry = leaf
+            while entry.parent and entry.parent.kind in ("=", "::"):
+                entry = entry.parent
+            above = [up.kind for up in islice(entry.ancestors(), 3)]
+            is_declared = above[:2] == ["parameters", "tuple"] and entry.start == leaf.start
+            if is_declared and above[2] in ("function", "->"):
+                return True
+        return False
 
     def extensions(self, word: str) -> set[Method]:
         """The methods that it adds to another package's function."""

@@ -12,7 +12,8 @@ from lockstep.adapt.porting.changes import Fix, Step, defined_name
 from lockstep.adapt.porting.transplant import DoesNotFit, Transplant, insertion, relaid
 from lockstep.adapt.porting.words import Words, any_of, translated
 from lockstep.adapt.rules.apply import Tell, log
-from lockstep.adapt.syntax.code import Code, included_file, julia_files
+from lockstep.adapt.syntax.code import Code, julia_files
+from lockstep.adapt.syntax.includes import included_file
 from lockstep.adapt.syntax.layout import Edit, removal, splice
 from lockstep.adapt.syntax.tree import DoesNotParse, Node, Parser, word_of
 from lockstep.errors import BadInput

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import networkx
 
 from lockstep.adapt.mining.alignment import TOKEN, Alignment, squeezed, statements
-from lockstep.adapt.syntax.code import Code, included_file
+from lockstep.adapt.syntax.code import Code
+from lockstep.adapt.syntax.includes import included_file
 from lockstep.adapt.syntax.scopes import TYPES, callee, is_local, reference, signature, type_head
 from lockstep.adapt.syntax.tree import Node, word_of
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lockstep.adapt.syntax.includes import included_file, perhaps_included
 from lockstep.adapt.syntax.scopes import (
     definitions,
     deprecated_name,
@@ -20,7 +21,7 @@ from lockstep.forge.git import Store
 FullName = tuple[str, ...]
 
 _STRUCTURE = re.compile(
-    rb"include(?=\()|module(?=\s)|using(?=\s)|import(?=\s)|export(?=\s)|@deprecate"
+    rb"include(?=[(,]|\.\()|module(?=\s)|using(?=\s)|import(?=\s)|export(?=\s)|@deprecate"
 )
 # Test runners load the other files of their folder in ways that cannot be followed.
 _TEST_PRELUDES = ("runtests.jl", "setup.jl")
@@ -77,8 +78,10 @@ class Code:
         self._homes: dict[str | Node, Module] = {}
         self._statements = {path: self._structure(path) for path in files}
         included = {included_file(node) for nodes in self._statements.values() for node in nodes}
+        self._unincluded = [path for path in files if path not in included]
+        packages = {p for p, nodes in self._statements.items() if any(map(_is_package, nodes))}
         scripts = {}
-        for path in sorted(files, key=lambda path: path in included):
+        for path in sorted(files, key=lambda path: (path in included, path not in packages)):
             if path not in self._homes:
                 scripts[path] = self._add(Module((path,), self))
                 self._include(path, scripts[path])
@@ -128,8 +131,7 @@ class Code:
             module = self.module_of(node)
             if node.kind == "module":
                 name = node.children[0].text.decode(errors="replace")
-                is_package = not module.parent and f"/{path}".endswith(f"/src/{name}.jl")
-                full = (name,) if is_package else (*module.name, name)
+                full = (name,) if not module.parent and _is_package(node) else (*module.name, name)
                 self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
             elif node.kind == "export":
                 module.exports.update(child.name for child in node.children)
@@ -138,8 +140,12 @@ class Code:
                 module.exports.update([name] * _exports_it(node))
             elif node.kind in ("using", "import"):
                 _record_imports(node, module)
-            elif (target := included_file(node)) in self.files and target not in self._homes:
-                self._include(target, module)
+            else:
+                # A script's computed includes are left to `hosts`.
+                guessed = perhaps_included(node, self._unincluded) if module.block else []
+                for target in guessed or [included_file(node)]:
+                    if target in self.files and target not in self._homes:
+                        self._include(target, module)
 
     def _hosts(self, path: str) -> Iterator[Module]:
         while path:
@@ -151,6 +157,14 @@ class Code:
                 if module.block and module.block.source.path == f"{path}/{module.name[0]}.jl":
                     yield module
                     break
+
+
+def _is_package(node: Node) -> bool:
+    """Whether it is a `module Name` in src/Name.jl."""
+    if node.kind != "module":
+        return False
+    name = node.children[0].text.decode(errors="replace")
+    return f"/{node.source.path}".endswith(f"/src/{name}.jl")
 
 
 def _statement(keyword: Node) -> Node | None:
@@ -208,18 +222,3 @@ def _record_imports(statement: Node, module: Module) -> None:
 def _parts(path: Node) -> tuple[str, ...]:
     words = (part.name or part.text.decode(errors="replace") for part in path.children)
     return tuple(word.strip("()") for word in words)  # an operator may be in parentheses
-
-
-def included_file(node: Node) -> str:
-    """The file that `include("a.jl")` or `include(joinpath(@__DIR__, "a.jl"))` names, or ""."""
-    if node.kind != "call" or node.children[0].name != "include":
-        return ""
-    argument = node.children[-1]
-    is_joined = argument.kind == "call" and argument.children[0].name == "joinpath"
-    parts = [posixpath.dirname(node.source.path)]
-    for part in argument.children[1:] if is_joined else [argument]:
-        if part.kind == "string" and [child.kind for child in part.children] == ["String"]:
-            parts.append(part.children[0].text.decode(errors="replace"))
-        elif macro_name(part) != "@__DIR__":
-            return ""
-    return posixpath.normpath(posixpath.join(*parts))
