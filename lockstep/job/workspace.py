@@ -83,15 +83,16 @@ class Workspace:
             return self.pkg(*steps[1:]) if downloaded.exit_code == 0 else downloaded
         folder = self.new_folder()
         write_hooks(folder, list(self.packages), under_pkg=True)
+        image = PkgImage.of(self.julia, self.depots)
         # The task's own options may tell Julia to compile nothing, or to compile it differently.
-        image = None if self.task.julia_args else PkgImage.of(self.julia, self.depots)
-        loaded = image.folder if image and image.is_recorded else ""
-        args: list[str | Path] = [SCRIPTS / "pkg.jl", loaded, self.scratch / "plan.toml"]
+        mode = "existing" if self.task.julia_args else "compile"
+        loaded = image.folder if image.is_recorded else ""
+        args: list[str | Path] = [SCRIPTS / "pkg.jl", mode, loaded, self.scratch / "plan.toml"]
         args += [folder, *steps]
         if self.task.sandbox:
             # To download is Pkg's work alone, before anybody's code has run. It needs the network.
             return self._start(folder, args, {}, is_confined=steps[0] != "download")
-        if loaded or not image or "test" not in steps:
+        if loaded or self.task.julia_args or "test" not in steps:
             return self.run(folder, args)
         run = self.run(folder, [f"--trace-compile={folder / 'traced.jl'}", *args])
         if run.exit_code == 0:

@@ -51,20 +51,25 @@ def test_pkgs_methods_are_kept_for_later_jobs_and_a_damaged_copy_stops_none(worl
     (depot := paths.cache() / "depot").unlink()  # the one that other tests share
     world.add("App", tests='@test all(id -> id.name != "LockstepPkg", keys(Base.loaded_modules))')
 
-    def log_of_a_job(**task):
-        job = job_of(environment(world, "App"), julia_args=(), **task)
+    def log_of_a_job(julia_args=(), **task):
+        job = job_of(environment(world, "App"), julia_args=julia_args, **task)
         assert worker.run(job, world.root / "log.txt").is_clean
         return (world.root / "log.txt").read_text()
 
     log_of_a_job(sandbox=True)
+    log_of_a_job(INTERPRETED)
     assert not list(depot.rglob("traced.jl"))
     log_of_a_job()
     (trace,) = depot.rglob("traced.jl")
     assert "Pkg.API" in trace.read_text()
 
-    trace.write_text(trace.read_text().splitlines()[0])  # the whole takes 13 s to compile
+    # The whole takes 13 s to compile.
+    trace.write_text('Core.eval(LockstepPkg, :(__init__() = println("from the image")))')
+    assert "from the image" not in log_of_a_job(INTERPRETED)
+    assert not list(depot.rglob("LockstepPkg/*.ji"))
     assert "anew" not in log_of_a_job(sandbox=True)
     (image,) = depot.rglob("LockstepPkg/*.ji")
+    assert "from the image" in log_of_a_job(INTERPRETED)
 
     shutil.rmtree(image.parent)
     trace.with_name("LockstepPkg.jl").write_text("module LockstepPkg")

@@ -1,10 +1,14 @@
-# Usage: pkg.jl IMAGE PLAN.toml FOLDER STEP...
+# Usage: pkg.jl MODE IMAGE PLAN.toml FOLDER STEP...
 # IMAGE is a folder with LockstepPkg and its compiled code, or "". See job/install/pkg_image.py.
+# With the MODE "existing", it is loaded only if that code suits this Julia's options.
+const MODE = popfirst!(ARGS)
+
 function load_image(folder)
     pushfirst!(LOAD_PATH, folder)
     pushfirst!(DEPOT_PATH, folder)
     try
-        @eval import LockstepPkg
+        is_usable = MODE == "compile" || Base.isprecompiled(Base.identify_package("LockstepPkg"))
+        is_usable && @eval import LockstepPkg
     catch error
         @warn "Pkg will compile its methods anew." error
     end
