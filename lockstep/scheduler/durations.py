@@ -1,5 +1,6 @@
-"""How long each suite took when it last passed, so that a plan can say what it will cost."""
+"""How long each suite took when it last passed, to say what a plan will cost and what starts first."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,15 @@ def last_seconds(cell: str, args: tuple[str, ...], runner: RunnerSettings) -> in
         return int(_path(cell, args, runner).read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def long_first(
+    wanted: Sequence[JobRequest], runner: RunnerSettings, slots: int
+) -> list[JobRequest]:
+    """A long job that starts late ends alone, beside idle slots. The others keep their order."""
+    seconds = {w.job.id: last_seconds(w.cell, w.job.task.args, runner) or 0 for w in wanted}
+    share = sum(seconds.values()) / slots
+    return sorted(wanted, key=lambda each: slots == 1 or seconds[each.job.id] <= share / 2)
 
 
 def _path(cell: str, args: tuple[str, ...], runner: RunnerSettings) -> Path:

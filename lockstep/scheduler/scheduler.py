@@ -19,6 +19,7 @@ from lockstep.journal.jobs import Claim, Dispatch, Overdue, Recorded, Withdrawal
 from lockstep.runners.local import LocalRunner
 from lockstep.runners.remote import remote_runner
 from lockstep.runners.runner import Runner
+from lockstep.scheduler.durations import long_first
 from lockstep.scheduler.results import INFRA_ATTEMPTS, ResultStore
 from lockstep.scheduler.tasks import JobRequest, Pending
 from lockstep.session.session import Session
@@ -89,9 +90,11 @@ class LocalJobs:
         """Whether any result arrived."""
         if self.collect():
             return True
-        for each in wanted:
-            if each.job.id not in self._running and self._has_room(each):
-                self._start(each)
+        for name in dict.fromkeys(each.runner for each in wanted):
+            runner, own = self._manifest.runner(name), [w for w in wanted if w.runner == name]
+            for each in long_first(own, runner, slots(runner)):
+                if each.job.id not in self._running and self._has_room(each):
+                    self._start(each)
         return False
 
     def collect(self) -> bool:
