@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become text and exit codes."""
 
+import atexit
 import gc
 import logging
 import os
@@ -83,6 +84,7 @@ def lockstep(context: click.Context) -> None:
 
 def prepare_process() -> None:
     gc.set_threshold(50_000)  # at Python's 700, collecting takes a quarter of a short command
+    atexit.register(gc.freeze)  # the last collection would take a tenth of a second
     progress = logging.getLogger("lockstep")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)

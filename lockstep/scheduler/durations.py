@@ -1,4 +1,4 @@
-"""How long each suite took when it last passed, to say what a plan will cost and what starts first."""
+"""How long each suite took when it last passed: for what a plan will cost, and what goes first."""
 
 from collections.abc import Sequence
 from contextlib import suppress
