@@ -65,6 +65,16 @@ DEPRECATED = {
         STAYS,
         [],
     ),
+    "an heir that takes no keywords": (
+        "with_solver(s, args...; kw...) = s\n"
+        + "".join(f"model{n}(x) = with_solver(x.part{n})\n" for n in range(5)),
+        'function with_solver(s, args...; kw...)\ndepwarn("no", :with_solver)\nx = s\nx\nend\n'
+        "solver_with(s, args...) = s\n"
+        + "".join(f"model{n}(x) = solver_with(x.part{n})\n" for n in range(5)),
+        "Up.with_solver(z; quiet=true)",
+        STAYS,
+        ["is deprecated"],
+    ),
     "a method that only fails": (
         "failing(x) = 1",
         'failing(x...) = error("failing has been removed")',

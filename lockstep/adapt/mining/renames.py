@@ -51,6 +51,7 @@ class RenameFinder:
             found |= self._unopposed(announced(self._diff, self._api), found)
             found |= self._unopposed(by_analogy(self._api, found), found)
         found = {n: found[n] for n in found if not self._is_deprecated_by_method(n)}
+        found = {n: found[n] for n in found if not self._loses_keywords(n, found[n].heir)}
         return {n: found[n] for n in found if all(map(_WRITABLE.fullmatch, (n, found[n].heir)))}
 
     def _unopposed(self, heirs: Heirs, known: dict[str, Rename]) -> dict[str, Rename]:
@@ -139,6 +140,15 @@ class RenameFinder:
         found = (each for each in self._api.deprecations if each.name == full)
         is_by_method = any(each.method and not each.is_expired for each in found)
         return is_by_method and not self._api.old.names.is_type(full)
+
+    def _loses_keywords(self, name: str, heir: str) -> bool:
+        """Whether the old name still takes keywords, and the new takes none. A call that only
+        warns today would then fail."""
+        takes = [
+            [bool(each.keywords or each.takes_any_keyword) for each in self._api.new.methods(full)]
+            for full in map(self._api.full, (name, heir))
+        ]
+        return any(takes[0]) and bool(takes[1]) and not any(takes[1])
 
     def _is_borne_out(self, name: str, heir: str, pairs: list[Pair]) -> bool:
         """Where code was written anew, a few lines are paired by chance. So the fewer the edits,
