@@ -14,7 +14,7 @@ from lockstep.adapt.api.notices import ApiChange, signature_changes
 from lockstep.adapt.api.types import Types
 from lockstep.adapt.mining.alignment import TOKEN
 from lockstep.adapt.mining.upstream import UpstreamDiff
-from lockstep.adapt.rules.rewrite import Rewrite
+from lockstep.adapt.rules.matching import Matcher
 from lockstep.adapt.syntax.code import Code, FullName, julia_files
 from lockstep.adapt.syntax.names import Meaning, Names
 from lockstep.adapt.syntax.scopes import (
@@ -243,7 +243,7 @@ class _Finder:
         rewrites = (each for each in upstream.rules if each.entry.rewrite)
         rules = upstream.compiled([*rewrites, *upstream.miner.hints])
         for node, match in (
-            Rewrite(self._code, rules, self._before, self._after, self._types).matches().items()
+            Matcher(self._code, rules, self._before, self._after, self._types).matches().items()
         ):
             if not (self._edit_at(node, match.rule.names[0].dotted[-1]) or match.drops_a_block):
                 names = map(match.rule.full, match.rule.names)
