@@ -31,9 +31,11 @@ def long_first(
     wanted: Sequence[JobRequest], runner: RunnerSettings, slots: int
 ) -> list[JobRequest]:
     """A long job that starts late ends alone, beside idle slots. The others keep their order."""
+    if slots == 1:
+        return list(wanted)
     seconds = {w.job.id: last_seconds(w.cell, w.job.task.args, runner) or 0 for w in wanted}
     share = sum(seconds.values()) / slots
-    return sorted(wanted, key=lambda each: slots == 1 or seconds[each.job.id] <= share / 2)
+    return sorted(wanted, key=lambda each: seconds[each.job.id] <= share / 2)
 
 
 def _path(cell: str, args: tuple[str, ...], runner: RunnerSettings) -> Path:
