@@ -165,7 +165,7 @@ def prepared(environment: Environment, task: Task, log: process.Log) -> Iterator
         # What a suite gets as `julia`: the job's own, and observed like the suite.
         _write_launcher(scratch / "bin/julia", [julia.executable], _CHILD_HOOK)
         depots = Depots.make(scratch, environment.registries, task.env, task.julia_args)
-        with checked_out(environment, task) as sources:
+        with depots.in_use(), checked_out(environment, task) as sources:
             bumped = [sources[uuid] for uuid in environment.watched if uuid in sources]
             artifacts.supply({each.package.name: each.folder for each in bumped}, depots.shared)
             deadline = time.monotonic() + task.timeout

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from lockstep.host import paths
-from lockstep.job.install.depot import Depots
+from lockstep.job.install.depot import IMAGES_KEPT, Depots
 from tests.support.jobs import environment, job_of, run
 from tests.support.world import write
 
@@ -51,6 +51,16 @@ def test_compiled_code_is_shared_unless_it_may_hold_something_of_its_job(tmp_pat
     write(depots.own, {"packages/Copy/slug/deps/deps.jl": ""})
     depots.hand_on(built=["Built"])
     assert [each.parent.name for each in depots.compiled.rglob("*.ji")] == ["Plain"]
+
+
+def test_old_compiled_code_goes_only_when_no_other_job_could_be_reading_it(tmp_path):
+    one, two = (Depots(tmp_path / job, tmp_path / "shared", tmp_path / "compiled") for job in "ab")
+    write(two.own, {f"compiled/v1.12/Up/{n}.ji": "" for n in range(IMAGES_KEPT + 5)})
+    with one.in_use():
+        with two.in_use():
+            two.hand_on(built=[])
+        assert len(list(one.compiled.rglob("*.ji"))) == IMAGES_KEPT + 5
+    assert len(list(one.compiled.rglob("*.ji"))) == IMAGES_KEPT
 
 
 @pytest.mark.julia

@@ -4,12 +4,13 @@ Julia writes to the first depot, which is the job's own and goes with it. Source
 read from a shared one at a fixed path, since compiled code remembers where they were.
 """
 
+import fcntl
 import hashlib
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -76,6 +77,18 @@ class Depots:
         """What a job needs from outside its own folder."""
         return [self.shared, self.compiled, *self.registries]
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Julia fails if an image goes between its listing and its reading, however old it is.
+        So only a job that ends with no other running removes any."""
+        self.compiled.mkdir(parents=True, exist_ok=True)
+        with (self.compiled / "in-use.lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._remove_old_images()
+
     def hand_on(self, built: Iterable[str]) -> None:
         """Gives later jobs what this one compiled or downloaded, where that is safe. Compiled code
         may hold anything that a build script wrote, so none is from the `built` checkouts, or from
@@ -98,10 +111,13 @@ class Depots:
         if any(self.scratch.name.encode() in data for data in contents.values()):
             return
         files.write_all(contents)
-        by_last_use = sorted(folder.glob("*.ji"), key=lambda each: each.stat().st_mtime)
-        for old in by_last_use[:-IMAGES_KEPT]:
-            for suffix in (".ji", *_LIBRARIES):
-                old.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _remove_old_images(self) -> None:
+        for folder in self.compiled.glob("compiled/*/*"):
+            by_last_use = sorted(folder.glob("*.ji"), key=lambda each: each.stat().st_mtime)
+            for old in by_last_use[:-IMAGES_KEPT]:
+                for suffix in (".ji", *_LIBRARIES):
+                    old.with_suffix(suffix).unlink(missing_ok=True)
 
     def _share_artifact(self, artifact: Path) -> None:
         target = self.shared / "artifacts" / artifact.name
