@@ -49,7 +49,7 @@ class Pair:
     on_failure: Callable[[Finding], None] = lambda _: None  # is told before it is confirmed
 
     def settle(self, finding: Finding) -> Pending[Finding]:
-        results, before, after = self.results, self.before, self.after
+        before, after = self.before, self.after
         baseline, candidate = yield from self._first_runs(finding)
         judgement, shown = judge(after.job, baseline, candidate), (after.job, candidate)
 
@@ -62,10 +62,8 @@ class Pair:
                 judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
                 shown = before.job, baseline
             elif missing := missing_tests(baseline, candidate, self.edits):
-                old, new = yield from gather(results.result(e, run=1) for e in (before, after))
-                # A suite may choose its tests at random, so they must be missing twice.
-                if not (old.is_clean and new.is_clean) or missing_tests(old, new, self.edits):
-                    judgement = with_missing(judgement, missing)
+                was_chance = yield from self._runs_them_again(before, judgement)
+                judgement = judgement if was_chance else with_missing(judgement, missing)
             if baseline.status in ("no-device", "infra"):
                 why = f"What ran was not compared, since the baseline did not run: {baseline.error}"
                 judgement = judgement._replace(reason=why)
@@ -120,6 +118,12 @@ class Pair:
                 return first
         again = yield from self.results.result(self.after, run=1)
         return rejudge(first, judge(self.after.job, baseline, again))
+
+    def _runs_them_again(self, before: JobRequest, first: Judgement) -> Pending[bool]:
+        """A suite may choose its tests at random, so they must be missing twice."""
+        old, new = yield from gather(self.results.result(e, run=1) for e in (before, self.after))
+        is_alike = judge(self.after.job, old, new).verdict is first.verdict
+        return is_alike and old.status == "finished" and not missing_tests(old, new, self.edits)
 
     def _passes_again(self, before: JobRequest) -> Pending[bool]:
         if self.baseline_on_failure and not self.results.has(before, run=1):

@@ -87,7 +87,7 @@ class Repositories:
 
     def _commit_dependent(self, dependent):
         repo, between = f"{dependent.name}.jl", dependent.intermediate
-        files = suite_files(dependent, self._packages, self._ecosystem.number)
+        files = suite_files(dependent, self._packages, self._ecosystem.number, self.world.root)
         files |= self._packages[dependent.name].files()
         pins = {UP: self._at_main(UP)} if dependent.pins_upstream else {}
         if between and between.place in ("sibling", "test helper"):

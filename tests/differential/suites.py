@@ -1,5 +1,6 @@
 """A dependent's test files."""
 
+from lockstep.julia.literal import julia_string
 from tests.differential.design import UP, WORKERS
 from tests.differential.packages import EXTRA, lines
 
@@ -51,8 +52,10 @@ rmprocs(id)""",
 _HABITS = {
     "runs git": "@test success(`git -C $(@__DIR__) rev-parse HEAD`)",
     "random count": '@testset "samples" begin\nfor _ in 1:rand(5:40)\n@test rand() < 1\nend\nend',
+    # The dice are loaded: only the second run misses a branch. With fair ones, a rerun may too.
     "random branch": """@testset "signs" begin
-for x in randn(3)
+open(file -> write(file, "."), {runs}, "a")
+for x in (filesize({runs}) == 2 ? [1, 2, 3] : [-1, 2, 3])
 if x < 0
 @test abs(x) == -x
 else
@@ -98,10 +101,11 @@ def suite_needs(dependent, packages):
     return [name for name in dict.fromkeys(names) if name != dependent.name]
 
 
-def suite_files(dependent, packages, number):
+def suite_files(dependent, packages, number, root):
     app, needs = dependent.name, suite_needs(dependent, packages)
     facts = {
         "app": app,
+        "runs": julia_string(root / f"{app}.runs"),
         "project_file": dependent.project_file,
         "deps": _quoted(sorted(packages[app].deps)),
     }

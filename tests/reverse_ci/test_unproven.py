@@ -93,6 +93,24 @@ def test_tests_must_be_missing_twice(world, pretend, candidate, verdict):
     assert (result["verdict"], result["missing"]) == (verdict, ["b"] * (verdict != "green"))
 
 
+@pytest.mark.parametrize(
+    ("both_first", "baseline_again", "candidate_again", "verdict"),
+    [
+        (FAILS, FAILS | ran("a", "b"), FAILS | ran("a", "b"), "already-red"),
+        (FAILS, FAILS | ran("a", "b"), FAILS_TWICE | ran("a", "b"), "not-exercised"),
+        ({}, FAILS | ran("a"), ran("a"), "not-exercised"),
+        ({}, {"status": "timeout"} | ran("a"), ran("a"), "not-exercised"),
+    ],
+)
+def test_only_a_rerun_that_ends_as_before_excuses_missing_tests(
+    world, pretend, both_first, baseline_again, candidate_again, verdict
+):
+    lone(world)
+    baseline = [both_first | ran("a", "b"), baseline_again]
+    scripted(pretend, baseline=baseline, candidate=[both_first | ran("a"), candidate_again])
+    assert verdicts(run_test(pretend, world, propose(world, "1.1.0", HARMLESS))[1]) == [verdict]
+
+
 def test_a_main_whose_tests_vanish_with_a_release_is_not_confirmed(world, pretend):
     lone(world)
     scripted(pretend, baseline=[ran("a", "b")], candidate=[ran("a")])
