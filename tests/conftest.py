@@ -1,8 +1,10 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from lockstep.host import paths
@@ -26,10 +28,27 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def tidied(request, tmp_path_factory):
+    """Empties the folders of a test that passed. Once on the disk, they take minutes to remove."""
+    base = tmp_path_factory.getbasetemp()
+    before, failures = {each.name for each in os.scandir(base)}, request.session.testsfailed
+    yield
+    for folder in [Path(each) for each in os.scandir(base) if each.name not in before]:
+        if request.session.testsfailed == failures and folder.is_dir():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(exist_ok=True)  # so that no later test gets its name
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch):
+def isolated(request, tidied, tmp_path_factory, monkeypatch):
     """Each test has its own cache, state and git configuration, and no token."""
-    home = tmp_path_factory.mktemp("home")
+    if request.node.get_closest_marker("julia"):
+        request.getfixturevalue("pkg_images")
+    isolate(tmp_path_factory.mktemp("home"), monkeypatch)
+
+
+def isolate(home, monkeypatch):
     (home / "cache/lockstep").mkdir(parents=True)
     for name in ("toolchains", "depot"):
         (KEPT / name).mkdir(parents=True, exist_ok=True)
@@ -46,6 +65,18 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("JULIA_PKG_SERVER", "")
     for name in ("JULIAUP_SERVER", "JULIAUP_NIGHTLY_SERVER"):
         monkeypatch.setenv(name, "none:")  # no request can be made of it
+
+
+@pytest.fixture(scope="session")
+def pkg_images(tmp_path_factory):
+    """Interpreted jobs use Pkg's compiled methods and never make them, so plain jobs go first."""
+    from tests.support.jobs import make_pkg_image
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        isolate(home := tmp_path_factory.mktemp("first-jobs"), monkeypatch)
+        for julia in ("1.10", "1.12"):
+            with FileLock(KEPT / f"pkg-image-{julia}.lock"):
+                make_pkg_image(World(home / julia), julia)
 
 
 @pytest.fixture(scope="session")

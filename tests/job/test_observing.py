@@ -17,6 +17,8 @@ def suite(world, julia):
         files = package("App", extras={"Up": None, "Distributed": None})
         world.commit("App.jl", files | {"test/runtests.jl": f"using Test\n{code}"})
         needed = {"Up": None, "Distributed": None}
+        if "julia_args" not in task:
+            task["env"] = {"JULIA_PKG_PRECOMPILE_AUTO": "0"}  # few of these suites load a package
         return run(environment(world, "App", developed=["Up"], needed=needed, julia=julia), **task)
 
     return run_suite

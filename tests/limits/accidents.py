@@ -1,5 +1,6 @@
 """A kill, or a disk that fills, at a chosen step of a command that runs in a forked process."""
 
+import gc
 import os
 import pickle
 import resource
@@ -42,6 +43,7 @@ def struck(command, accident, step):
             said = pipe.read()
         os.waitpid(child, 0)
         return pickle.loads(said) if said else (None, step)
+    gc.disable()  # a collection would copy all of pytest's memory
     steps = count()
 
     def watch(event, args):

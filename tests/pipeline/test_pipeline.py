@@ -235,7 +235,7 @@ def test_buildkites_steps_run_to_a_verdict(pair, wheel, tmp_path, capfd):
     (tmp_path / "bin/buildkite-agent").chmod(0o755)
     (build := tmp_path / "build").mkdir()
     env = workflows.borrowing_dependencies(tmp_path / "packages") | {"BUILD": str(build)}
-    env["PATH"] = f"{tmp_path / 'bin'}:{env['PATH']}"
+    env = workflows.borrowing_pip(tmp_path / "bin", env)
     lockstep = Path(sys.executable).with_name("lockstep")
     command = f"{lockstep} pipeline Base1=. --format buildkite"
     command += " | buildkite-agent pipeline upload --no-interpolation"

@@ -7,6 +7,9 @@ import psutil
 
 from lockstep.job import worker
 from lockstep.job.document import Checkout, Developed, Environment, Job, Needed, Pinned, Task
+from lockstep.job.install.depot import Depots
+from lockstep.job.install.pkg_image import PkgImage
+from lockstep.julia.toolchain import find_julia
 from tests.support.world import INTERPRETED, git, uuid_of
 
 
@@ -52,6 +55,15 @@ def run(environment, baseline=None, **task):
     result = worker.run(job, log)
     print(log.read_text(errors="replace")[-6000:], result)  # shown when a test fails
     return result
+
+
+def make_pkg_image(world, julia):
+    """Where this machine lacks it. One job traces the methods, and the next compiles them."""
+    depots = Depots.make(world.root / "scratch", (), {})
+    if not any(PkgImage.of(find_julia(julia), depots).folder.glob("compiled/*/*/*.ji")):
+        world.add("App")
+        for _ in range(2):
+            assert run(environment(world, "App", julia=julia), julia_args=()).is_clean
 
 
 def failed(result):
