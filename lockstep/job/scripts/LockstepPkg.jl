@@ -20,10 +20,6 @@ function set_up()
         first(Base.julia_cmd()) == PLAN["confined_julia"] || error("This Julia cannot be confined.")
     end
 
-    # With small registries there is little garbage, and one collection takes a fifth of Pkg's time.
-    registries = readdir(joinpath(DEPOT_PATH[1], "registries"); join=true)
-    GC.enable(sum(each -> filesize(joinpath(each, "Registry.toml")), registries) > 2^16)
-
     # What is not precompiled of these runs once, and would take seconds to compile.
     for part in (Pkg.API, Pkg.Operations, Base.Filesystem)
         Core.eval(part, :(Base.Experimental.@compiler_options optimize=0 compile=min infer=false))

@@ -3,6 +3,11 @@
 # With the MODE "existing", it is loaded only if that code suits this Julia's options.
 const MODE = popfirst!(ARGS)
 
+# Small registries make little garbage, and one collection would take a fifth of this process's time.
+let registries = readdir(joinpath(DEPOT_PATH[1], "registries"); join=true)
+    GC.enable(any(each -> filesize(joinpath(each, "Registry.toml")) > 2^16, registries))
+end
+
 function load_image(folder)
     pushfirst!(LOAD_PATH, folder)
     pushfirst!(DEPOT_PATH, folder)
