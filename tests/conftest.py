@@ -57,6 +57,7 @@ def isolate(home, monkeypatch):
         if name.startswith(("GITHUB_", "GH_", "BUILDKITE", "LOCKSTEP_", "JULIA_")):
             monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # tests start lockstep often
+    monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "1")  # each start would search for them
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     (home / "gitconfig").write_text(GIT_CONFIG)

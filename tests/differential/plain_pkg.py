@@ -13,6 +13,7 @@ from tests.support.world import git
 
 _UNRESOLVABLE = 9
 _SCRIPT = f"""
+GC.enable(false)  # it would take a fifth of the time
 import Pkg
 try
     Pkg.instantiate()

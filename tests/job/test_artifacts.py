@@ -40,7 +40,7 @@ def test_an_artifact_that_is_not_to_be_had_is_named(world, monkeypatch):
         artifacts.supply({"Tool_jll": package}, depot)
 
 
-@pytest.mark.julia
+@pytest.mark.julia(precompiles=False)
 def test_what_a_local_deploy_leaves_is_tested(world):
     old, new = in_user_depot(world, "yes"), in_user_depot(world, "no")
     jlls.released(world, old.name)

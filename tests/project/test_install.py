@@ -21,24 +21,16 @@ def test_the_wheel_holds_every_shipped_file_and_needs_only_what_it_declares(tmp_
     expected = {path if path.startswith("lockstep/") else f"lockstep/{path}" for path in tracked}
     assert expected - set(zipfile.ZipFile(wheel).namelist()) == set()
 
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     python = tmp_path / "venv/bin/python"
-    subprocess.run(
-        [
-            python,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-compile",
-            f"lockstep[pinned] @ {wheel.as_uri()}",
-        ],
-        check=True,
-    )
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    wanted = f"lockstep[pinned] @ {wheel.as_uri()}"
+    subprocess.run([*pip, "install", "-q", "--no-compile", wanted], env=env, check=True)
     extras = tomllib.loads((root / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    frozen = subprocess.check_output([python, "-I", "-m", "pip", "freeze"], text=True).splitlines()
+    frozen = subprocess.check_output([*pip, "freeze"], env=env, text=True).splitlines()
     assert {each for each in frozen if not each.startswith("lockstep")} == set(extras["pinned"])
     assert set(extras["pinned"]) <= set((root / "constraints.txt").read_text().splitlines())
     everything = (
@@ -49,7 +41,6 @@ def test_the_wheel_holds_every_shipped_file_and_needs_only_what_it_declares(tmp_
         "from lockstep.ecosystem.manifest import manifest_path, read_manifest\n"
         "print(read_manifest(manifest_path('juliagpu')).name, lockstep.__file__)"
     )
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     said = subprocess.check_output([python, "-c", everything], cwd=tmp_path, env=env, text=True)
     assert said.startswith(f"juliagpu {tmp_path}")
     plan = [tmp_path / "venv/bin/lockstep", "plan", "clang@16", "--manifest", "llvm-rocm"]

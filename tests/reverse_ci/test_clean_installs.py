@@ -60,6 +60,7 @@ def test_a_candidates_sibling_and_its_pins_are_tested_with_it(world):
     assert proved == {("Dep", "2.0.0", True), ("Pinned", "1.0.0", True)}
 
 
+@pytest.mark.julia(precompiles=False)
 def test_a_suite_has_a_clone_with_its_submodules_manifest_and_other_projects(world):
     world.add("Base1", code="value() = 1")
     world.add("Plots1", member=False)

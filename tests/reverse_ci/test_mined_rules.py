@@ -17,6 +17,7 @@ def swap(world):
     return "Base1=repos/Base1.jl#next"
 
 
+@pytest.mark.julia(precompiles=False)
 def test_an_edit_cites_the_upstream_and_one_that_no_test_ran_is_unconfirmed(world):
     bump, tests = swap(world), "@test Mid.used(4) == Mid.Base1.scale(4, 2) == 2"
     world.add("Mid", deps={"Base1": "1"}, code=CODE, tests=tests)
