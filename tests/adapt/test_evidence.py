@@ -448,3 +448,50 @@ def test_a_printed_file_renames_fields_and_every_keyword_of_a_call(trees):
     found = by_rules(trees.store, tree, [replace(crossing, new_tree=shipped)])
     assert trees.read(found.tree) == {"a.jl": "import Up\ng(t::Up.T) = Up.f(t.aa; bb=3, cc=4)"}
     assert not found.left
+
+
+def loop(suffix, body="const $name = Spot{$n}\nexport $name"):
+    head = 'for n in 2:3, stem in STEMS\nname = Symbol("$stem$(n)", :SUFFIX)\n'
+    return head.replace("SUFFIX", suffix) + f"@eval begin\n{body}\nend\nend"
+
+
+STEMS = "const STEMS = (:Dot, :Ray)\nstruct Spot{N} end\n"
+GENERATED = {
+    "a deprecated name": (
+        STEMS + loop("old"),
+        STEMS
+        + loop("new")
+        + "\n"
+        + loop("old", "Base.@deprecate_binding $name $(Symbol(stem, n, :new))"),
+        "Dot2old(z)::Ray3old",
+        "Dot2new(z)::Ray3new",
+        [],
+    ),
+    "a name that the lists lack": ("", "", "Dot4old(z)", STAYS, []),
+    "a name that left the list": (
+        'for (f, n) in ["up" => 1, "down" => 2]\neval(:($(Symbol(:step_, f))(x) = x + $n))\nend',
+        'for (f, n) in ["up" => 1]\neval(:($(Symbol(:step_, f))(x) = x + $n))\nend',
+        "Up.step_up(z), Up.step_down(z)",
+        STAYS,
+        ["was removed"],
+    ),
+    "a signature, under a condition and beside an operator": (
+        "for f in (:fold, :+)\nf == :x || @eval $f(x::Spot, y) = Base.$f(x)\nend",
+        "for f in (:fold, :+)\nf == :x || @eval $f(x::Spot, y, z) = Base.$f(x)\nend",
+        "Up.fold(y, z)",
+        STAYS,
+        ["changed its signature"],
+    ),
+    "a list that is now computed": (
+        "module Late\nfor f in (:a, :b)\n@eval $(Symbol(:is_, f))(x) = 1\nend\nend",
+        "module Late\nfor f in kinds()\n@eval $(Symbol(:is_, f))(x) = 1\nend\nend",
+        "Up.Late.is_a(z)",
+        STAYS,
+        [],
+    ),
+}
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_what_a_loop_over_literal_lists_defines_is_compared(trees):
+    check(trees, GENERATED)

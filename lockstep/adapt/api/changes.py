@@ -9,7 +9,7 @@ from itertools import islice
 from lockstep.adapt.api import affected
 from lockstep.adapt.api.deprecations import Deprecation, new_deprecations
 from lockstep.adapt.api.methods import Method
-from lockstep.adapt.api.surface import Surface, fields, heads
+from lockstep.adapt.api.surface import Surface, aliased_type, fields, heads
 from lockstep.adapt.api.types import Types
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import is_alias
@@ -169,7 +169,12 @@ class ApiDiff:
         return found
 
     def _may_be_generated(self, name: FullName) -> bool:
-        """As by `for f in (:name, ...) @eval`, which cannot be followed."""
+        """As by `for f in (:name, ...) @eval`, where the loop cannot be followed."""
+        was = self.old.definitions.get(name, ())
+        if any(each.source.maker for each in was):
+            had, has = (_text(side.unread_loops(name[:-1])) for side in (self.old, self.new))
+            if set(has) - set(had):
+                return True
         symbol = re.compile(rb"(?<![:\w]):" + re.escape(word_of(name[-1])) + rb"(?![\w!])")
         modules = self.new.names.modules.get(name[:-1], ())
         texts = (module.code.files[path] for module in modules for path in module.files)
@@ -231,7 +236,7 @@ class ApiDiff:
         was = self.old.definitions[name]
         shape = _shape(name, was)
         found = self._arrivals.get(_plain_spelling(name), [])
-        if not found and len(shape) >= _TELLING_BYTES:
+        if not found and (len(shape) >= _TELLING_BYTES or aliased_type(was[0])):
             found = self._arrivals.get(shape, [])
         if not found and len(doc := _documentation(name, was)) >= 2 * _TELLING_BYTES:
             found = [

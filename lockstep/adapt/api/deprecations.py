@@ -97,9 +97,9 @@ def _beyond(
 
 def _lines(surface: Surface) -> dict[Node, Module]:
     code = surface.code
-    macros = (leaf for macro in retired.MACROS for leaf in code.named(macro))
+    macros = (leaf for macro in retired.MACROS for leaf in surface.named(macro))
     found = [(reference(leaf) or leaf).parent for leaf in macros]
-    for leaf in (leaf for word in retired.WARNINGS for leaf in code.named(word)):
+    for leaf in (leaf for word in retired.WARNINGS for leaf in surface.named(word)):
         found.append(next(filter(signature, leaf.ancestors()), None))
     for module in surface.modules:
         if any(map(retired.is_for_deprecations, module.files)):

@@ -16,8 +16,8 @@ from lockstep.adapt.api.retired import (
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.scopes import (
+    TYPES,
     call_of,
-    callee,
     definition_of,
     keyword_holder,
     keyword_name,
@@ -30,6 +30,7 @@ from lockstep.adapt.syntax.tree import Node
 
 class Surface:
     def __init__(self, package: str, code: Code) -> None:
+        code.unroll()
         self.package, self.code, self.names = package, code, Names(None, code)
         self.modules = [module for module in code.modules if module.name[0] == package]
 
@@ -56,22 +57,21 @@ class Surface:
 
     def has_only_exported(self, name: FullName) -> bool:
         """An `export` can outlive its definition, since Julia does not check it."""
-        sources = (
-            node for node in self.code.named(name[-1]) if node.source.path.startswith("src/")
-        )
+        leaves = (*self.code.named(name[-1]), *self.code.generated(name[-1]))
+        sources = (node for node in leaves if node.source.path.startswith("src/"))
         is_listed_only = {node.parent and node.parent.kind for node in sources} == {"export"}
         meaning = self.names.find(name[:-1], name[-1])
         return is_listed_only and meaning is not None and meaning.name == name
 
     def declarations_of(self, keyword: str) -> list[Method]:
         """The methods that declare a keyword, with those of other packages' functions."""
-        calls = map(keyword_holder, self._named(keyword))
+        calls = map(keyword_holder, self.named(keyword))
         methods = methods_of([found for call in calls if call and (found := definition_of(call))])
         return [each for each in methods if keyword in each.keywords and not each.is_deprecated]
 
     def closure_takes(self, keyword: str) -> bool:
         """Whether an anonymous function declares it."""
-        for leaf in self._named(keyword):
+        for leaf in self.named(keyword):
             entry = leaf
             while entry.parent and entry.parent.kind in ("=", "::"):
                 entry = entry.parent
@@ -83,12 +83,12 @@ class Surface:
 
     def extensions(self, word: str) -> set[Method]:
         """The methods that it adds to another package's function."""
-        calls = (call_of(node) for node in map(reference, self._named(word)) if node)
+        calls = (call_of(node) for node in map(reference, self.named(word)) if node)
         return methods_of([found for call in calls if call and (found := definition_of(call))])
 
-    def _named(self, word: str) -> Iterator[Node]:
+    def named(self, word: str) -> Iterator[Node]:
         """Outside its tests."""
-        leaves = self.code.named(word)
+        leaves = (*self.code.named(word), *self.code.generated(word))
         return (leaf for leaf in leaves if self.code.module_of(leaf).name[0] == self.package)
 
     def is_optional(self, keyword: str) -> bool:
@@ -106,7 +106,7 @@ class Surface:
 
     def has_property(self, owner: FullName, word: str) -> bool:
         """Whether a `getproperty` of the type answers to that name, without a warning."""
-        methods = (next(filter(signature, n.ancestors()), None) for n in self._named("getproperty"))
+        methods = (next(filter(signature, n.ancestors()), None) for n in self.named("getproperty"))
         return any(
             each.mentions(owner[-1]) and any(each.named(word)) and not may_warn(each)
             for each in methods
@@ -119,13 +119,25 @@ class Surface:
             leaf.parent
             and not is_for_deprecations(leaf.source.path)
             and reference(leaf) is not leaf
-            for leaf in self._named(word)
+            for leaf in self.named(word)
         )
 
     def has_unseen_methods(self, name: FullName) -> bool:
         """As by the package's own `@register Polynomial`, or by `for f in (:name,) @eval`."""
-        holders = filter(None, (leaf.parent for leaf in self._named(name[-1])))
-        return any(macro_name(each) in self._by_word or _gets_methods(each) for each in holders)
+        holders = filter(None, (leaf.parent for leaf in self.named(name[-1])))
+        return any(macro_name(e) in self._by_word or self._gets_methods(e) for e in holders)
+
+    def _gets_methods(self, symbol: Node) -> bool:
+        """Whether a loop runs over it, and defines methods that could not be written out."""
+        loops = [up for up in symbol.ancestors() if up.kind == "for"]
+        if symbol.kind != "quote" or not any(symbol in each.children[0] for each in loops):
+            return False
+        return _defines_by_hole(self.code.module_of(symbol).loops.get(loops[-1]) or loops[-1])
+
+    def unread_loops(self, module: FullName) -> list[Node]:
+        """Those that define names which only running them would tell."""
+        loops = (each for m in self.names.modules.get(module, ()) for each in m.loops.items())
+        return [loop for loop, made in loops if not made or _defines_by_hole(made)]
 
     def is_module(self, name: FullName) -> bool:
         return name in self.names.modules
@@ -153,11 +165,15 @@ class Surface:
         return methods_of(self.definitions.get(name, []))
 
 
-def _gets_methods(symbol: Node) -> bool:
-    """Whether a loop runs over it, and defines methods under interpolated names."""
-    loops = (up for up in symbol.ancestors() if up.kind == "for" and symbol in up.children[0])
-    found = (signature(node) for loop in loops if symbol.kind == "quote" for node in loop.walk())
-    return any(head and callee(head).kind == "$" for head in found)
+def _defines_by_hole(code: Node) -> bool:
+    """As `$f(x) = ...`, `const $T = ...` and `struct $T end` do."""
+    for hole in (each for each in code.walk() if each.kind == "$"):
+        named = call_of(hole) or hole
+        holder = named.parent
+        is_first = holder and holder.children[0] is named
+        if definition_of(named) or (is_first and holder and holder.kind in ("=", "<:", *TYPES)):
+            return True
+    return False
 
 
 def methods_of(definitions: list[Node]) -> set[Method]:
@@ -180,6 +196,14 @@ def methods_of(definitions: list[Node]) -> set[Method]:
             required = frozenset(name for name, field in own.items() if field.kind != "=")
             methods.add(Method((), (), 0, False, frozenset(own), required, False))
     return methods
+
+
+def aliased_type(definition: Node) -> Node | None:
+    """The `B{T, 2}` of `const A{T} = B{T, 2}`."""
+    is_constant = definition.kind == "=" and definition.parent and definition.parent.kind == "const"
+    return (
+        definition.children[1] if is_constant and definition.children[1].kind == "curly" else None
+    )
 
 
 def heads(definitions: list[Node]) -> list[Node]:

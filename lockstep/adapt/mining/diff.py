@@ -57,7 +57,7 @@ class Side:
 
     def _name(self, node: Node) -> Term | None:
         parts = node.dotted
-        is_code = node.source is self.code.parsed(node.source.path)
+        is_code = node.source.maker or node.source is self.code.parsed(node.source.path)
         key = self.code.module_of(node) if is_code else None, parts
         if key not in self._globals:
             self._globals[key] = self._global(*key)
@@ -122,6 +122,8 @@ class Diff:
     def _aligned(self, node: Node) -> Node | None:
         """A node in a file that did not change is found in the other copy of that file."""
         path = node.source.path
+        if node.source.maker:
+            return None
         if path in self.old.code.files and not self._differs(path):
             source = self.new.code.source(path)
             assert source

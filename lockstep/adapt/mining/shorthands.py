@@ -6,6 +6,7 @@ from itertools import islice
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.api.methods import optional_parameters
+from lockstep.adapt.api.surface import aliased_type
 from lockstep.adapt.mining.diff import Diff, Side, quoted
 from lockstep.adapt.mining.generalise import Generalisation, candidates
 from lockstep.adapt.mining.terms import Term, bindings
@@ -57,8 +58,7 @@ def aliases(diff: Diff, api: ApiDiff, renames: Mapping[str, str]) -> Rules:
 def _alias(side: Side, name: FullName) -> Node | None:
     """Its definition, if that gives a type its parameters."""
     line = side.upstream.definitions[name][0]
-    is_constant = line.kind == "=" and line.parent and line.parent.kind == "const"
-    return line if is_constant and line.children[1].kind == "curly" else None
+    return line if aliased_type(line) else None
 
 
 def _shortened(meaning: Term, diff: Diff, api: ApiDiff) -> Term:

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lockstep.adapt.syntax.includes import included_file, perhaps_included
+from lockstep.adapt.syntax.loops import eval_loops, has_eval, unrolled
 from lockstep.adapt.syntax.scopes import (
     definitions,
     deprecated_name,
@@ -57,6 +59,8 @@ class Module:
     usings: list[Import] = field(default_factory=list)
     exports: set[str] = field(default_factory=set)
     reexports: list[Import] = field(default_factory=list)
+    # Each of its `@eval` loops, with the code that it makes. None where that cannot be told.
+    loops: dict[Node, Node | None] = field(default_factory=dict)
     # For a file that nothing is seen to include: the modules that it probably runs in.
     hosts: list["Module"] = field(default_factory=list)
 
@@ -66,6 +70,14 @@ class Module:
         for path in self.files:
             if word_of(only) in self.code.files[path] and (source := self.code.source(path)):
                 yield from definitions(source.root, only)
+        for root in filter(None, self.loops.values()):
+            yield from definitions(root, only)
+
+    def constant(self, name: str) -> Node | None:
+        """The expression that the module gives a name, if it gives it only one."""
+        lines = [line for _, line in self.definitions(name)]
+        is_plain = len(lines) == 1 and lines[0].kind == "=" and lines[0].children[0].name
+        return lines[0].children[1] if is_plain else None
 
 
 class Code:
@@ -88,6 +100,23 @@ class Code:
         for path, script in scripts.items():
             script.hosts = [host for host in self._hosts(path) if host is not script]
 
+    def unroll(self) -> None:
+        """Adds what the `@eval` loops of its packages define, export and deprecate."""
+        for path, data in self.files.items():
+            if self._homes[path].name[0].endswith(".jl") and not path.startswith("src/"):
+                continue
+            source = self.source(path) if has_eval(data) else None
+            for loop in eval_loops(source.root) if source else ():
+                if loop in (module := self.module_of(loop)).loops:
+                    continue
+                module.loops[loop] = None
+                with suppress(DoesNotParse):
+                    made = self.parser.parse(path, unrolled(loop, module.constant))
+                    made.maker, self._homes[made.root] = loop, module
+                    module.loops[loop] = made.root if made.data else None
+                    for node in _structure(made, _keyword_offsets(made.data)):
+                        _record(node, module)
+
     def source(self, path: str) -> Source | None:
         if path not in self._sources and path not in self.unparsed:
             try:
@@ -105,6 +134,11 @@ class Code:
             if name and word_of(name) in data and (source := self.source(path)):
                 yield from source.root.named(name)
 
+    def generated(self, name: str) -> Iterator[Node]:
+        """As `named`, in the code that loops make."""
+        for root in (each for module in self.modules for each in module.loops.values()):
+            yield from root.named(name) if root else ()
+
     def module_of(self, node: Node) -> Module:
         inner = node.parent
         while inner and inner not in self._homes:
@@ -112,13 +146,8 @@ class Code:
         return self._homes[inner or node.source.path]
 
     def _structure(self, path: str) -> list[Node]:
-        data = self.files[path]
-        words = (word.start() for word in _STRUCTURE.finditer(data))
-        offsets = [at for at in words if not _is_commented_out(data, at)]
-        if not offsets or not (source := self.source(path)):
-            return []
-        nodes = (source.root.at(offset) for offset in offsets)
-        return [node for node in dict.fromkeys(map(_statement, nodes)) if node]
+        offsets = _keyword_offsets(self.files[path])
+        return _structure(source, offsets) if offsets and (source := self.source(path)) else []
 
     def _add(self, module: Module) -> Module:
         self.modules.append(module)
@@ -133,14 +162,7 @@ class Code:
                 name = node.children[0].text.decode(errors="replace")
                 full = (name,) if not module.parent and _is_package(node) else (*module.name, name)
                 self._homes[node] = self._add(Module(full, self, module, node.children[-1]))
-            elif node.kind == "export":
-                module.exports.update(child.name for child in node.children)
-                module.exports.update(filter(None, _exported_by_loop(node, module)))
-            elif name := deprecated_name(node):
-                module.exports.update([name] * _exports_it(node))
-            elif node.kind in ("using", "import"):
-                _record_imports(node, module)
-            else:
+            elif not _record(node, module):
                 # A script's computed includes are left to `hosts`.
                 guessed = perhaps_included(node, self._unincluded) if module.block else []
                 for target in guessed or [included_file(node)]:
@@ -157,6 +179,30 @@ class Code:
                 if module.block and module.block.source.path == f"{path}/{module.name[0]}.jl":
                     yield module
                     break
+
+
+def _keyword_offsets(data: bytes) -> list[int]:
+    words = (word.start() for word in _STRUCTURE.finditer(data))
+    return [at for at in words if not _is_commented_out(data, at)]
+
+
+def _structure(source: Source, offsets: list[int]) -> list[Node]:
+    nodes = (source.root.at(offset) for offset in offsets)
+    return [node for node in dict.fromkeys(map(_statement, nodes)) if node]
+
+
+def _record(statement: Node, module: Module) -> bool:
+    """Returns whether it is one that exports or imports."""
+    if statement.kind == "export":
+        module.exports.update(child.name for child in statement.children)
+        module.exports.update(filter(None, _exported_by_loop(statement, module)))
+    elif name := deprecated_name(statement):
+        module.exports.update([name] * _exports_it(statement))
+    elif statement.kind in ("using", "import"):
+        _record_imports(statement, module)
+    else:
+        return False
+    return True
 
 
 def _is_package(node: Node) -> bool:

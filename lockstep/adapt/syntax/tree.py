@@ -41,6 +41,7 @@ class DoesNotParse(BadInput):
 class Source:
     def __init__(self, path: str, data: bytes, answer: bytes) -> None:
         self.path, self.data = path, data
+        self.maker: Node | None = None  # the loop, for code that is written out from one
         header, _, rows = answer.partition(b"\n")
         if header.startswith(b"!"):
             offset, _, reason = header[1:].decode(errors="replace").partition(" ")
@@ -50,6 +51,8 @@ class Source:
         self.root = Node(self, 0, None)
 
     def line(self, offset: int) -> int:
+        if self.maker:
+            return self.maker.source.line(self.maker.start)
         return self.data.count(b"\n", 0, offset) + 1
 
 
