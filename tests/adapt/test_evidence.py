@@ -75,6 +75,38 @@ DEPRECATED = {
         STAYS,
         ["is deprecated"],
     ),
+    "an heir that asks for other types": (
+        "with_maker(m, args...) = m\n"
+        + "".join(f"plan{n}(x) = with_maker(x.piece{n})\n" for n in range(5)),
+        'function with_maker(m, args...)\ndepwarn("no", :with_maker)\nx = m\nx\nend\n'
+        "maker_with(m, args::Pair...) = m\n"
+        + "".join(f"plan{n}(x) = maker_with(x.piece{n})\n" for n in range(5)),
+        "Up.with_maker(y, z)",
+        STAYS,
+        ["is deprecated"],
+    ),
+    "a binding for a type with a free parameter": (
+        "struct Text{R} end",
+        "struct Cell{T, R} end\nBase.@deprecate_binding Text Cell{String, R} where R",
+        "x::Up.Text = Up.Text{Int}()",
+        "x::Up.Cell{String} = Up.Cell{String, Int}()",
+        [],
+    ),
+    "a constructor that the types of the fields rule out": (
+        "struct Lazy end\nstruct Both{F, T<:Lazy}; f::F; t::T; end\n"
+        "@deprecate Both(t::Lazy, f) Both(f, t)",
+        "struct Lazy end\nstruct Both{F, T<:Lazy}; f::F; t::T; end",
+        "Up.Both(y, x -> x), Up.Both(y, z)",
+        "Up.Both(x -> x, y), Up.Both(y, z)",
+        [],
+    ),
+    "a variable that starts as nothing": (
+        "",
+        "",
+        "function f(y)\nq = nothing\ny && (y = 1; q = Up.Line())\nUp.next(q)\nend",
+        "function f(y)\nq = nothing\ny && (y = 1; q = Up.Line())\npop!(q)\nend",
+        [],
+    ),
     "a method that only fails": (
         "failing(x) = 1",
         'failing(x...) = error("failing has been removed")',
@@ -130,7 +162,7 @@ DEPRECATED = {
         "@deprecate holds(h::Heap, k) haskey(h, k)",
         "struct Mine end\nUp.holds(m::Mine, k) = 1\nUp.holds(z, 1)",
         STAYS,
-        ["is deprecated", "is deprecated for `haskey(h"],
+        ["is deprecated", "is deprecated"],
     ),
     "a warning about one keyword": (
         "plot(x; hue=1) = 1",
@@ -396,6 +428,76 @@ REACHED = {
         STAYS,
         [],
     ),
+    "a move that the old module follows too": (
+        "module From\nexport Ouch\nstruct Ouch end\nend\nusing .From\nimport .From.Ouch",
+        "module To\nexport Ouch\nstruct Ouch end\nend\nusing .To\nmodule From\nusing ..To\nend",
+        "e::Up.Ouch",
+        STAYS,
+        [],
+    ),
+    "a constructor whose type's parameters were rewritten": (
+        "struct Duo{L,R}; l::L; r::R; end\nDuo(args...) = 0\nleft(::Duo{L,R}) where {L,R} = L",
+        "struct Duo{R,L}; r::R; l::L; end\nDuo(args...) = 0\nleft(::Duo{R,L}) where {L,R} = L",
+        "Up.Duo{X,Y}(x, y)",
+        "Up.Duo{Y,X}(x, y)",
+        ["changed its signature"],
+    ),
+    "a constructor under a second name": (
+        "struct Run{N}; n; end\nconst Run4 = Run{4}",
+        "struct Run{N}; n; m; end\nconst Run4 = Run{4}",
+        "Up.Run4(1)\nUp.Run4(1, 2)",
+        STAYS,
+        ["changed its fields"],
+    ),
+    "a supertype that gained its first parameter": (
+        "abstract type Model end",
+        "abstract type Model{T} end",
+        "struct M <: Up.Model end\nf(::Up.Model, ::Vector{<:Up.Model}) = 1",
+        STAYS,
+        ["changed its type parameters"],
+    ),
+    "an option that went": (
+        "pick(x; how=:slow) = how == :slow ? x : how == :fast",
+        "pick(x; how=:fast) = how == :fast",
+        "Up.pick(z; how=:slow)\nUp.pick(z; how=:fast)\nf(; how=:slow, mood=:slow) = other(:slow)",
+        STAYS,
+        ["no longer takes :slow"] * 2,
+    ),
+    "a keyword that the dependent hands on": (
+        "table(x; kw...) = cells(; kw...)\ncells(; crop=1) = 1",
+        "table(x; kw...) = cells(; kw...)\ncells() = 1",
+        "a(; kw...) = Up.table(1; kw...)\nb(; crop, kw...) = a(; kw...)\na(crop=1)\nb(crop=1)",
+        STAYS,
+        ["lost the keyword crop"],
+    ),
+    "a call that may be of the dependent's own method": (
+        "pack(a::AbstractArray, small::Bool) = 1",
+        "pack(a::AbstractArray) = 1",
+        "Up.pack(f::Frame, columns, more=1) = 1\nUp.pack(y, z)\nUp.pack(y, true)",
+        STAYS,
+        ["changed its signature"],
+    ),
+    "a name that a third package may pass on": (
+        "export OldGrid, grid\nstruct OldGrid end\ngrid() = 1",
+        "",
+        "module Far\nusing Plotting\nOldGrid()\ngrid()\nend\nmodule Alone\nOldGrid()\nend",
+        STAYS,
+        ["was removed"],
+    ),
+    "a package that took another's place": (
+        "import OldNets: nodes, links\nimport Stats: fit, coef",
+        "import Nets: nodes, links\nimport StatsAPI: fit, coef",
+        "using OldNets\nusing Stats",
+        STAYS,
+        ["was replaced by Nets"],
+    ),
+    "names that moved to packages of their own": (
+        "export Tile, carve\nstruct Tile end\ncarve(x) = 1",
+        "",
+        "Tile()\nTile()\ncarve(z)\ncarve(z)\nmodule Ready\nusing Up, Carving\ncarve(z)\nend",
+        STAYS,
+        ["moved to Tiles", "moved to Carving"],
+    ),
     "a name that some callers left for a new one": (
         "span(x) = x\n" + "".join(f"user{n}(x) = span(x.part{n})\n" for n in range(7)),
         "span(x) = x\nbare(x) = -x\n"
@@ -408,7 +510,7 @@ REACHED = {
 
 
 def test_a_use_is_listed_where_there_is_evidence_that_the_change_reaches_it(trees):
-    check(trees, REACHED)
+    check(trees, REACHED, {"README.md": "See Tiles.jl.\n\n- `carve` has moved to Carving.jl."})
 
 
 @pytest.mark.parametrize(
@@ -455,7 +557,7 @@ def loop(suffix, body="const $name = Spot{$n}\nexport $name"):
     return head.replace("SUFFIX", suffix) + f"@eval begin\n{body}\nend\nend"
 
 
-STEMS = "const STEMS = (:Dot, :Ray)\nstruct Spot{N} end\n"
+STEMS = "const STEMS = (:Dot, :Ray)\nstruct Spot{N}; x; end\n"
 GENERATED = {
     "a deprecated name": (
         STEMS + loop("old"),

@@ -82,8 +82,8 @@ LEARNED = {
         "Up.check(z; k=2, validate=y)",
     ),
     "a wrapper that comes": (
-        "struct Dims end\nlaunch(f, n::Int) = n\nuse_i(g) = launch(g, 4)",
-        "struct Dims end\nlaunch(f, n::Dims) = n\nuse_i(g) = launch(g, Dims(4))",
+        "struct Dims n end\nlaunch(f, n::Int) = n\nuse_i(g) = launch(g, 4)",
+        "struct Dims n end\nlaunch(f, n::Dims) = n\nuse_i(g) = launch(g, Dims(4))",
         "Up.launch(z, 8)",
         "Up.launch(z, Up.Dims(8))",
     ),
@@ -106,15 +106,15 @@ LEARNED = {
         "y = Up.None()",
     ),
     "an alias that gave way to a type parameter": (
-        "struct Seq{N} end\nconst Seq4 = Seq{4}\nparse_it(text) = Seq4(text)",
-        "struct Seq{N} end\nparse_it(text) = Seq{4}(text)",
+        "struct Seq{N} n; m end\nconst Seq4 = Seq{4}\nparse_it(text) = Seq4(text)",
+        "struct Seq{N} n; m end\nparse_it(text) = Seq{4}(text)",
         "f(::Type{Up.Seq4}) = Up.Seq4(y, z)",
         "f(::Type{Up.Seq{4}}) = Up.Seq{4}(y, z)",
     ),
     "an alias whose uses went different ways": (
-        "struct Bases{n} end\nstruct Chain{A} end\nconst Gene = Chain{Bases{4}}\n"
+        "struct Bases{n} end\nstruct Chain{A} n end\nconst Gene = Chain{Bases{4}}\n"
         "const Word = Chain{Char}\ngene(t) = Gene(t)",
-        "struct Bases{N} end\nstruct Chain{A} end\nconst Dna{N} = Chain{Bases{N}}\n"
+        "struct Bases{N} end\nstruct Chain{A} n end\nconst Dna{N} = Chain{Bases{N}}\n"
         "gene(t) = Dna{2}(t)",
         "x::Up.Word = Up.Gene(z)",
         "x::Up.Chain{Char} = Up.Dna{4}(z)",

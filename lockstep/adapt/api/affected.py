@@ -1,6 +1,6 @@
 """Whether a change to an upstream's definition reaches one use of it in a dependent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lockstep.adapt.api.deprecations import Deprecation
@@ -8,7 +8,7 @@ from lockstep.adapt.api.methods import ANY, Method, passed
 from lockstep.adapt.api.types import Types
 from lockstep.adapt.syntax.code import Module
 from lockstep.adapt.syntax.names import Meaning
-from lockstep.adapt.syntax.scopes import call_of, definition_of
+from lockstep.adapt.syntax.scopes import TYPES, call_of, definition_of
 from lockstep.adapt.syntax.tree import Node
 
 
@@ -22,6 +22,7 @@ class Site(NamedTuple):
     types: Types
     # Whether the upstream had to change its own calls of this shape, with these keywords.
     precedent: Callable[[frozenset[str]], bool | None]
+    own_methods: Callable[[], list[Method]]  # that the dependent adds to the function
 
 
 def is_undefined(site: Site) -> bool:
@@ -32,13 +33,17 @@ def is_undefined(site: Site) -> bool:
 def gives_parameters(kept: int, had: int, has: int, site: Site) -> bool:
     """Whether it fills in a type parameter that moved or went, or now lacks one that it needs."""
     node, curly = site.node, site.node.parent
-    if not curly or curly.kind != "curly" or curly.children[0] is not node or not curly.parent:
+    written = curly if curly and curly.kind == "curly" and curly.children[0] is node else node
+    if not (holder := written.parent):
         return False
-    holder, given = curly.parent, len(curly.children) - 1
+    given = 0 if written is node else len(written.children) - 1
     if given > kept or has <= had:
         return given > kept
     outer = holder.parent
-    is_supertype = outer is not None and outer.kind in ("struct", "abstract")
+    is_supertype = holder.kind == "<:" and outer is not None and outer.kind in TYPES
+    if written is node:
+        # A bare name serves wherever the type is only a bound.
+        return is_supertype and holder.children[0] is not node
     is_field = holder.kind == "::" and outer and outer.parent and outer.parent.kind == "struct"
     # `Vector{A{T}}` holds no `A{T, X}`, unlike a tuple, a union, or a plain `Vector` beside it.
     is_invariant = holder.kind == "curly" and holder.children[0].name not in ("Tuple", "Union")
@@ -66,7 +71,9 @@ def is_deprecated(deprecation: Deprecation, site: Site) -> bool:
     call = call_of(site.node)
     if not call or call.kind == "curly" or not deprecation.may_take(call, site.types):
         return False
-    if deprecation.is_foreign and definition_of(call):
+    if (deprecation.is_foreign and definition_of(call)) or _is_own(
+        call, {deprecation.method}, site
+    ):
         return False
     is_alone = all(each.is_deprecated for each in deprecation.rivals_for(call, site.types))
     # The upstream's own calls had left a method that was deprecated before.
@@ -97,7 +104,7 @@ def breaks(was: set[Method], now: set[Method], site: Site) -> bool:
         return False
     fates = fates_of(was, now, call, site.types)
     lost = [old for old, is_lost in fates.items() if is_lost]
-    if not lost:
+    if not lost or _is_own(call, lost, site):
         return False
     # Few callers use the constructor that Julia writes, where there is another.
     is_only_way = all(is_lost or old.is_implicit for old, is_lost in fates.items())
@@ -109,6 +116,15 @@ def breaks(was: set[Method], now: set[Method], site: Site) -> bool:
     # Its types do not say which method it calls, but the upstream's own calls may.
     precedent = site.precedent(frozenset() if definition_of(call) else passed(call)[1])
     return is_only_way if precedent is None else precedent
+
+
+def _is_own(call: Node, methods: Collection[Method], site: Site) -> bool:
+    """Whether one of the dependent's methods may take it, and no argument speaks for `methods`."""
+    types = site.types
+    if definition_of(call) or not any(types.may_call(call, each) for each in site.own_methods()):
+        return False
+    pairs = (pair for each in methods for pair in zip(types.given(call), each.types, strict=False))
+    return not any(wanted != ANY and types.is_subtype(given, wanted) for given, wanted in pairs)
 
 
 def fates_of(was: set[Method], now: set[Method], call: Node, types: Types) -> dict[Method, bool]:
@@ -140,6 +156,7 @@ def fates_of(was: set[Method], now: set[Method], call: Node, types: Types) -> di
         return (
             method.covers(old, size, is_alike if method in was else may_be_alike)
             and method.accepts(keywords)
+            and method.has_braces_of(call)
             and method.required_keywords <= keywords | old.required_keywords
             and all(map(may_be_alike, given, method.types))
         )
@@ -147,5 +164,5 @@ def fates_of(was: set[Method], now: set[Method], call: Node, types: Types) -> di
     return {
         old: not all(any(stands_in(method, old, size) for method in now) for size in sizes(old))
         for old in was
-        if sizes(old) and all(map(may_be_alike, given, old.types))
+        if sizes(old) and old.has_braces_of(call) and all(map(may_be_alike, given, old.types))
     }

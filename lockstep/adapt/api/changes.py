@@ -171,7 +171,7 @@ class ApiDiff:
     def _may_be_generated(self, name: FullName) -> bool:
         """As by `for f in (:name, ...) @eval`, where the loop cannot be followed."""
         was = self.old.definitions.get(name, ())
-        if any(each.source.maker for each in was):
+        if was and all(each.source.maker for each in was):
             had, has = (_text(side.unread_loops(name[:-1])) for side in (self.old, self.new))
             if set(has) - set(had):
                 return True

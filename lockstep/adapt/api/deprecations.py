@@ -157,13 +157,32 @@ def _is_in_scope(surface: Surface, replacement: Node, own: Collection[str] = ())
 
 
 def _renamed(found: Deprecation, surface: Surface, module: Module, new: Node) -> Deprecation:
-    if not (new.dotted or (new.kind in ("curly", "call") and _is_in_scope(surface, new))):
+    if new.kind == "where" and (fixed := _fixed_parameters(new)):
+        head = new.children[0].children[0]
+        if not all(_is_in_scope(surface, each) for each in (head, *fixed)):
+            return found
+        text = b"%s{%s}" % (head.text, b", ".join(each.text for each in fixed))
+    elif new.dotted or (new.kind in ("curly", "call") and _is_in_scope(surface, new)):
+        text = new.text
+    else:
         return found
+    old, written = found.name[-1], text.decode(errors="replace")
+    forms = [(old, written)]
+    if new.kind in ("where", "curly"):
+        forms.insert(0, (f"{old}{{$rest...}}", f"{written[:-1]}, $rest...}}"))
     kind = "rename" if new.dotted else "rewrite"
-    text = new.text.decode(errors="replace")
-    rule = RuleEntry.model_validate({kind: {"from": found.name[-1], "to": text}})
+    rules = tuple(RuleEntry.model_validate({kind: {"from": a, "to": b}}) for a, b in forms)
     heir = surface.names.in_module(module, new.dotted) if new.dotted else None
-    return found._replace(rules=(rule,), heir=heir.name if heir else (), replacement=text)
+    return found._replace(rules=rules, heir=heir.name if heir else (), replacement=written)
+
+
+def _fixed_parameters(where: Node) -> list[Node]:
+    """The `Int` of `A{Int, N} where N`, which is the same type as `A{Int}`."""
+    curly, *listed = where.children
+    free = [v.name for each in listed for v in (each.children if each.kind == "braces" else [each])]
+    given = curly.children[1:] if curly.kind == "curly" else []
+    is_trailing = all(free) and [each.name for each in given[-len(free) :]] == free
+    return given[: -len(free)] if is_trailing else []
 
 
 def _only_heir(surface: Surface, name: FullName) -> Node | None:

@@ -21,23 +21,27 @@ class Method(NamedTuple):
     takes_any_keyword: bool
     is_deprecated: bool = False
     is_implicit: bool = False  # the constructor that Julia writes for a struct
+    braces: int = 0  # the number of type parameters in `Name{A, B}(...)`
 
     @classmethod
     def of(cls, signature: Node) -> Self:
         positional, keywords = parameters(signature)
-        slurps = [_plain(each).kind == "..." or "Vararg" in _type(each) for each in positional]
+        slurps = [
+            _plain(each).kind == "..." or "Vararg" in declared_type(each) for each in positional
+        ]
         optional = sum(_plain(each).kind == "=" for each in positional) + any(slurps)
         named = [_plain(each) for each in keywords]
         bounds = type_variables(signature)
         variables = {name: type_name(bound) if bound else ANY for name, bound in bounds.items()}
         return cls(
-            tuple(variables.get(name, name) for name in map(_type, positional)),
+            tuple(variables.get(name, name) for name in map(declared_type, positional)),
             tuple(map(parameter_name, positional)),
             len(positional) - optional,
             any(slurps),
             frozenset(map(keyword_name, named)) - {""},
             frozenset(keyword_name(each) for each in named if each.kind not in ("=", "...")),
             any(each.kind == "..." for each in named),
+            braces=braces_of(signature) or 0,
         )
 
     def renamed(self, words: Mapping[str, str]) -> Self:
@@ -52,6 +56,12 @@ class Method(NamedTuple):
     def takes(self, count: int) -> bool:
         return count >= self.required and (self.is_variadic or count <= len(self.types))
 
+    def type_at(self, at: int) -> str:
+        return self.types[min(at, len(self.types) - 1)] if self.types else ANY
+
+    def has_braces_of(self, call: Node) -> bool:
+        return braces_of(call) in (None, self.braces)
+
     def overlaps(self, other: "Method") -> bool:
         return any(self.takes(n) and other.takes(n) for n in (self.required, other.required))
 
@@ -62,6 +72,17 @@ class Method(NamedTuple):
         """Whether it takes the same types, and the same names in another order."""
         is_alike = self.types == old.types and sorted(self.names) == sorted(old.names)
         return is_alike and self.names != old.names and all(self.names)
+
+    def takes_all_of(self, old: "Method", is_subtype: Callable[[str, str], bool]) -> bool:
+        places = range(max(len(old.types), len(self.types)) if old.is_variadic else len(old.types))
+        return (
+            self.takes(old.required)
+            and self.takes(len(old.types))
+            and self.is_variadic >= old.is_variadic
+            and self.accepts(old.keywords)
+            and self.takes_any_keyword >= old.takes_any_keyword
+            and all(is_subtype(old.type_at(at), self.type_at(at)) for at in places)
+        )
 
     def covers(self, old: "Method", count: int, is_alike: Callable[[str, str], bool]) -> bool:
         """Whether this takes the `count` positional arguments that `old` took, in their order."""
@@ -96,13 +117,27 @@ def passed(call: Node) -> tuple[int | None, frozenset[str]]:
     return count, frozenset(map(keyword_name, keywords)) - {""}
 
 
+def braces_of(call: Node) -> int | None:
+    """The number of type parameters in `Name{A, B}(...)`. None where a splat or `Name{A}{B}`
+    hides it."""
+    head = call.children[0]
+    if head.kind != "curly":
+        return 0
+    is_hidden = (
+        any(each.kind == "..." for each in head.children) or head.children[0].kind == "curly"
+    )
+    return None if is_hidden else len(head.children) - 1
+
+
 def count_of(call: Node) -> int | None:
     """Of the positional arguments or, in a signature, the positional parameters."""
     return len(parameters(call)[0]) if definition_of(call) else passed(call)[0]
 
 
 def _plain(parameter: Node) -> Node:
-    """Without the likes of `@nospecialize`."""
+    """Without the likes of `@nospecialize`. `$(xs...)` may be any parameters, as `xs...` is."""
+    if parameter.kind == "$" and parameter.text.endswith(b"...)"):
+        return next(each for each in parameter.walk() if each.kind == "...")
     while parameter.kind == "macrocall" and len(parameter.children) > 1:
         parameter = parameter.children[-1]
     return parameter
@@ -116,10 +151,10 @@ def parameter_name(parameter: Node) -> str:
     return parameter.name.strip("_")
 
 
-def _type(parameter: Node) -> str:
+def declared_type(parameter: Node) -> str:
     parameter = _plain(parameter)
     if parameter.kind in ("=", "..."):
-        return _type(parameter.children[0])
+        return declared_type(parameter.children[0])
     return type_name(parameter.children[-1]) if parameter.kind == "::" else ANY
 
 

@@ -49,7 +49,8 @@ def notices(api: ApiDiff, renames: Renames) -> list[ApiChange]:
             is_told = name[:-1] in api.removed and ".".join(name[1:-1]) not in renames
             found += [ApiChange(name, "was removed", affected.is_undefined, True)] * (not is_told)
             continue
-        is_suspect = name in api.edited or not any(map(has_code, api.old.definitions[name]))
+        is_edited = name in api.edited or api.old.type_behind(name) in api.edited
+        is_suspect = is_edited or not any(map(has_code, api.old.definitions[name]))
         meaning = api.new.names.find(name[:-1], name[-1]) if is_suspect else None
         if meaning and (now := api.new.definitions.get(meaning.name)):
             found += signature_changes(api, name, meaning.name, renames)
@@ -71,7 +72,16 @@ def _of_extensions(api: ApiDiff, renames: Renames) -> Iterator[ApiChange]:
 def signature_changes(
     api: ApiDiff, name: FullName, heir: FullName, renames: Renames
 ) -> Iterator[ApiChange]:
-    old, new = api.old.definitions.get(name, []), api.new.definitions.get(heir, [])
+    yield from method_changes(api, name, heir, renames)
+    yield from _parameter_changes(api, name, heir)
+
+
+def method_changes(
+    api: ApiDiff, name: FullName, heir: FullName, renames: Renames
+) -> Iterator[ApiChange]:
+    new = [
+        d for each in (heir, api.new.type_behind(heir)) for d in api.new.definitions.get(each, ())
+    ]
     was, now = api.methods(name, heir, renames)
     # Where arguments of one type changed places, a call still finds its method, and goes wrong.
     for head in heads(new) if was - now else ():
@@ -92,7 +102,12 @@ def signature_changes(
         if live and live != now:
             description = f"is deprecated in this form, and is now {shown}"
             yield ApiChange(name, description, partial(affected.breaks, was, live))
-    if (before := _type_parameters(old)) and (after := _type_parameters(new)):
+
+
+def _parameter_changes(api: ApiDiff, name: FullName, heir: FullName) -> Iterator[ApiChange]:
+    new = api.new.definitions.get(heir, [])
+    before, after = _type_parameters(api.old.definitions.get(name, [])), _type_parameters(new)
+    if before is not None and after is not None:
         pairs = enumerate(zip(before, after, strict=False))
         moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before))
         kept = next(moved, len(after))
@@ -125,7 +140,7 @@ def _one_line(node: Node) -> str:
     return " ".join(node.text.decode(errors="replace").split()).replace("( ", "(")
 
 
-def _type_parameters(definitions: list[Node]) -> list[bytes]:
+def _type_parameters(definitions: list[Node]) -> list[bytes] | None:
     if not definitions or (found := type_among(definitions)).kind not in ("struct", "abstract"):
-        return []
+        return None
     return [(each.children or [each])[0].text for each in type_head(found).children[1:]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from lockstep.adapt.api.methods import ANY, Method
+from lockstep.adapt.api.methods import ANY, Method, declared_type, type_name
 from lockstep.adapt.api.retired import (
     is_deprecation,
     is_for_deprecations,
@@ -14,7 +14,7 @@ from lockstep.adapt.api.retired import (
     retired_keywords,
 )
 from lockstep.adapt.syntax.code import Code, FullName
-from lockstep.adapt.syntax.names import Names
+from lockstep.adapt.syntax.names import Names, is_alias
 from lockstep.adapt.syntax.scopes import (
     TYPES,
     call_of,
@@ -24,6 +24,7 @@ from lockstep.adapt.syntax.scopes import (
     macro_name,
     reference,
     signature,
+    type_head,
 )
 from lockstep.adapt.syntax.tree import Node
 
@@ -100,6 +101,15 @@ class Surface:
         usings = (found for each in self.names.modules.get(module, ()) for found in each.usings)
         return {found.parts[0] for found in usings} - {".", self.package}
 
+    @cached_property
+    def borrowed(self) -> dict[str, set[str]]:
+        """For each other package that it loads, the names that it imports or writes in full."""
+        groups = (group for module in self.modules for group in module.imports.values())
+        paths = {each.parts for group in groups for each in group}
+        packages = {each[0] for each in paths} - {".", "Base", "Core", self.package}
+        paths |= {leaf.parent.dotted for p in packages for leaf in self.named(p) if leaf.parent}
+        return {p: {each[-1] for each in paths if each[1:] and each[0] == p} for p in packages}
+
     def reexported(self, module: FullName) -> set[str]:
         lines = (found for each in self.names.modules.get(module, ()) for found in each.reexports)
         return {found.parts[0] for found in lines} - {".", self.package}
@@ -162,7 +172,28 @@ class Surface:
         return found
 
     def methods(self, name: FullName) -> set[Method]:
-        return methods_of(self.definitions.get(name, []))
+        """A second name for one of its types has that type's constructors."""
+        own = methods_of(self.definitions.get(name, []))
+        if not (target := self.type_behind(name)):
+            return own
+        line = self.definitions[name][0]
+        has, gives = (len(each.children[1:]) * (each.kind == "curly") for each in line.children)
+        shared = methods_of(self.definitions[target])
+        if not gives:
+            return own | shared
+        return own | {each._replace(braces=has) for each in shared if each.braces == gives}
+
+    def type_behind(self, name: FullName) -> FullName:
+        """The `B` of `const A = B{2}`, if that is one of its own types."""
+        line = next(iter(self.definitions.get(name, ())), None)
+        if not line or not (aliased_type(line) or is_alias(line)):
+            return ()
+        written = line.children[1]
+        meaning = self.names.resolve(
+            (aliased_type(line) and written.children[0]) or written, self.code
+        )
+        is_own = meaning and meaning.name in self.definitions and self.names.is_type(meaning.name)
+        return meaning.name if meaning and is_own else ()
 
 
 def _defines_by_hole(code: Node) -> bool:
@@ -186,24 +217,34 @@ def methods_of(definitions: list[Node]) -> set[Method]:
         if unwanted := retired_keywords(definition, method.keywords):
             methods.add(method._replace(keywords=method.keywords - unwanted))
         methods.add(method._replace(is_deprecated=bool(unwanted) or is_retired(definition)))
-    none: frozenset[str] = frozenset()
-    for struct in (each for each in definitions if each.kind == "struct"):
-        own = fields([struct])
-        if not heads([struct]):
-            plain = Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
-            methods.add(plain._replace(is_implicit=True))
-        if struct.parent and macro_name(struct.parent) == "@kwdef":
-            required = frozenset(name for name, field in own.items() if field.kind != "=")
-            methods.add(Method((), (), 0, False, frozenset(own), required, False))
-    return methods
+    structs = (each for each in definitions if each.kind == "struct")
+    return methods | {method for each in structs for method in _constructors(each)}
+
+
+def _constructors(struct: Node) -> Iterator[Method]:
+    own, none = fields([struct]), frozenset[str]()
+    variables = {
+        (each.children or [each])[0].name: type_name(each.children[1]) if each.kind == "<:" else ANY
+        for each in type_head(struct).children[1:]
+    }
+    if not heads([struct]):
+        plain = Method((ANY,) * len(own), tuple(own), len(own), False, none, none, False)
+        yield plain._replace(is_implicit=True, braces=len(variables))
+        if variables:
+            # Where the parameters are inferred, the arguments are not converted.
+            types = tuple(variables.get(name, name) for name in map(declared_type, own.values()))
+            yield plain._replace(is_implicit=True, types=types)
+    if struct.parent and macro_name(struct.parent) == "@kwdef":
+        required = frozenset(name for name, field in own.items() if field.kind != "=")
+        for braces in {0, len(variables)}:
+            yield Method((), (), 0, False, frozenset(own), required, False, braces=braces)
 
 
 def aliased_type(definition: Node) -> Node | None:
     """The `B{T, 2}` of `const A{T} = B{T, 2}`."""
     is_constant = definition.kind == "=" and definition.parent and definition.parent.kind == "const"
-    return (
-        definition.children[1] if is_constant and definition.children[1].kind == "curly" else None
-    )
+    is_curly = is_constant and definition.children[1].kind == "curly"
+    return definition.children[1] if is_curly else None
 
 
 def heads(definitions: list[Node]) -> list[Node]:

@@ -100,7 +100,8 @@ class Types:
             field = fields(self._declarations(type_name(holder))[0]).get(node.children[-1].name)
             field = field.children[0] if field and field.kind == "=" else field
             return self.written_for(field, steps - 1) if field and field.kind == "::" else None
-        found = [self._given_to(name, steps - 1) for name in (binders(node) if node.name else ())]
+        names = (each for each in (binders(node) if node.name else ()) if not _is_unset(each))
+        found = [self._given_to(name, steps - 1) for name in names]
         return found[0] if len({each and type_name(each) for each in found}) == 1 else None
 
     def _given_to(self, name: Node, steps: int) -> Node | None:
@@ -127,9 +128,8 @@ class Types:
 
     def may_call(self, call: Node, method: Method) -> bool:
         count, is_fit = count_of(call), definition_of(call) or method.accepts(passed(call)[1])
-        return bool(is_fit and (count is None or method.takes(count))) and not any(
-            map(self.exclude, self.given(call), method.types)
-        )
+        is_fit = is_fit and method.has_braces_of(call) and (count is None or method.takes(count))
+        return bool(is_fit) and not any(map(self.exclude, self.given(call), method.types))
 
     def points_to(self, call: Node, method: Method) -> bool:
         """Whether an argument is seen to have a type that the method asks for, of the upstream."""
@@ -211,6 +211,13 @@ class Types:
                 self._gone.add(word)
             self._declared[word] = own, next(filter(None, versions), [])
         return self._declared[word]
+
+
+def _is_unset(name: Node) -> bool:
+    """By `x = nothing`, which stands until the variable gets the value that is passed on."""
+    line = name.parent
+    is_statement = line and line.kind == "=" and line.parent and line.parent.kind == "block"
+    return bool(line and is_statement and line.children[1].name == "nothing")
 
 
 def _declares_a_type(statement: Node) -> bool:

@@ -28,7 +28,7 @@ def announced(diff: Diff, api: ApiDiff) -> Heirs:
     for name in api.gone:
         texts |= {node.place: node.text for node in api.new.definitions.get(name, ())}
     for place, text in texts.items() if arrived else ():
-        for paragraph in re.split(r"\n\s*(?:\n|[-*+] )", text.decode(errors="replace")):
+        for paragraph in paragraphs(text):
             if gone.keys().isdisjoint(re.findall(r"@?[\w!]+", paragraph)):
                 continue
             line = " ".join(paragraph.split())
@@ -36,6 +36,10 @@ def announced(diff: Diff, api: ApiDiff) -> Heirs:
                 if old in gone and new in arrived:
                     labels = ".".join(gone[old][1:]), ".".join(arrived[new][1:])
                     yield *labels, Example(diff.owner, place, old, new)
+
+
+def paragraphs(page: bytes) -> list[str]:
+    return re.split(r"\n\s*(?:\n|[-*+] )", page.decode(errors="replace"))
 
 
 def by_analogy(api: ApiDiff, renames: Mapping[str, tuple[str, tuple[Example, ...]]]) -> Heirs:

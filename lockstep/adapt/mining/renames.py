@@ -51,7 +51,7 @@ class RenameFinder:
             found |= self._unopposed(announced(self._diff, self._api), found)
             found |= self._unopposed(by_analogy(self._api, found), found)
         found = {n: found[n] for n in found if not self._is_deprecated_by_method(n)}
-        found = {n: found[n] for n in found if not self._loses_keywords(n, found[n].heir)}
+        found = {n: found[n] for n in found if not self._could_break(n, found)}
         return {n: found[n] for n in found if all(map(_WRITABLE.fullmatch, (n, found[n].heir)))}
 
     def _unopposed(self, heirs: Heirs, known: dict[str, Rename]) -> dict[str, Rename]:
@@ -80,6 +80,9 @@ class RenameFinder:
             pairs, total = self._votes[name][heir], sum(map(len, self._votes[name].values()))
             is_new = heir.kind == "upstream" and not self._api.old.has(self._api.full(heir.label))
             is_usual = len(pairs) >= _EDITS_IN_PLACE and 2 * len(pairs) > total
+            is_new &= self._api.new.names.canonical(self._api.full(name)) != self._api.full(
+                heir.label
+            )
             if is_new and is_usual and self._gives_way(name, heir.label):
                 found[name] = Rename(heir.label, self._diff.examples(pairs))
         return found
@@ -141,14 +144,16 @@ class RenameFinder:
         is_by_method = any(each.method and not each.is_expired for each in found)
         return is_by_method and not self._api.old.names.is_type(full)
 
-    def _loses_keywords(self, name: str, heir: str) -> bool:
-        """Whether the old name still takes keywords, and the new takes none. A call that only
-        warns today would then fail."""
-        takes = [
-            [bool(each.keywords or each.takes_any_keyword) for each in self._api.new.methods(full)]
-            for full in map(self._api.full, (name, heir))
-        ]
-        return any(takes[0]) and bool(takes[1]) and not any(takes[1])
+    def _could_break(self, name: str, renames: dict[str, Rename]) -> bool:
+        """Whether the old name only warns, and takes some call that the new one does not."""
+        api, old, new = self._api, self._api.full(name), self._api.full(renames[name].heir)
+        if not any(each.mentions("warn") for each in api.new.definitions.get(old, ())):
+            return False
+        was, now = api.methods(old, new, {n: each.heir for n, each in renames.items()})
+        is_seen = old in api.gone and now and not api.new.has_unseen_methods(new)
+        return bool(is_seen) and not all(
+            any(each.takes_all_of(method, api.types.is_subtype) for each in now) for method in was
+        )
 
     def _is_borne_out(self, name: str, heir: str, pairs: list[Pair]) -> bool:
         """Where code was written anew, a few lines are paired by chance. So the fewer the edits,

@@ -12,7 +12,7 @@ from lockstep.adapt.api.methods import count_of, passed
 from lockstep.adapt.api.notices import ApiChange, notices
 from lockstep.adapt.migrations import RuleEntry
 from lockstep.adapt.mining.diff import Diff, Side
-from lockstep.adapt.mining.heirs import NOTES
+from lockstep.adapt.mining.heirs import NOTES, paragraphs
 from lockstep.adapt.mining.miner import MinedRule, Miner
 from lockstep.adapt.mining.precedents import Precedents
 from lockstep.adapt.rules.patterns import Rule, compile_rule
@@ -39,6 +39,7 @@ class UpstreamDiff:
         pages = sorted(path for path, _ in edited if path.endswith((".md", ".jl")))
         self._diff.add_docs(parser, store.read(old, pages), store.read(new, pages))
         self._diff.notes = store.read(new, sorted(filter(NOTES.search, store.listing(new))))
+        self._store, self._trees = store, (old, new)
         self._edits: dict[FullName, list[tuple[Node, Node]]] = {}
 
     @classmethod
@@ -73,6 +74,19 @@ class UpstreamDiff:
     @cached_property
     def changes(self) -> list[ApiChange]:
         return notices(self.api, self.miner.renames)
+
+    @cached_property
+    def new_paragraphs(self) -> list[str]:
+        """Of its Markdown pages. An item of a list is one."""
+        was, now = (
+            dict.fromkeys(each for page in self._pages(tree) for each in paragraphs(page))
+            for tree in self._trees
+        )
+        return [each for each in now if each not in was]
+
+    def _pages(self, tree: str) -> Iterable[bytes]:
+        paths = (path for path in self._store.listing(tree) if path.endswith(".md"))
+        return self._store.read(tree, paths).values()
 
     def compiled(self, mined: Iterable[MinedRule]) -> list[Rule]:
         parser, home = self.api.old.code.parser, (self.api.package,)

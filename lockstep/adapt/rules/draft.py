@@ -103,8 +103,9 @@ class Draft:
                 names = names_in(rule.new) if rule.new else []
                 place = node.source.path, node.source.line(node.start)
                 written = tuple(each.dotted[-1] for each in names)
+                is_rename = bool(rule.old.dotted) or rule.old.kind == "curly"
                 self.citations.append(
-                    Citation(*place, str(rule), rule.examples, written, rule.kind == "rename")
+                    Citation(*place, str(rule), rule.examples, written, is_rename)
                 )
         growth = defaultdict(list)
         for path, data in ((path, code.files[path]) for path in edits):

@@ -119,7 +119,7 @@ class Rewrite:
             self.applied.setdefault(using, match.rule)
             return node.text
         now = self._after.resolve(node, self._code) if len(node.dotted) > 1 else None
-        if now and now.name == target and self._after.defines(target):
+        if now and now.name == self._after.canonical(target) and self._after.defines(target):
             return node.text  # it moved, and `Up.name` still reaches it
         text = self._speller.spell(target, node, is_head=True, extends=extends)
         is_operator = holder.kind in ("infix", "unary") and not node.dotted[-1][0].isidentifier()
