@@ -283,6 +283,15 @@ RENAMED = {
         "Up.inner(z; atol=2); Up.outer(z; atol=3)",
         [],
     ),
+    "a keyword that warns and hands its value to another": (
+        "fill_in(x; tint=1, pad=2) = x",
+        "function fill_in(x; shade=1, margin=0, tint=nothing, pad=nothing)\n"
+        'if tint !== nothing\ndepwarn("tint", :fill_in)\nshade = tint\nend\n'
+        'if pad !== nothing\ndepwarn("pad", :fill_in)\nmargin = 2pad\nend\nend',
+        "Up.fill_in(z; tint=y)\nUp.fill_in(z; pad=y)",
+        "Up.fill_in(z; shade=y)\nUp.fill_in(z; pad=y)",
+        ["is deprecated in this form"],
+    ),
     "a keyword with another default": (
         "draw(x; bare=false) = x + bare",
         "draw(x; framed=true) = x + framed",
@@ -498,6 +507,20 @@ REACHED = {
         STAYS,
         ["moved to Tiles", "moved to Carving"],
     ),
+    "a name that the upstream's tests now take from a new package": (
+        "export score\nscore(x) = 2x",
+        "",
+        "score(y)\nscore(z)",
+        STAYS,
+        ["moved to Metrics"],
+    ),
+    "a renamed type with other parameters": (
+        "struct Var{C} end\nname1(::Var) = 1\nname2(::Var) = 2",
+        "struct Vari{V, M} end\nname1(::Vari) = 1\nname2(::Vari) = 2",
+        "x::Up.Var{true}\ny::Up.Var",
+        "x::Up.Vari{true}\ny::Up.Vari",
+        ["changed its type parameters"],
+    ),
     "a name that some callers left for a new one": (
         "span(x) = x\n" + "".join(f"user{n}(x) = span(x.part{n})\n" for n in range(7)),
         "span(x) = x\nbare(x) = -x\n"
@@ -510,7 +533,8 @@ REACHED = {
 
 
 def test_a_use_is_listed_where_there_is_evidence_that_the_change_reaches_it(trees):
-    check(trees, REACHED, {"README.md": "See Tiles.jl.\n\n- `carve` has moved to Carving.jl."})
+    readme = "See Tiles.jl.\n\n- `carve` has moved to Carving.jl."
+    check(trees, REACHED, {"README.md": readme, "test/a.jl": "using Up, Metrics\nscore(1)"})
 
 
 @pytest.mark.parametrize(
@@ -583,6 +607,14 @@ GENERATED = {
         "Up.fold(y, z)",
         STAYS,
         ["changed its signature"],
+    ),
+    "a deprecation that may not run": (
+        "module Maybe\nsoon(x) = 1\nend",
+        "module Maybe\nsoon(x) = 1\nlater(x) = 2\n"
+        "for f in (:soon,)\nf == :soon || @eval @deprecate $f later\nend\nend",
+        "Up.Maybe.soon",
+        STAYS,
+        [],
     ),
     "a list that is now computed": (
         "module Late\nfor f in (:a, :b)\n@eval $(Symbol(:is_, f))(x) = 1\nend\nend",

@@ -120,7 +120,7 @@ def passed(call: Node) -> tuple[int | None, frozenset[str]]:
 def braces_of(call: Node) -> int | None:
     """The number of type parameters in `Name{A, B}(...)`. None where a splat or `Name{A}{B}`
     hides it."""
-    head = call.children[0]
+    head = (call.children or [call])[0]
     if head.kind != "curly":
         return 0
     is_hidden = (

@@ -108,8 +108,10 @@ def _parameter_changes(api: ApiDiff, name: FullName, heir: FullName) -> Iterator
     new = api.new.definitions.get(heir, [])
     before, after = _type_parameters(api.old.definitions.get(name, [])), _type_parameters(new)
     if before is not None and after is not None:
+        # Where the name and the number changed too, another parameter is not just another letter.
+        is_new = name[-1] != heir[-1] and len(before) != len(after)
         pairs = enumerate(zip(before, after, strict=False))
-        moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before))
+        moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before or is_new))
         kept = next(moved, len(after))
         description = (
             f"changed its type parameters, and is now `{_one_line(head_of(type_among(new)))}`"

@@ -46,19 +46,25 @@ def may_warn(definition: Node) -> bool:
     return definition.mentions("depwarn") or bool(_FAREWELL.search(definition.text))
 
 
-def retired_keywords(definition: Node, keywords: frozenset[str]) -> frozenset[str]:
-    """Those that a method warns about, as in `old === nothing || depwarn(...)`."""
+def retired_keywords(definition: Node, keywords: frozenset[str]) -> dict[str, str]:
+    """Those that a method warns about, as in `old === nothing || depwarn(...)`. Each with the
+    keyword that takes its value, if that is all that happens beside the warning."""
     if not keywords or not may_warn(definition):
-        return frozenset()
-    found: set[str] = set()
+        return {}
+    found: dict[str, str] = {}
     for branch in (each for each in _body(definition) if each.kind in _BRANCHES):
         condition, then = branch.children[:2]
-        for warning in filter(_warns, then.children if then.kind == "block" else [then]):
-            tested = [key for key in keywords if any(condition.named(key))]
-            # `mode == :old` retires a value, and not its keyword.
-            is_by_value = any(each.kind in ("quote", "string") for each in condition.walk())
-            found.update(key for key in tested if warning.mentions(key) and not is_by_value)
-    return frozenset(found)
+        lines = then.children if then.kind == "block" else [then]
+        tested = [key for key in keywords if any(condition.named(key))]
+        # `mode == :old` retires a value, and not its keyword.
+        is_by_value = any(each.kind in ("quote", "string") for each in condition.walk())
+        rest = [each for each in lines if not _warns(each)]
+        for key in () if is_by_value else tested:
+            if any(each.mentions(key) for each in lines if _warns(each)):
+                is_alone = len(rest) == 1 and len(branch.children) == 2 and rest[0].kind == "="
+                heir, value = (each.name for each in rest[0].children) if is_alone else ("", "")
+                found[key] = heir if value == key and heir in keywords else ""
+    return found
 
 
 def forwarded(definition: Node) -> Node | None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from lockstep.adapt.api.methods import ANY, Method, declared_type, type_name
 from lockstep.adapt.api.retired import (
@@ -31,8 +31,7 @@ from lockstep.adapt.syntax.tree import Node
 
 class Surface:
     def __init__(self, package: str, code: Code) -> None:
-        code.unroll()
-        self.package, self.code, self.names = package, code, Names(None, code)
+        self.package, self.code, self.names = package, code, Names(None, code.unrolled())
         self.modules = [module for module in code.modules if module.name[0] == package]
 
     @cached_property
@@ -89,7 +88,7 @@ class Surface:
 
     def named(self, word: str) -> Iterator[Node]:
         """Outside its tests."""
-        leaves = (*self.code.named(word), *self.code.generated(word))
+        leaves = chain(self.code.named(word), self.code.generated(word))
         return (leaf for leaf in leaves if self.code.module_of(leaf).name[0] == self.package)
 
     def is_optional(self, keyword: str) -> bool:
@@ -215,7 +214,7 @@ def methods_of(definitions: list[Node]) -> set[Method]:
         assert definition
         # A method with a deprecated keyword counts as two, of which one is deprecated.
         if unwanted := retired_keywords(definition, method.keywords):
-            methods.add(method._replace(keywords=method.keywords - unwanted))
+            methods.add(method._replace(keywords=method.keywords - {*unwanted}))
         methods.add(method._replace(is_deprecated=bool(unwanted) or is_retired(definition)))
     structs = (each for each in definitions if each.kind == "struct")
     return methods | {method for each in structs for method in _constructors(each)}

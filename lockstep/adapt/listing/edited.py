@@ -20,7 +20,8 @@ def of_edits(dependent: Dependent) -> Iterator[Use]:
         # An alias is renamed where it is defined, and not where it is used.
         if not meaning or not (edit or meaning.is_aliased):
             continue
-        name = meaning.name
+        if (name := meaning.name)[0] != dependent.api.package:
+            continue
         if not edit or edit.is_rename:
             # Under its old name, a type has had its parameters rewritten, and only those.
             compare = signature_changes if name in heirs else method_changes

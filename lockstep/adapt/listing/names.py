@@ -20,8 +20,8 @@ def of_changed_names(dependent: Dependent) -> Iterator[Use]:
     for change in dependent.upstream.changes:
         changes[change.name].append(change)
     mentions = names.mentions(code, [name[-1] for name in changes])
-    meanings = ((n, names.resolve(n, code) or _passed_on(dependent, n)) for n in mentions)
-    sites = [(node, meaning) for node, meaning in meanings if meaning]
+    meanings = {node: names.resolve(node, code) for node in mentions}
+    sites = [(node, meaning) for node, meaning in meanings.items() if meaning]
     sites += [(found.entry, meaning) for found, meaning in names.imports(code, changes)]
     homes = new_homes(dependent.upstream, {meaning.name for _, meaning in sites})
     for node, meaning in sites:
@@ -30,6 +30,11 @@ def of_changed_names(dependent: Dependent) -> Iterator[Use]:
         elif not dependent.edit_at(node, meaning.name[-1]):
             for change in changes.get(meaning.name, ()):
                 yield from dependent.uses(change, node, meaning)
+    for node in (each for each in meanings if not meanings[each]):
+        if guess := _passed_on(dependent, node):
+            for change in changes.get(guess.name, ()):
+                # It may be the other package's own, so it is not known to fail.
+                yield from dependent.uses(change._replace(is_removal=False), node, guess)
 
 
 def _passed_on(dependent: Dependent, node: Node) -> Meaning | None:
@@ -45,7 +50,8 @@ def _passed_on(dependent: Dependent, node: Node) -> Meaning | None:
     name = api.old.names.canonical((*package, word))
     is_gone = name in api.gone or any(e.name == name and not e.method for e in api.deprecations)
     has_using = any(each.usings for each in (module, *module.hosts))
-    return Meaning(name) if is_gone and has_using else None
+    is_free = word not in dependent.code.parser.base_names
+    return Meaning(name) if is_gone and has_using and is_free else None
 
 
 def of_foreign_methods(dependent: Dependent) -> Iterator[Use]:

@@ -8,8 +8,10 @@ from lockstep.adapt.listing.dependent import Dependent, Use
 from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.syntax.code import FullName, Import, Module
 from lockstep.adapt.syntax.names import Meaning
+from lockstep.adapt.syntax.scopes import call_of, is_local, reference
 from lockstep.adapt.syntax.tree import Node
 
+_SAME_NAMES = 0.9  # fewer, and the new package is more likely a part that was split off the old
 _PACKAGE = re.compile(r"\b([A-Z]\w+)\.jl\b")
 _MOVE = re.compile(r"(?i)\bmoved?\b|\bsplit\b|\bprovided by\b|\bnow (?:lives?|in)\b")
 # By convention, such a package holds the very functions and types that the larger one passes on.
@@ -61,12 +63,13 @@ def _swaps(api: ApiDiff) -> dict[str, str]:
         old: new
         for old in was.keys() - now.keys()
         for new in now.keys() - was.keys()
-        if 2 * len(was[old] & now[new]) > max(len(was[old]), 2) and not _INTERFACE.fullmatch(new)
+        if len(was[old] & now[new]) >= max(_SAME_NAMES * len(was[old]), 2)
+        and not _INTERFACE.fullmatch(new)
     }
 
 
 def new_homes(upstream: UpstreamDiff, names: Collection[FullName]) -> dict[FullName, str]:
-    """The package to which each removed name went, where the upstream's docs say so."""
+    """The package to which each removed name went, where the upstream's docs or tests show it."""
     api = upstream.api
     moved = [n for n in names if n in api.removed and ".".join(n[1:]) not in upstream.miner.renames]
     paragraphs = upstream.new_paragraphs if moved else []
@@ -77,9 +80,19 @@ def new_homes(upstream: UpstreamDiff, names: Collection[FullName]) -> dict[FullN
         told = [named[each] for each in named if word.search(each) and _MOVE.search(each)]
         # A package is named by the plural of its type.
         homes = ({f"{name[-1]}s"} & set().union(*named.values())).union(*told)
+        homes = homes or _loaded_for(api, name[-1])
         if len(homes) == 1:
             found[name] = homes.pop()
     return found
+
+
+def _loaded_for(api: ApiDiff, word: str) -> set[str]:
+    """The packages that are new to it, and that its tests load where they still call `word`."""
+    code, known = api.new.code, api.old.code.files.values()
+    calls = (each for each in code.named(word) if reference(each) is each and call_of(each))
+    free = [n for n in calls if not (api.new.names.resolve(n, code) or is_local(word, n))]
+    loaded = {using.parts[0] for each in free for using in _usings(code.module_of(each))}
+    return {each for each in loaded if not any(each.encode() in data for data in known)}
 
 
 def of_moved_name(dependent: Dependent, node: Node, meaning: Meaning, home: str) -> Iterator[Use]:

@@ -6,7 +6,7 @@ from math import ceil
 
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
-from lockstep.adapt.api.methods import optional_parameters, passed
+from lockstep.adapt.api.methods import braces_of, optional_parameters, passed
 from lockstep.adapt.mining import shorthands
 from lockstep.adapt.mining.alignment import TOKEN, Pair
 from lockstep.adapt.mining.diff import Diff
@@ -273,7 +273,9 @@ class CallMiner:
 
     def _is_broken(self, name: str, pairs: list[Pair]) -> bool:
         names = self._api.full(name), self._api.full(self._renames.get(name, name))
-        return any(self._api.no_longer_fits(old, *names, self._renames) for old, _ in pairs)
+        # That a type gained a parameter does not say which value a dependent's call needs.
+        calls = (old for old, new in pairs if (braces_of(old) or 0) >= (braces_of(new) or 0))
+        return any(self._api.no_longer_fits(each, *names, self._renames) for each in calls)
 
     def _agrees(
         self, rule: Generalisation, given: dict[str, Term], old: Node, new: Node

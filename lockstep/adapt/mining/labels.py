@@ -7,10 +7,12 @@ from typing import NamedTuple
 from lockstep.adapt.adaptation import Example
 from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.api.methods import Method, parameter_name, parameters
+from lockstep.adapt.api.retired import retired_keywords
 from lockstep.adapt.api.surface import fields, heads
 from lockstep.adapt.mining.alignment import TOKEN
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.renames import is_same_statement
+from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import arguments, call_of, callee, definition_of, signature
 from lockstep.adapt.syntax.tree import Node
 
@@ -90,6 +92,7 @@ class Labels:
             label = ".".join(name[1:])
             heir = api.full(self._renames.get(label, label))
             had, has = api.old.keywords([name]), api.new.keywords([heir])
+            yield from self._handed_over(label, heir)
             if not (had - has and has - had):
                 continue
             for each in self.fields:
@@ -102,6 +105,18 @@ class Labels:
                     before, after = _declarations(head)[old], _declarations(after)[new]
                     if old in had - has and new in has - had and self._are_alike(before, after):
                         yield Relabelling(label, old, new, self._diff.example(before, after))
+
+    def _handed_over(self, label: str, function: FullName) -> Iterator[Relabelling]:
+        """Where each method that takes the old keyword warns, and gives its value to the new."""
+        fates: dict[str, dict[str, Node]] = defaultdict(dict)
+        for head in heads(self._api.new.definitions.get(function, [])):
+            method, keywords = definition_of(head), Method.of(head).keywords
+            heirs = retired_keywords(method, keywords) if method else {}
+            for key in sorted(keywords):
+                fates[key][heirs.get(key, "")] = head
+        for old, ((new, head), *others) in ((key, each.items()) for key, each in fates.items()):
+            if new and not others:
+                yield Relabelling(label, old, new, Example(self._diff.owner, head.place, old, new))
 
     def _forwarders_to(self, function: str, keyword: str) -> Iterator[str]:
         for call in filter(None, map(call_of, self._diff.old.mentions(function))):

@@ -83,6 +83,6 @@ def upstream_code(
     def code(tree: str | None) -> Code | None:
         found = julia_files(store, tree) if tree else {}
         own = {path: data for path, data in found.items() if path.startswith(("src/", "lib/"))}
-        return Code(parser, own) if own else None
+        return Code(parser, own).unrolled() if own else None
 
     return code(crossing.old_tree), code(crossing.new_tree)

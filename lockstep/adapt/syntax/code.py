@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from lockstep.adapt.syntax.includes import included_file, perhaps_included
-from lockstep.adapt.syntax.loops import eval_loops, has_eval, unrolled
+from lockstep.adapt.syntax.loops import eval_loops, has_eval, written_out
 from lockstep.adapt.syntax.scopes import (
     definitions,
     deprecated_name,
@@ -100,8 +100,9 @@ class Code:
         for path, script in scripts.items():
             script.hosts = [host for host in self._hosts(path) if host is not script]
 
-    def unroll(self) -> None:
-        """Adds what the `@eval` loops of its packages define, export and deprecate."""
+    def unrolled(self) -> Self:
+        """With what the `@eval` loops of its packages define, export and deprecate. Not for code
+        that is to be edited, since those nodes are in no file."""
         for path, data in self.files.items():
             if self._homes[path].name[0].endswith(".jl") and not path.startswith("src/"):
                 continue
@@ -111,11 +112,12 @@ class Code:
                     continue
                 module.loops[loop] = None
                 with suppress(DoesNotParse):
-                    made = self.parser.parse(path, unrolled(loop, module.constant))
+                    made = self.parser.parse(path, written_out(loop, module.constant))
                     made.maker, self._homes[made.root] = loop, module
                     module.loops[loop] = made.root if made.data else None
                     for node in _structure(made, _keyword_offsets(made.data)):
                         _record(node, module)
+        return self
 
     def source(self, path: str) -> Source | None:
         if path not in self._sources and path not in self.unparsed:

@@ -10,7 +10,7 @@ from lockstep.adapt.syntax.scopes import callee, macro_name, signature
 from lockstep.adapt.syntax.tree import Node
 
 _EVAL = re.compile(rb"@eval\b|\beval\(")
-_COPIES = 500  # of one loop's code. More is a table, and its names are left unseen.
+_COPIES = 1_000  # of one loop's rounds and `@eval`s. More is a table, whose names stay unseen.
 _STEPS = 20  # from a constant to its value, and from there on
 _UNREAD = b"$unread() = nothing"  # stands for code that defines something unknown
 
@@ -30,7 +30,7 @@ _FUNCTIONS: Mapping[str, Any] = {
     "String": lambda symbol: "".join(symbol),
     "lowercase": str.lower,
     "uppercase": str.upper,
-    "uppercasefirst": lambda text: text[:1].upper() + text[1:],
+    "uppercasefirst": lambda text: str.upper(text[:1]) + text[1:],
     "zip": lambda *lists: tuple(zip(*map(_items, lists), strict=False)),
     "enumerate": lambda items: tuple(enumerate(_items(items), start=1)),
     "vcat": lambda *lists: tuple(each for items in lists for each in _items(items)),
@@ -54,10 +54,17 @@ def has_eval(data: bytes) -> bool:
     return b"eval" in data and bool(_EVAL.search(data))
 
 
-def unrolled(loop: Node, constants: Constants) -> bytes:
+def written_out(loop: Node, constants: Constants) -> bytes:
     """A `$x` whose value is not known stays as it is."""
     copies = list(islice(_Unroller(constants).run(loop, {}), _COPIES + 1))
-    return b"" if len(copies) > _COPIES else b"\n".join(dict.fromkeys(copies))
+    if any(each.kind in ("continue", "break") for each in loop.walk()):
+        copies = list(map(_perhaps, copies))
+    return b"" if len(copies) > _COPIES else b"\n".join(dict.fromkeys(filter(None, copies)))
+
+
+def _perhaps(code: bytes) -> bytes:
+    """Code that may not run is taken to define its names, but no edit may follow from it."""
+    return _UNREAD if b"deprecat" in code or b"depwarn" in code else code
 
 
 class _Unroller:
@@ -78,14 +85,14 @@ class _Unroller:
             code = self._value(node.children[1], variables) if len(node.children) == 2 else None
             yield code.encode() if isinstance(code, Written) else _UNREAD
         else:
-            # What a condition guards is taken to be defined, but its assignments may not happen.
             for part in node.children if node.mentions("eval") else ():
-                yield from self.run(part, dict(variables))
+                yield from map(_perhaps, self.run(part, dict(variables)))
             for assignment in (each for each in node.walk() if each.kind == "="):
                 variables |= _bound(assignment.children[0], None)
 
     def _loop(self, headers: list[Node], body: Node, variables: Variables) -> Iterator[bytes]:
         if not headers:
+            yield b""  # so that a round counts towards the limit
             yield from self.run(body, dict(variables))
             return
         first, *others = headers
@@ -108,10 +115,10 @@ class _Unroller:
         if node.dotted:
             given = self._constants(node.name) if node.name and steps else None
             known = self._value(given, {}, steps - 1) if given else None
-            is_code = known is None or isinstance(known, Written)
+            is_code = not given or isinstance(known, Written)
             return Written(node.text.decode(errors="replace")) if is_code else known
         if node.kind == "Integer":
-            return int(node.text) if node.text.isdigit() else None
+            return int(node.text) if node.text.isdigit() and len(node.text) < 10 else None
         if node.kind == "String":
             return node.text.decode(errors="replace")
         if node.kind == "quote":
