@@ -311,6 +311,21 @@ def test_tests_and_doc_examples_teach_too(trees, path, text, line):
     assert adaptation.citations[0].examples[0].place == f"{path}:{line}"
 
 
+def test_neither_a_tests_placeholder_nor_a_name_that_only_a_test_has_is_copied(trees):
+    crossing = trees.crossing("put(s, v) = 1\nsteps(a) = (1,)", "put(s, kind, v) = 1")
+    tests = "Up.put(s, x)\nshow(Up.put(t, y))\nsum(Up.steps(a))\n"
+    edited = "Up.put(s, :foo, x)\nshow(Up.put(t, :foo, y))\nsum(Up.fixed_steps(a))\n"
+    old, new = (
+        trees.make({"test/runtests.jl": f"using Up\n{text}"}, tree)
+        for tree, text in ((crossing.old_tree, tests), (crossing.new_tree, edited))
+    )
+    crossings = [replace(crossing, old_tree=old, new_tree=new)]
+    tree = trees.make({"a.jl": "import Up\nUp.put(y, z)\nUp.steps(z)"})
+    assert by_mining(trees.store, tree, crossings) is None
+    uses = uses_of_changes(trees.store, {"": tree}, crossings)[""]
+    assert sorted(each.name for each in uses) == ["put", "steps"]
+
+
 def test_one_mispaired_line_does_not_refute_a_rename(trees):
     uses = "".join(f"use{n}(x::NAME) = x.field{n}\n" for n in range(3))
     old = f"struct NAME end\n{uses}convert(::Type{{Array}}, A::NAME) = 1\nsep() = 0"

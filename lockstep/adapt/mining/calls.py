@@ -231,6 +231,9 @@ class CallMiner:
             needed = 2  # the old form may still work, so it has to be a habit
         else:
             return []
+        if rule.adds_a_constant and rule.is_longer and self._diff.is_upstreams:
+            # What a test or an example passes may be a placeholder, such as `:foo`.
+            calls = [pair for pair in calls if pair[1].source.path.startswith(("src/", "ext/"))]
         needed = max(needed, 2) if rule.adds_a_constant or rule.repeats_an_argument else needed
         is_refuted = against > len(calls) // EDITS_FOR_A_STRAY
         if not (is_refuted or self._drops_an_option(rule)):

@@ -128,6 +128,8 @@ class RenameFinder:
         pairs = self._votes[name][heir]
         if heir.kind != "upstream" or heir.label == name:
             return None
+        if self._diff.is_upstreams and not self._api.new.has(self._api.full(heir.label)):
+            return None  # a test that nobody runs can name anything
         if (name[0] == "@") != (heir.label[0] == "@") or self._is_refuted(name, heir):
             return None
         evident = self._api.evident_heir(full)
