@@ -62,7 +62,7 @@ class Pair:
                 judgement = Judgement(Verdict.FLAKY, reason, baseline.failures)
                 shown = before.job, baseline
             elif missing := missing_tests(baseline, candidate, self.edits):
-                was_chance = yield from self._runs_them_again(before, judgement)
+                was_chance = yield from self._runs_them_again(before, baseline, judgement)
                 judgement = judgement if was_chance else with_missing(judgement, missing)
             if baseline.status in ("no-device", "infra"):
                 why = f"What ran was not compared, since the baseline did not run: {baseline.error}"
@@ -119,11 +119,15 @@ class Pair:
         again = yield from self.results.result(self.after, run=1)
         return rejudge(first, judge(self.after.job, baseline, again))
 
-    def _runs_them_again(self, before: JobRequest, first: Judgement) -> Pending[bool]:
+    def _runs_them_again(
+        self, before: JobRequest, baseline: Result, first: Judgement
+    ) -> Pending[bool]:
         """A suite may choose its tests at random, so they must be missing twice."""
         old, new = yield from gather(self.results.result(e, run=1) for e in (before, self.after))
         is_alike = judge(self.after.job, old, new).verdict is first.verdict
-        return is_alike and old.status == "finished" and not missing_tests(old, new, self.edits)
+        # A baseline that failed may have stopped before it reached them.
+        missing = missing_tests(old if old.is_clean else baseline, new, self.edits)
+        return is_alike and old.status == "finished" and not missing
 
     def _passes_again(self, before: JobRequest) -> Pending[bool]:
         if self.baseline_on_failure and not self.results.has(before, run=1):

@@ -98,6 +98,7 @@ def test_tests_must_be_missing_twice(world, pretend, candidate, verdict):
     [
         (FAILS, FAILS | ran("a", "b"), FAILS | ran("a", "b"), "already-red"),
         (FAILS, FAILS | ran("a", "b"), FAILS_TWICE | ran("a", "b"), "not-exercised"),
+        (FAILS, FAILS | ran("a"), FAILS | ran("a"), "not-exercised"),
         ({}, FAILS | ran("a"), ran("a"), "not-exercised"),
         ({}, {"status": "timeout"} | ran("a"), ran("a"), "not-exercised"),
     ],
@@ -109,6 +110,13 @@ def test_only_a_rerun_that_ends_as_before_excuses_missing_tests(
     baseline = [both_first | ran("a", "b"), baseline_again]
     scripted(pretend, baseline=baseline, candidate=[both_first | ran("a"), candidate_again])
     assert verdicts(run_test(pretend, world, propose(world, "1.1.0", HARMLESS))[1]) == [verdict]
+
+
+def test_a_baseline_that_fails_sooner_in_its_rerun_excuses_no_missing_test(world, pretend):
+    lone(world)
+    scripted(pretend, baseline=[FAILS | ran("a", "b"), FAILS | ran("a")], candidate=[ran("a")])
+    code, results = run_test(pretend, world, propose(world, "1.1.0", HARMLESS))
+    assert (code, verdicts(results)) == (3, ["not-exercised"])
 
 
 def test_a_main_whose_tests_vanish_with_a_release_is_not_confirmed(world, pretend):
