@@ -108,6 +108,12 @@ class ApiDiff:
         return found
 
     @cached_property
+    def lost_shared_fields(self) -> dict[str, FullName]:
+        """Those that a macro gave to the types which call it. Each with that macro."""
+        was, now = self.old.shared_fields, self.new.shared_fields
+        return {f: was[f] for f in was if f not in now and not self.new.has_label(f)}
+
+    @cached_property
     def lost_imports(self) -> dict[FullName, str]:
         """Names that it took from another package and no longer does. Each with that package."""
         found: dict[FullName, str] = {}
@@ -115,8 +121,10 @@ class ApiDiff:
             for word in module.imports if self.new.is_module(module.name) else ():
                 name, origin = (*module.name, word), self.old.names.canonical((*module.name, word))
                 is_foreign = origin[1:] and origin[0] not in (self.package, "Base", "Core")
-                if is_foreign and origin[0] not in self.new.used(module.name):
-                    found |= {} if self.new.has(name) else {name: origin[0]}
+                # A `using` of that package brings only what it exports.
+                is_brought = origin[0] in self.new.used(module.name) and word[0] != "_"
+                if is_foreign and not (is_brought or self.new.has(name)):
+                    found |= {} if self._may_be_passed_on(name) else {name: origin[0]}
         return found
 
     @cached_property
@@ -183,16 +191,21 @@ class ApiDiff:
     def _may_be_passed_on(self, name: FullName) -> bool:
         """From a package that was split off: the module has a new `using`, and still names it.
 
-        Where it exports all that the other package does, its tests may be what names it.
+        Its tests may be what names it, if they take it from the module.
         """
-        if not self.new.used(name[:-1]) - self.old.used(name[:-1]):
+        new, (*_, word) = self.new, name
+        has_new_using = new.used(name[:-1]) - self.old.used(name[:-1])
+        if not has_new_using or word in new.code.parser.base_names:
             return False
-        modules = self.new.names.modules[name[:-1]]
-        leaves = self.new.code.named(name[-1])
-        uses = [each for each in leaves if reference(each) and not is_local(each.name, each)]
+        uses = [n for n in map(reference, new.code.named(word)) if n and not is_local(word, n)]
         if uses and self._gained_reexports(name[:-1]):
             return True
-        return any(self.new.code.module_of(each) in modules for each in uses)
+        if any(new.code.module_of(each) in new.names.modules[name[:-1]] for each in uses):
+            return True
+        takers = [found.entry for found, _ in new.names.imports(new.code, [name])]
+        takers += [n for n in uses if (to := new.names.resolve(n, new.code)) and to.name == name]
+        # A file that the suite no longer includes can name anything.
+        return any(new.code.module_of(each).name[0] == "test/runtests.jl" for each in takers)
 
     def lost_reexports(self, module: FullName) -> set[str]:
         """The packages whose exports it passed on, unless another may have taken their place."""

@@ -14,7 +14,8 @@ def field_uses(
 ) -> Iterator[Node]:
     """The `field` of each `x.field`. With `by_name`, also where the type of `x` is not known.
 
-    That takes a name which the dependent has for no field, keyword or entry of its own.
+    That takes a name which the dependent has for no field, keyword or entry of its own. With no
+    `owners`, any type may have it.
     """
     leaves = list(code.named(field))
     by_name = by_name and not any(map(is_label, leaves))
@@ -24,7 +25,7 @@ def field_uses(
             continue
         given = types.of(value)
         is_module = "".join(value.dotted[-1:])[:1].isupper() and given == ANY
-        is_possible = given == ANY or any(types.is_subtype(each, given) for each in owners)
+        is_possible = not owners or given == ANY or any(types.is_subtype(e, given) for e in owners)
         is_certain = any(types.is_subtype(given, each) for each in owners)
         if is_certain or (by_name and is_possible and not is_module):
             yield leaf

@@ -1,5 +1,6 @@
 """What a package defines at one version. Internals count, since back-ends use them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -28,6 +29,9 @@ from lockstep.adapt.syntax.scopes import (
 )
 from lockstep.adapt.syntax.tree import Node
 
+# `macro name()`, or `@def name begin` by a macro that writes such a one.
+_FIELD_LIST = re.compile(rb"(?:macro|@\w+) (\w+)(?:\(\)| begin\b)")
+
 
 class Surface:
     def __init__(self, package: str, code: Code) -> None:
@@ -36,14 +40,15 @@ class Surface:
 
     @cached_property
     def definitions(self) -> dict[FullName, list[Node]]:
-        """Without the methods that it adds to other packages' functions."""
+        """Without the methods that it adds to functions of other packages, or of a module that
+        a macro writes. Such a function stays, whatever becomes of those methods."""
         found = defaultdict(list)
         for module in self.modules:
             for name, statement in module.definitions():
                 full = (*module.name, name)
                 if name in module.imports:
                     full = self.names.canonical(full)
-                if full[0] == self.package:
+                if full[0] == self.package and self.is_module(full[:-1]):
                     found[full].append(statement)
         return dict(found)
 
@@ -131,6 +136,20 @@ class Surface:
             for leaf in self.named(word)
         )
 
+    @cached_property
+    def shared_fields(self) -> dict[str, FullName]:
+        """The fields that its macros paste into types, each with the macro's name."""
+        found: dict[str, FullName] = {}
+        for path, data in self.code.files.items():
+            for line in _FIELD_LIST.finditer(data) if path.startswith("src/") else ():
+                source = self.code.source(path)
+                holder = source.root.at(line.start(1)).parent if source else None
+                around = (holder, *holder.ancestors()) if holder else ()
+                if maker := next((n for n in around if n.kind in ("macro", "macrocall")), None):
+                    name = *self.code.module_of(maker).name, f"@{line[1].decode()}"
+                    found |= dict.fromkeys(_declarations_in(maker), name)
+        return found
+
     def has_unseen_methods(self, name: FullName) -> bool:
         """As by the package's own `@register Polynomial`, or by `for f in (:name,) @eval`."""
         holders = filter(None, (leaf.parent for leaf in self.named(name[-1])))
@@ -195,6 +214,12 @@ class Surface:
         return meaning.name if meaning and is_own else ()
 
 
+def _declarations_in(macro: Node) -> list[str]:
+    """Each `name::Type` that is a statement of its own."""
+    typed = (each for each in macro.walk() if each.kind == "::" and each.children[0].name)
+    return [keyword_name(each) for each in typed if each.parent and each.parent.kind == "block"]
+
+
 def _defines_by_hole(code: Node) -> bool:
     """As `$f(x) = ...`, `const $T = ...` and `struct $T end` do."""
     for hole in (each for each in code.walk() if each.kind == "$"):
@@ -253,7 +278,9 @@ def heads(definitions: list[Node]) -> list[Node]:
 
 def fields(definitions: list[Node]) -> dict[str, Node]:
     members = (m for each in definitions if each.kind == "struct" for m in _members(each))
-    return {keyword_name(m): m for m in members if keyword_name(m) and not signature(m)}
+    # A macro may let a field be declared by a bound, as `x <: Real`.
+    names = ((keyword_name(m.children[0] if m.kind == "<:" else m), m) for m in members)
+    return {name: member for name, member in names if name and not signature(member)}
 
 
 def _members(struct: Node) -> Iterator[Node]:

@@ -88,7 +88,10 @@ class Dependent:
     def _is_defined(self, node: Node) -> bool:
         api, after, line = self.api, self.after, self.imports.get(node)
         now = after.imported(line, line.parts) if line else after.resolve(node, self.code)
-        return now is not None and now.name in api.new.definitions and now.name not in api.gone
+        if not now or now.name in api.gone:
+            return False
+        is_by_macro = now.is_exported and not api.new.has_only_exported(now.name)
+        return now.name in api.new.definitions or is_by_macro
 
     def _refused_keywords(self, function: Node, name: FullName) -> list[Node]:
         """In a call over several lines, theirs are the lines to change."""

@@ -36,7 +36,9 @@ def _receivers(
     """The upstream's functions with `kwargs...` that a keyword of this call reaches."""
     if not (meaning := dependent.after.resolve(callee(call), dependent.code)):
         return
-    if any(each.takes_any_keyword for each in dependent.api.new.methods(meaning.name)):
+    was, now = (side.methods(meaning.name) for side in (dependent.api.old, dependent.api.new))
+    # A function that gains `kwargs...` as it loses a keyword hands that on to another package.
+    if any(m.takes_any_keyword for m in now) and (not was or any(m.takes_any_keyword for m in was)):
         yield meaning.name, call
     modules = dependent.after.modules.get(meaning.name[:-1], ()) if steps else ()
     own = (m.definitions(meaning.name[-1]) for m in modules if m.code is dependent.code)
@@ -59,6 +61,9 @@ def of_fields(dependent: Dependent) -> Iterator[Use]:
             if leaf not in told:
                 told.add(leaf)
                 yield Use.at(leaf, name, f"lost the field {field}")
+    for field, macro in api.lost_shared_fields.items():
+        for leaf in set(field_uses(code, field, (), dependent.types, by_name=True)) - told:
+            yield Use.at(leaf, macro, f"no longer gives a type the field {field}")
 
 
 def of_options(dependent: Dependent) -> Iterator[Use]:

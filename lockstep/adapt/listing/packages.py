@@ -89,7 +89,8 @@ def new_homes(upstream: UpstreamDiff, names: Collection[FullName]) -> dict[FullN
 def _loaded_for(api: ApiDiff, word: str) -> set[str]:
     """The packages that are new to it, and that its tests load where they still call `word`."""
     code, known = api.new.code, api.old.code.files.values()
-    calls = (each for each in code.named(word) if reference(each) is each and call_of(each))
+    leaves = () if word in code.parser.base_names else code.named(word)
+    calls = (each for each in leaves if reference(each) is each and call_of(each))
     free = [n for n in calls if not (api.new.names.resolve(n, code) or is_local(word, n))]
     loaded = {using.parts[0] for each in free for using in _usings(code.module_of(each))}
     return {each for each in loaded if not any(each.encode() in data for data in known)}

@@ -89,7 +89,8 @@ class RenameFinder:
 
     def _gives_way(self, name: str, heir: str) -> bool:
         """To a new supertype, or by falling out of use. Otherwise the heir is just another name."""
-        before, after = (len(side.mentions(name)) for side in (self._diff.old, self._diff.new))
+        word = name.rpartition(".")[2]  # which may have moved to another module
+        before, after = (len([*side.code.named(word)]) for side in (self._diff.old, self._diff.new))
         is_wider = self._api.types.is_subtype(*(each.rpartition(".")[2] for each in (name, heir)))
         return (name[0] == "@") == (heir[0] == "@") and (is_wider or 4 * after <= before)
 

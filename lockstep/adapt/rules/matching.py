@@ -158,9 +158,7 @@ class Matcher:
         if miss.node.kind != "call" or not miss.rule.covers(miss.node.source.path):
             return True
         meaning = self._after.resolve(callee(miss.node), self._code)
-        name = meaning.name if meaning else ("",)
-        modules = self._after.modules.get(name[:-1], ())
-        heads = [signature(node) for each in modules for _, node in each.definitions(name[-1])]
+        heads = list(map(signature, self._after.definitions(meaning.name) if meaning else ()))
         count, keywords = passed(miss.node)
         return not heads or any(
             not head or ((method := Method.of(head)).takes(count or 0) and method.accepts(keywords))

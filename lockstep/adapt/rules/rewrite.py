@@ -118,9 +118,8 @@ class Rewrite:
         if is_unexported and (using := self._speller.keep_exported(target, node)):
             self.applied.setdefault(using, match.rule)
             return node.text
-        now = self._after.resolve(node, self._code) if len(node.dotted) > 1 else None
-        if now and now.name == self._after.canonical(target) and self._after.defines(target):
-            return node.text  # it moved, and `Up.name` still reaches it
+        if self._is_still_reached(node, target, match.rule):
+            return node.text
         text = self._speller.spell(target, node, is_head=True, extends=extends)
         is_operator = holder.kind in ("infix", "unary") and not node.dotted[-1][0].isidentifier()
         if is_operator or ("." in text and holder.kind in ("export", "public")):
@@ -132,6 +131,17 @@ class Rewrite:
         if node.text.startswith(b"@") and "@" in text:
             return ("@" + text.replace("@", "")).encode()
         return text.encode()
+
+    def _is_still_reached(self, node: Node, target: FullName, rule: Rule) -> bool:
+        """Whether a name that moved needs no edit. `Up.name` may still reach it, or what moved
+        may be only some methods of an exported function that a macro declares."""
+        if not (now := self._after.resolve(node, self._code)):
+            return False
+        is_by_macro = now.is_exported and not self._after.definitions(now.name)
+        if is_by_macro and rule.examples and now.name[-1] == target[-1]:
+            return True
+        is_same = now.name == self._after.canonical(target) and self._after.defines(target)
+        return is_same and len(node.dotted) > 1
 
     def _spell(self, match: Match, name: Node) -> bytes:
         rule, path = match.rule, match.node.source.path

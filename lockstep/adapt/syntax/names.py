@@ -104,9 +104,12 @@ class Names:
             return own._replace(is_constructor=True)
         return next(filter(None, (self.lookup(host, name) for host in module.hosts)), None)
 
-    def is_type(self, name: FullName) -> bool:
+    def definitions(self, name: FullName) -> list[Node]:
         modules = self.modules.get(name[:-1], ())
-        return any(node.kind in TYPES for each in modules for _, node in each.definitions(name[-1]))
+        return [node for each in modules for _, node in each.definitions(name[-1])]
+
+    def is_type(self, name: FullName) -> bool:
+        return any(each.kind in TYPES for each in self.definitions(name))
 
     def imported(self, found: Import, parts: tuple[str, ...]) -> Meaning:
         """What `parts`, a leading piece of an import's path, refers to."""
