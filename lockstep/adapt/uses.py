@@ -4,13 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from lockstep.adapt.adaptation import Citation, Crossing
-from lockstep.adapt.listing import edited, labels, names, packages
+from lockstep.adapt.listing import edited, labels, names, packages, thrown
 from lockstep.adapt.listing.dependent import Dependent, Use
 from lockstep.adapt.mining.upstream import UpstreamDiff
 from lockstep.adapt.syntax.code import Code, julia_files
 from lockstep.adapt.syntax.tree import Parser
 from lockstep.errors import BadInput
 from lockstep.forge.git import Store
+from lockstep.job.document import Thrown
 
 __all__ = ["Use", "not_compared", "uses_of_changes"]
 
@@ -43,8 +44,10 @@ def uses_of_changes(
     trees: Mapping[str, str],
     crossings: Sequence[Crossing],
     edits: Sequence[Citation] = (),
+    errors: Sequence[Thrown] = (),
 ) -> dict[str, list[Use]]:
-    """For each repository, by file and line. `edits` are those that rules have made there."""
+    """For each repository, by file and line. `edits` are those that rules have made there, and
+    `errors` are what Julia said when its tests ran with the new versions."""
     found: dict[str, set[Use]] = {repo: set() for repo in trees}
     with Parser() as parser:
         dependents: dict[str, Code] = {}
@@ -59,7 +62,9 @@ def uses_of_changes(
                     dependents[repo] = Code(parser, julia_files(store, tree))
                 # In the upstream's own repository, the source has moved with it.
                 if upstream and all(m.name != (crossing.name,) for m in dependents[repo].modules):
-                    found[repo].update(_uses(Dependent(upstream, dependents[repo], edits)))
+                    dependent = Dependent(upstream, dependents[repo], edits)
+                    found[repo].update(uses := _uses(dependent))
+                    found[repo].update(thrown.of_errors(dependent, errors, uses))
     return {repo: sorted(uses) for repo, uses in found.items()}
 
 

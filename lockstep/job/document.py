@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, JsonValue, ValidationError
 
@@ -182,6 +182,14 @@ class Failure(Document):
     expression: str
     message: str = ""
     location: str = ""  # file:line, relative to the checkout where it lies inside
+    thrown_at: str = ""  # of an exception: the innermost file:line of its stack in the checkout
+
+
+class Thrown(NamedTuple):
+    """What Julia said of a failure, or of the exception that ended a run."""
+
+    message: str
+    place: str  # its `thrown_at`
 
 
 class Loaded(Document):
@@ -238,6 +246,7 @@ class Result(Document):
     failures: tuple[Failure, ...] = ()
     itemised: bool = True  # `failures` is all that went wrong
     error: str = ""  # the first error, or why the status is not "finished"
+    thrown_at: str = ""  # as a failure's, of an exception that ended the run
     unloadable: str | None = None  # the package that failed to load, if that ended the run
     logged: tuple[Failure, ...] = ()  # trouble in other packages that Julia only logs
     ran: tuple[Ran, ...] = ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from lockstep.job.document import Failure, Result
+from lockstep.job.document import Failure, Result, Thrown
 from lockstep.judge.benchmarks import Comparison
 from lockstep.judge.coverage import CoverageChange
 from lockstep.judge.kernels import KernelChange
@@ -72,6 +72,13 @@ class Finding:
     @property
     def passes(self) -> bool:
         return bool(self.verdict and self.verdict.passes)
+
+    @property
+    def errors(self) -> list[Thrown]:
+        found = [Thrown(each.message, each.thrown_at) for each in self.failures]
+        if self.candidate and not self.candidate.itemised:
+            found.append(Thrown(self.candidate.error, self.candidate.thrown_at))
+        return [each for each in found if each.message]
 
     @property
     def next_move(self) -> str:

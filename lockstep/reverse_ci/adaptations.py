@@ -18,6 +18,7 @@ from lockstep.ecosystem.bump import Bump
 from lockstep.ecosystem.repository import Repository
 from lockstep.errors import BadInput, LockstepError, Unavailable
 from lockstep.forge.address import PullAddress, locate, pull_address, same_repository
+from lockstep.job.document import Thrown
 from lockstep.julia.compat import ANY, Compat
 from lockstep.julia.version import Version
 from lockstep.plan.plan import Plan
@@ -107,12 +108,12 @@ class AdaptationSources:
                 start, by_porting, store, self.tip(start), *fix, self.rejected.append
             )
 
-    def uses(self, chain: Chain) -> tuple[Use, ...]:
-        """What is left for a person once `chain` is applied."""
+    def uses(self, chain: Chain, errors: Sequence[Thrown] = ()) -> tuple[Use, ...]:
+        """What is left for a person once `chain` is applied. `errors` are those of its tests."""
         trees = {self.repo.name: self.tip(chain)}
         edits = [each for adaptation in chain for each in adaptation.citations]
         try:
-            found = uses_of_changes(self.session.store, trees, self.crossings, edits)
+            found = uses_of_changes(self.session.store, trees, self.crossings, edits, errors)
         except LockstepError as error:
             if self.strict:
                 raise

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from lockstep.adapt.uses import Use
 from lockstep.errors import LockstepError
+from lockstep.job.document import Thrown
 from lockstep.judge.finding import Finding, Standing, standing
 from lockstep.judge.verdict import Verdict
 from lockstep.plan.plan import Plan
@@ -27,6 +28,7 @@ class Outcome:
     unconfirmed: tuple[str, ...] = ()  # file:line of each edit that no test was seen to run
     # The rules that were mined from each upstream and repaired it, as a migration file.
     mined_rules: Mapping[str, str] = field(default_factory=dict)
+    later_errors: tuple[Thrown, ...] = ()  # met by adapted code that was tried, and got further
 
     def has(self, verdict: Verdict) -> bool:
         """In a suite that counts."""
@@ -35,6 +37,12 @@ class Outcome:
     @property
     def breaks(self) -> bool:
         return any(each.breaks for each in self.findings)
+
+    @property
+    def errors(self) -> list[Thrown]:
+        """Of the suites that break."""
+        own = (error for each in self.findings if each.breaks for error in each.errors)
+        return list(dict.fromkeys([*own, *self.later_errors]))
 
     @property
     def is_repaired(self) -> bool:

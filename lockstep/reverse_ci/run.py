@@ -73,6 +73,7 @@ class ReverseCI:
     def _with_uses(self, name: str, outcome: Outcome) -> Outcome:
         """What is left for a person."""
         sources = self._progress.sources[name]
-        uses, notes = sources.uses(()), (*outcome.notes, *not_compared(sources.crossings))
+        uses = sources.uses((), outcome.errors)
+        notes = (*outcome.notes, *not_compared(sources.crossings))
         tried = tuple(dict.fromkeys([*outcome.tried, *sources.rejected]))
         return replace(outcome, uses=uses, notes=notes, tried=tried)

@@ -4,6 +4,9 @@ import pytest
 
 from lockstep import Version
 from lockstep.adapt.adaptation import Crossing
+from lockstep.adapt.mining.apply import by_mining
+from lockstep.adapt.rules.apply import by_deprecations
+from lockstep.adapt.uses import uses_of_changes
 from lockstep.forge.git import Store
 from lockstep.julia.toolchain import find_julia
 from tests.support.world import uuid_of
@@ -33,6 +36,25 @@ class Trees:
         before, after = (each and Version.parse(each) for each in versions)
         trees = tree(old, {}), tree(new, files or {})
         return Crossing("Up", uuid_of("Up"), before, after, *trees, migrations=held)
+
+    def check(self, cases, files=None):
+        """Each case: the upstream before and after, a line before and after, and what is listed."""
+        old, new = ("\n".join(each[side] for each in cases.values()) for side in (0, 1))
+        crossing = self.crossing(old, new, files=files)
+        tree = self.make({f"{name}.jl": f"using Up\n{each[2]}" for name, each in cases.items()})
+        found = by_mining(self.store, tree, [crossing]) or by_deprecations(
+            self.store, tree, [crossing]
+        )
+        tree, edits = (found.tree, found.citations) if found else (tree, ())
+        uses = uses_of_changes(self.store, {"": tree}, [crossing], edits)[""]
+        code = self.read(tree)
+        assert {
+            name: (
+                code[f"{name}.jl"].removeprefix("using Up\n"),
+                [use.change.partition(",")[0] for use in uses if use.path == f"{name}.jl"],
+            )
+            for name in cases
+        } == {name: (each[3] or each[2], each[4]) for name, each in cases.items()}
 
 
 @pytest.fixture

@@ -4,32 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from lockstep.adapt.mining.apply import by_mining, migration_file
-from lockstep.adapt.rules.apply import by_deprecations, by_rules
-from lockstep.adapt.uses import uses_of_changes
+from lockstep.adapt.mining.apply import migration_file
+from lockstep.adapt.rules.apply import by_rules
 
 pytestmark = pytest.mark.julia
-
-
-def check(trees, cases, files=None):
-    """Each case: the upstream before and after, a line before and after, and what is listed."""
-    old, new = ("\n".join(each[side] for each in cases.values()) for side in (0, 1))
-    crossing = trees.crossing(old, new, files=files)
-    tree = trees.make({f"{name}.jl": f"using Up\n{each[2]}" for name, each in cases.items()})
-    found = by_mining(trees.store, tree, [crossing]) or by_deprecations(
-        trees.store, tree, [crossing]
-    )
-    tree, edits = (found.tree, found.citations) if found else (tree, ())
-    uses = uses_of_changes(trees.store, {"": tree}, [crossing], edits)[""]
-    code = trees.read(tree)
-    assert {
-        name: (
-            code[f"{name}.jl"].removeprefix("using Up\n"),
-            [use.change.partition(",")[0] for use in uses if use.path == f"{name}.jl"],
-        )
-        for name in cases
-    } == {name: (each[3] or each[2], each[4]) for name, each in cases.items()}
-
 
 STAYS = None
 FILED = "const Was = Now\nfiled(x) = kept(x, 0)"
@@ -227,7 +205,7 @@ DEPRECATED = {
 
 @pytest.mark.usefixtures("each_julia")
 def test_each_way_to_deprecate_is_read(trees):
-    check(trees, DEPRECATED, {"src/deprecated.jl": FILED})
+    trees.check(DEPRECATED, {"src/deprecated.jl": FILED})
 
 
 DOC = '"Adds up the weights of all the edges that leave a vertex."\n'
@@ -320,7 +298,7 @@ RENAMED = {
 
 @pytest.mark.usefixtures("each_julia")
 def test_renames_that_no_edited_call_shows_are_found(trees):
-    check(trees, RENAMED, {"NEWS.md": NOTES})
+    trees.check(RENAMED, {"NEWS.md": NOTES})
 
 
 REACHED = {
@@ -534,7 +512,7 @@ REACHED = {
 
 def test_a_use_is_listed_where_there_is_evidence_that_the_change_reaches_it(trees):
     readme = "See Tiles.jl.\n\n- `carve` has moved to Carving.jl."
-    check(trees, REACHED, {"README.md": readme, "test/a.jl": "using Up, Metrics\nscore(1)"})
+    trees.check(REACHED, {"README.md": readme, "test/a.jl": "using Up, Metrics\nscore(1)"})
 
 
 @pytest.mark.parametrize(
@@ -551,7 +529,7 @@ def test_a_file_that_is_included_by_a_computed_path_is_read(trees, include):
         "moved there": ("cost(x) = x", include, "Up.cost(z)", STAYS, []),
         "in a file that it cannot mean": ("demo(x) = x", "", "Up.demo(z)", STAYS, ["was removed"]),
     }
-    check(trees, cases, {"src/Api/costs.jl": "cost(x) = x", "examples/demo.jl": "demo(x) = x"})
+    trees.check(cases, {"src/Api/costs.jl": "cost(x) = x", "examples/demo.jl": "demo(x) = x"})
 
 
 def test_a_lost_reexport_is_listed_at_the_using_that_relied_on_it(trees):
@@ -560,7 +538,7 @@ def test_a_lost_reexport_is_listed_at_the_using_that_relied_on_it(trees):
         "relies": (old, new, "", STAYS, ["is no longer re-exported"]),
         "has its own": ("", "", "using Units", STAYS, []),
     }
-    check(trees, cases)
+    trees.check(cases)
 
 
 def test_a_printed_file_renames_fields_and_every_keyword_of_a_call(trees):
@@ -628,4 +606,4 @@ GENERATED = {
 
 @pytest.mark.usefixtures("each_julia")
 def test_what_a_loop_over_literal_lists_defines_is_compared(trees):
-    check(trees, GENERATED)
+    trees.check(GENERATED)

@@ -128,6 +128,15 @@ def test_a_load_failure_names_the_package_at_its_root(world, julia, script):
     result = run(environment(world, "App", developed=["Up"], julia=julia), script=script)
     assert (result.status, result.itemised, result.unloadable) == ("finished", False, "Mid")
     assert result.error == "Mid failed to load: wrong answer"
+    assert result.thrown_at == ""  # no line of App's is to blame
+
+
+@both_julias
+@pytest.mark.parametrize("script", [None, "using App"])
+def test_a_load_failure_names_the_line_that_threw(world, julia, script):
+    world.add("App", deps={"Up": "1"}, code="ask() = Up.answer(1)\nask()")
+    result = run(environment(world, "App", developed=["Up"], julia=julia), script=script)
+    assert (result.unloadable, result.thrown_at) == ("App", "src/App.jl:3")
 
 
 def test_a_failing_init_names_its_package(world):

@@ -31,3 +31,17 @@ def test_a_failed_task_is_told_by_its_own_error():
 def test_a_dead_worker_is_told_by_the_test_that_it_ran():
     failure = thrown("/tmp/one", "nothing", "TerminatedWorkerException()", expression="core/array")
     assert failure.expression == "core/array threw TerminatedWorkerException()"
+
+
+def test_the_innermost_frame_in_the_checkout_is_kept():
+    checkout = Path.home() / "my code" / "App"
+    shown = (
+        "boom\nStacktrace:\n [1] error()\n   @ Base ./error.jl:35\n"
+        " [2] f()\n   @ Up ~/my code/App2/src/Up.jl:3\n"
+        " [3] g\n   @ ~/my code/App/src/App.jl:8 [inlined]\n"
+        f" [4] h()\n   @ Main {checkout}/test/a.jl:1"
+    )
+    thrown_at = Normalizer({}, checkout).thrown_at
+    assert thrown_at(shown) == "src/App.jl:8"
+    assert thrown_at(shown.replace("App/src", "Other/src")) == "test/a.jl:1"
+    assert thrown_at(f"boom in {checkout}/src/App.jl:8") == ""

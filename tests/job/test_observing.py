@@ -88,6 +88,8 @@ def test_each_kind_of_failure_is_listed_once(suite):
     assert result.failures[0].location == "test/runtests.jl:6"
     assert "Evaluated: 1 == 2" in result.error
     assert result.failures[1].message.startswith("DomainError")
+    thrown = [each.thrown_at for each in result.failures]
+    assert thrown == ["", "test/runtests.jl:7", *[""] * 5, "test/runtests.jl:17"]
     assert result.loaded == ()
 
 
@@ -215,6 +217,7 @@ def test_an_ending_that_failures_do_not_explain_is_not_itemised(suite, ending, c
     result = suite(f"try @test 1 == 2 catch end\n{ending}")
     assert (result.status, result.exit_code, result.itemised) == ("finished", code, False)
     assert error in result.error
+    assert result.thrown_at == "test/runtests.jl:3" * ending.startswith("throw")
     assert (failed(result), result.unloadable) == ([("1 == 2",)], None)
 
 

@@ -12,6 +12,10 @@ from lockstep.cli.options import (
     scope_options,
 )
 
+_UNTESTED = (
+    "No code was changed, and no test ran. `lockstep test` shows whether the new bound holds."
+)
+
 
 @click.command()
 @bumps_argument
@@ -56,5 +60,7 @@ def adapt(
         uses = list(map(use_json, outcome.uses))
         echo_json({"diff": diff, "adapted_from": origins, "uses": uses, **adapted.as_json(outcome)})
     else:
-        click.echo(diff + ("\n".join(change_notes(outcome)) or "Nothing to change."))
+        notes = change_notes(outcome) or ["Nothing to change."]
+        is_silent = diff and not (outcome.change.adaptations or outcome.uses)
+        click.echo(diff + "\n".join(notes + [_UNTESTED] * bool(is_silent)))
     return 0

@@ -51,7 +51,8 @@ class Evidence:
             | dict.fromkeys(workspace.depots.search_path, "")
             | {source.root: source.package.name for source in sources}
             | {source.folder: source.package.name for source in sources if source.root != root}
-            | {root: ""}
+            | {root: ""},
+            root,
         )
 
     def result(self, status: Status, **facts: object) -> Result:
@@ -99,8 +100,7 @@ class Evidence:
                 why = f"No registry of this job has {pin.name} {pin.version}."
                 return self.stopped("infra", why)
         if kind == "PkgPrecompileError" or _PACKAGES_FAULT.search(message):
-            unloadable, error = self._cause(run, kind, message)
-            return self.stopped("finished", error, exit_code=1, unloadable=unloadable)
+            return self._ended_by(run, kind, message, exit_code=1)
         if _UNRESOLVABLE.search(f"{kind}: {message}"):
             return self.stopped("unresolvable", self.normalizer.text(message, 10_000))
         return self.stopped("infra", f"Pkg failed: {self.normalizer.text(message)}")
@@ -140,8 +140,8 @@ class Evidence:
         if (code or failures) and _NO_ROOM.search(run.output):
             return self.stopped("infra", _OUT_OF_DISK, **facts)
         if code and suite["uncaught"]:
-            unloadable, error = self._cause(run, *suite["uncaught"][0])
-            return self.stopped("finished", error, unloadable=unloadable, **facts)
+            kind, message = suite["uncaught"][0]
+            return self._ended_by(run, kind, message, **facts)
         if doubt := _unexplained(run, suite, code, len(failures)):
             return self.stopped("finished", doubt, **facts)
         return self.result("finished", error=failures[0].message if failures else "", **facts)
@@ -205,17 +205,23 @@ class Evidence:
         name, uuid, version = subject.package.name, subject.package.uuid, subject.project.version
         return [[name, uuid, str(version), str(subject.folder)]]
 
-    def _cause(self, run: Run, kind: str, message: str) -> tuple[str | None, str]:
-        """The package at the root of an exception, if it arose in loading one, and the error."""
+    def _ended_by(self, run: Run, kind: str, message: str, **facts: object) -> Result:
+        """By an exception. If that arose in loading a package, the result names the package."""
+        printed = run.output.split("ERROR: ")[1:]
         accounts = [message]
         if "to precompile" in message:
             # The process that precompiled said why. The innermost package is the first to speak.
-            accounts = [*re.split(r"ERROR: ", f"{message}\nERROR: {run.output}")[1:], message]
+            accounts = [*f"{message}\nERROR: {run.output}".split("ERROR: ")[1:], message]
+        unloadable, error = None, self.normalizer.exception(kind * (kind != "PkgError"), message)
         for account in accounts:
-            if (place := _LOADING.search(account)) and (name := self._owner(*place.groups())):
-                error = self.normalizer.exception("", account[: place.start()])
-                return name, f"{name} failed to load: {error}"
-        return None, self.normalizer.exception("" if kind == "PkgError" else kind, message)
+            if (place := _LOADING.search(account)) and (unloadable := self._owner(*place.groups())):
+                message = account[: place.start()]
+                error = f"{unloadable} failed to load: {self.normalizer.exception('', message)}"
+                break
+        # Only what Julia printed is sure to have the stack.
+        same = (each for each in printed if each.startswith(message.partition("\n")[0]))
+        thrown_at = self.normalizer.thrown_at(message + next(same, ""))
+        return self.stopped("finished", error, unloadable=unloadable, thrown_at=thrown_at, **facts)
 
     def _owner(self, module: str | None, file: str | None) -> str | None:
         for package in self._packages.values():

@@ -23,12 +23,16 @@ _INCIDENTAL_IN_EXCEPTIONS = {
     r"(?m)^in expression starting at .*\n?": "",
     r"LoadError: ": "",
 }
+_FRAME = re.compile(r"(?m)^ +@ (?:\S+ )?(~?/.*):(\d+)(?: \[inlined\])?$")
+# Julia 1.12 prints the macros of a top-level statement in the other order.
+_OUTERMOST_FIRST = re.compile(r"(?m)^.*\] top-level scope\n.*(?:\n.*\] macro expansion\n.*)+")
 _WRAPPER = re.compile(r'LoadError\("(?:[^"\\]|\\.)*", \d+, ')
 
 
 class Normalizer:
-    def __init__(self, folders: Mapping[Path, str]) -> None:
-        """`folders` gives what to write in place of each."""
+    def __init__(self, folders: Mapping[Path, str], checkout: Path | None = None) -> None:
+        """`folders` gives what to write in place of each. `checkout` is the one under test."""
+        self._checkout = checkout
         spelt = {f"{folder}/": name and f"{name}/" for folder, name in folders.items()}
         spelt |= {str(folder): name or "." for folder, name in folders.items()}
         # Julia abbreviates the home folder in some messages.
@@ -46,11 +50,22 @@ class Normalizer:
         message = self.text(_replaced(shown, _INCIDENTAL_IN_EXCEPTIONS))
         return message if message.startswith(kind) else f"{kind}: {message}"
 
+    def thrown_at(self, shown: str) -> str:
+        """Of an exception as Julia shows it: the innermost frame in the checkout, as file:line."""
+        shown = _OUTERMOST_FIRST.sub(lambda run: "\n".join(run[0].split("\n")[::-1]), shown)
+        for file, line in _FRAME.findall(shown):
+            path = Path.home() / file[2:] if file.startswith("~/") else Path(file)
+            if self._checkout and path.is_relative_to(self._checkout):
+                return f"{path.relative_to(self._checkout)}:{line}"[:NAME_CHARACTERS]
+        return ""
+
     def failure(
         self, kind: str, expression: str, location: str, value: str, shown: str, *testset: str
     ) -> Failure:
         """From the fields that scripts/observe_tests.jl gives."""
+        thrown_at = ""
         if kind in ("test_error", "nontest_error", "test_interrupted"):
+            thrown_at = self.thrown_at(shown)
             thrown = re.match(r"(?:[\w#\"]+\.)*(\w*)", _WRAPPER.sub("", value))
             name = thrown[1] if thrown and thrown[1] != "nothing" else ""
             shown = self.exception(name, shown) if shown else "It was interrupted."
@@ -71,6 +86,7 @@ class Normalizer:
             location=""
             if location.startswith("nothing:")
             else self.text(location, NAME_CHARACTERS),
+            thrown_at=thrown_at,
         )
 
 

@@ -41,7 +41,8 @@ def by_command(
     *_, start = (), *sources.by_rules(())
     tree = sources.tip(start)
     diffs = [(each.main.name, store.diff(each.main.tree, each.adapted.tree)) for each in fixes]
-    brief = Brief(sources.crossings, failure_text(broken.findings), sources.uses(start), diffs)
+    uses = sources.uses(start, broken.errors)
+    brief = Brief(sources.crossings, failure_text(broken.findings), uses, diffs)
     for _ in range(adapter.attempts):
         job = adapter_job(store, adapter, name, tree, brief)
         result = yield from progress.result_store.result(JobRequest(job, "local"))
@@ -64,6 +65,12 @@ def failure_text(findings: Sequence[Finding]) -> str:
     lines = []
     for finding in (each for each in findings if not each.passes and not each.held_back):
         lines += [f"{finding.label} is {finding.verdict}. {finding.reason}", *finding.blockers]
-        lines += [finding.candidate.error] if finding.candidate else []
-        lines += [f"{f.location}: {f.expression}\n{f.message}" for f in finding.failures]
+        if result := finding.candidate:
+            lines += [result.error, _thrown(result.thrown_at)]
+        for each in finding.failures:
+            lines += [f"{each.location}: {each.expression}", each.message, _thrown(each.thrown_at)]
     return "\n".join(filter(None, map(str.strip, lines)))
+
+
+def _thrown(place: str) -> str:
+    return place and f"It was thrown at {place}."

@@ -42,9 +42,9 @@ class _Search:
     def run(self) -> Pending[Outcome]:
         if found := (yield from self._find()):
             return (yield from reviewed(self._tester, found))
-        return replace(
-            self._broken, tried=tuple(dict.fromkeys(self._tried + self._sources.rejected))
-        )
+        tried = tuple(dict.fromkeys(self._tried + self._sources.rejected))
+        errors = tuple(error for each in self._outcomes.values() for error in each.errors)
+        return replace(self._broken, tried=tried, later_errors=errors)
 
     def _find(self) -> Pending[Outcome | None]:
         progress, sources = self._progress, self._sources
@@ -70,7 +70,17 @@ class _Search:
     def _test(self, adaptations: Chain) -> Pending[Outcome]:
         change = self._progress.change(self._name, adaptations)
         if (tree := change.final.tree) not in self._outcomes:
-            self._outcomes[tree] = yield from self._tester.test(change)
+            outcome = self._outcomes[tree] = yield from self._tester.test(change)
             last = adaptations[-1]
-            self._tried += [f"It does not pass with {last.origin}.", *last.left]
+            self._tried += [f"It does not pass with {last.origin}.", *self._next_error(outcome)]
+            self._tried += last.left
         return self._outcomes[tree]
+
+    def _next_error(self, outcome: Outcome) -> list[str]:
+        """What a person will meet who takes that code, unless it is what they have seen."""
+        known = {each.message for each in self._broken.errors}
+        return [
+            f"With that, it fails{place and f' at {place}'}: {said.splitlines()[0]}"
+            for said, place in outcome.errors
+            if said not in known
+        ][:1]

@@ -22,9 +22,19 @@ def test_name(failure: Failure) -> str:
     return ": ".join(filter(None, [" > ".join(failure.testset), failure.expression]))
 
 
+def place(failure: Failure) -> str:
+    """The test's line and, if it threw at another line of the dependent, that one."""
+    return " → ".join(dict.fromkeys(filter(None, [failure.location, failure.thrown_at])))
+
+
+def ended_at(finding: Finding) -> str:
+    """The dependent's line that threw the exception which ended the run."""
+    return finding.candidate.thrown_at if finding.candidate else ""
+
+
 def counted(failures: Sequence[Failure]) -> list[tuple[str, str, str]]:
     """The name and location of each failure once, with how often where that is more."""
-    times = Counter((test_name(each), each.location) for each in failures)
+    times = Counter((test_name(each), place(each)) for each in failures)
     return [(*key, f"({number:,} times)" * (number > 1)) for key, number in times.items()]
 
 

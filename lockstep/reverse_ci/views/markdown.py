@@ -8,7 +8,7 @@ from lockstep.judge.finding import Finding
 from lockstep.render.markdown import block, bullets, code, folded, plain, sentence, table
 from lockstep.reverse_ci.reruns import NOT_COMPARED
 from lockstep.reverse_ci.views import benchmarks, kernels
-from lockstep.reverse_ci.views.failures import by_cause, counted, first_error, notes
+from lockstep.reverse_ci.views.failures import by_cause, counted, ended_at, first_error, notes
 from lockstep.reverse_ci.views.terminal import loaded, measures, verdict_suffix, verdict_word
 
 
@@ -91,6 +91,7 @@ def _why(finding: Finding) -> str:
     tests += [f"no longer ran: {code(name)}" for name in finding.missing]
     parts = [
         bullets(first_few([*map(plain, finding.blockers), *tests])),
+        f"It stopped at {code(ended_at(finding))}." * bool(ended_at(finding)),
         *map(plain, notes(finding)),
     ]
     if error := first_error(finding):

@@ -11,7 +11,7 @@ from lockstep.judge.kernels import KernelChange
 from lockstep.render.terminal import bold, dim, table
 from lockstep.reverse_ci.outcome import Outcome, Report
 from lockstep.reverse_ci.views import adapted, benchmarks, kernels
-from lockstep.reverse_ci.views.failures import by_cause, counted, first_error, notes
+from lockstep.reverse_ci.views.failures import by_cause, counted, ended_at, first_error, notes
 from lockstep.reverse_ci.views.headline import headline
 from lockstep.scheduler.results import Spending
 
@@ -149,6 +149,7 @@ def _details(finding: Finding) -> Iterator[str]:
     lines += first_few([f"no longer ran: {name}" for name in finding.missing])
     failures = counted(finding.failures)
     lines += first_few([f"{name}  {dim(at)} {times}".rstrip() for name, at, times in failures])
+    lines += [f"It stopped at {ended_at(finding)}."] * bool(ended_at(finding))
     lines += notes(finding)
     if not finding.passes:
         lines += [f"| {line}" for line in first_error(finding).splitlines()[:8]]

@@ -1,0 +1,149 @@
+"""What an upstream's source does not show: a macro writes it, or another package brings it."""
+
+import pytest
+
+from lockstep.adapt.uses import uses_of_changes
+from lockstep.job.document import Thrown
+
+pytestmark = pytest.mark.julia
+
+STAYS = None
+FIELDS = "macro fields()\nesc(quote\ndata::Int\ncursor::Int\nend)\nend"
+PARTS = "@def parts begin\nsize::Int\nslot::Int\nend"
+THEORY = "module Laws\n@theory Monoid\nend\nusing .Laws: Monoid\n"
+BY_MACRO = {
+    "a field of a macro": (
+        FIELDS,
+        FIELDS.replace("cursor::Int\n", ""),
+        "f(m::Model) = m.cursor + m.data",
+        STAYS,
+        ["no longer gives a type the field cursor"],
+    ),
+    "a field of a macro that a macro writes": (
+        PARTS,
+        PARTS.replace("slot::Int\n", ""),
+        "z.slot",
+        STAYS,
+        ["no longer gives a type the field slot"],
+    ),
+    "a field that went from the macro to the types": (
+        "@def extras begin\nnote::Int\nend",
+        "struct Plain; note::Int; end\nread_note(p) = p.note",
+        "z.note",
+        STAYS,
+        [],
+    ),
+    "parameters that a macro adds": (
+        "struct Layer{B, F}; act::F; gain::Real; end",
+        "@concrete struct Layer{B}; act; gain <: Real; end",
+        "f(l::Up.Layer{true, typeof(sin)}) = l.gain",
+        STAYS,
+        [],
+    ),
+    "parameters that went, under a macro which adds none": (
+        "struct Knob{B, F}; act::F; end",
+        "Base.@kwdef struct Knob{B}; act; end",
+        "f(k::Up.Knob{true, Int}) = 1",
+        STAYS,
+        ["changed its type parameters"],
+    ),
+    "methods of a function in a module that a macro writes": (
+        THEORY + "import .Monoid: unit\nexport unit\nunit(x::Int) = 0 * x + length(string(x))",
+        THEORY + "using .Monoid\nexport unit",
+        "unit(z)",
+        STAYS,
+        [],
+    ),
+    "methods that moved, of a function which a macro declares": (
+        "export glue\nglue(x::Int, y::Int) = string(x, y, :joined)",
+        "@declare glue\nexport glue\n"
+        "module Ints\n@instance glue(x::Int, y::Int) = string(x, y, :joined)\nend",
+        "glue(y, z)",
+        STAYS,
+        [],
+    ),
+}
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_what_a_macro_supplies_is_neither_missed_nor_taken_for_gone(trees):
+    trees.check(BY_MACRO)
+
+
+TESTS = {
+    "test/runtests.jl": 'using Up: stacked, Layout\ninclude("live.jl")',
+    "test/live.jl": "Up.batched(z)",
+    "test/forgotten.jl": "Up.chunked(z)",
+}
+BY_PACKAGE = {
+    "a name that its tests still import": (
+        "stacked(x) = 1",
+        "using Utils",
+        "Up.stacked",
+        STAYS,
+        [],
+    ),
+    "a name that its tests still qualify": ("batched(x) = 1", "", "Up.batched", STAYS, []),
+    "a name that its tests dropped": ("chunked(x) = 1", "", "Up.chunked", STAYS, ["was removed"]),
+    "an import that its tests still reach": ("import Lazy: Layout", "", "Up.Layout", STAYS, []),
+    "its own function with a name of Base's": (
+        "length(x) = :static",
+        "total(x) = length(x)",
+        "Up.length(z)",
+        STAYS,
+        ["was removed"],
+    ),
+    "an import of an internal name": (
+        "using Weights\nimport Weights: _fan, uniform",
+        "using Weights",
+        "Up._fan(z), Up.uniform(z)",
+        STAYS,
+        ["now has to come from Weights"],
+    ),
+    "a keyword that is now handed on": (
+        "cluster(x; leaves=1) = Trees.tree(x, leaves)",
+        "cluster(x; options...) = Trees.tree(x; options...)",
+        "Up.cluster(z; leaves=2)",
+        STAYS,
+        [],
+    ),
+}
+
+
+def test_what_another_package_may_bring_is_judged_by_how_the_upstream_uses_it(trees):
+    trees.check(BY_PACKAGE, TESTS)
+
+
+OLD = "@units inch\n@model Grid cursor\nplain(x) = norm(x)\ngone() = 1"
+DEPENDENT = """using Up
+using Up: inch
+a() = max(1,
+    inch())
+b(inch) = inch + Other.inch
+c(g) = Up.inch() + g.cursor
+d(g) = g.cursor + norm(g)
+e(g) = Up.plain(g) + Up.gone() + foreign()
+"""
+
+
+@pytest.mark.parametrize(
+    ("message", "line", "listed"),
+    [
+        ("UndefVarError: `inch` not defined", 3, {"inch": [2, 4, 6]}),
+        ("App failed to load: UndefVarError: `inch` not defined in `Up`", 6, {"inch": [2, 4, 6]}),
+        ("ErrorException: type Grid has no field cursor", 7, {"Grid": [6, 7]}),
+        ("FieldError: type Up.Grid has no field `cursor`, available fields", 6, {"Grid": [6, 7]}),
+        # The upstream's own code threw these, under the dependent's call.
+        ("UndefVarError: `norm` not defined", 8, {}),
+        ("type Grid has no field cursor", 8, {}),
+        ("UndefVarError: `foreign` not defined", 8, {}),  # the upstream never had it
+        ("UndefVarError: `gone` not defined", 8, {}),  # it is listed already
+    ],
+)
+def test_an_error_lists_the_lines_like_the_one_that_threw(trees, message, line, listed):
+    crossing = trees.crossing(OLD, "@model Grid\nplain(x) = norm(x)")
+    tree, errors = trees.make({"a.jl": DEPENDENT}), [Thrown(message, f"a.jl:{line}")]
+    found = {}
+    for use in uses_of_changes(trees.store, {"": tree}, [crossing], (), errors)[""]:
+        found.setdefault(use.name, []).append(use.line)
+    assert found == {"gone": [8], **listed}
