@@ -13,6 +13,8 @@ from lockstep.reverse_ci.stages.review import reviewed
 from lockstep.reverse_ci.stages.waiting import changed_intermediates, sibling_fixes
 from lockstep.scheduler.tasks import Pending
 
+_ERRORS_SHOWN, _ERROR_CHARACTERS = 5, 200
+
 
 def least_change(tester: Tester) -> Pending[Outcome]:
     """The least change that does not break; failing that, what breaks without adaptation."""
@@ -72,15 +74,14 @@ class _Search:
         if (tree := change.final.tree) not in self._outcomes:
             outcome = self._outcomes[tree] = yield from self._tester.test(change)
             last = adaptations[-1]
-            self._tried += [f"It does not pass with {last.origin}.", *self._next_error(outcome)]
+            self._tried += [f"It does not pass with {last.origin}.", *self._next_errors(outcome)]
             self._tried += last.left
         return self._outcomes[tree]
 
-    def _next_error(self, outcome: Outcome) -> list[str]:
-        """What a person will meet who takes that code, unless it is what they have seen."""
-        known = {each.message for each in self._broken.errors}
-        return [
-            f"With that, it fails{place and f' at {place}'}: {said.splitlines()[0]}"
-            for said, place in outcome.errors
-            if said not in known
-        ][:1]
+    def _next_errors(self, outcome: Outcome) -> list[str]:
+        """What a person will meet who takes that code, and has not seen. One for each line."""
+        known, found = {each.message for each in self._broken.errors}, {}
+        for said, place in (each for each in outcome.errors if each.message not in known):
+            gist = said.partition("\n")[0][:_ERROR_CHARACTERS]
+            found[place or gist] = f"With that, it fails{place and f' at {place}'}: {gist}"
+        return list(found.values())[:_ERRORS_SHOWN]
