@@ -103,7 +103,9 @@ class Workspace:
         self, code: str, args: Sequence[str] = (), *, covered: bool = False, **env: str
     ) -> Run:
         folder = self.new_folder()
-        (folder / "script.jl").write_text(code, "utf-8")
+        # As under `julia -e`, `include` then starts from the package's folder, not from this one.
+        unplaced = "delete!(task_local_storage(), :SOURCE_PATH); "
+        (folder / "script.jl").write_text(unplaced + code, "utf-8")
         flags = [f"--code-coverage=@{self.subject.root}"] if covered else []
         return self.observe(folder, [*flags, "--", folder / "script.jl", *args], **env)
 

@@ -139,6 +139,13 @@ def test_a_load_failure_names_the_line_that_threw(world, julia, script):
     assert (result.unloadable, result.thrown_at) == ("App", "src/App.jl:3")
 
 
+@both_julias
+def test_a_script_includes_files_from_the_packages_folder(world, julia):
+    world.add("App", tests="@test 1 == 1\n@test 2 == 2")
+    result = run(environment(world, "App", julia=julia), script='include("test/runtests.jl")')
+    assert (result.is_clean, result.tests) == (True, 2)
+
+
 def test_a_failing_init_names_its_package(world):
     world.add("Mid", code='__init__() = error("no library")')
     world.add("App", deps={"Mid": "1"})
