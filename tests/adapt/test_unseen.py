@@ -62,6 +62,15 @@ BY_MACRO = {
         STAYS,
         [],
     ),
+    "a function whose own callers now reach a namesake": (
+        "module Maps\nforce(x) = 1\nend\n"
+        + "".join(f"map{n}(x) = Maps.force(x.part{n})\n" for n in range(5)),
+        "module Maps\nforce(x) = 1\nend\nmodule Sets\nforce(x) = 2\nend\n"
+        + "".join(f"map{n}(x) = Sets.force(x.part{n})\n" for n in range(5)),
+        "Up.Maps.force(z)",
+        STAYS,
+        [],
+    ),
 }
 
 
@@ -99,6 +108,20 @@ BY_PACKAGE = {
         "Up._fan(z), Up.uniform(z)",
         STAYS,
         ["now has to come from Weights"],
+    ),
+    "a field that it still reads": (
+        "struct Sheet; attrib; rows; end",
+        "struct Sheet <: Common.Table; end\ntitle(s::Sheet) = s.attrib",
+        "f(s::Up.Sheet) = (s.attrib, s.rows)",
+        STAYS,
+        ["lost the field rows"],
+    ),
+    "a name that it now imports from its module": (
+        "module Parts\nexport head\nhead(x) = 1\nend\nusing .Parts",
+        "module Parts\nhead(x) = 1\nend\nimport .Parts: head",
+        "Up.head(z)",
+        STAYS,
+        [],
     ),
     "a keyword that is now handed on": (
         "cluster(x; leaves=1) = Trees.tree(x, leaves)",

@@ -57,7 +57,7 @@ def is_by_export(package: str, others: set[str], site: Site) -> bool:
     is_imported = any(each.module.name[0] != package for each in site.meaning.imports)
     usings = (each for module in (site.module, *site.module.hosts) for each in module.usings)
     is_supplied = any(each.parts[0] in others for each in usings)
-    return site.meaning.is_exported and not (is_imported or is_supplied)
+    return site.meaning.is_exported and not (is_imported or is_supplied or site.is_defined)
 
 
 def has_precedent(site: Site) -> bool:

@@ -55,6 +55,9 @@ def of_fields(dependent: Dependent) -> Iterator[Use]:
     api, code, told = dependent.api, dependent.code, set()
     for name, heir, field in api.lost_fields(dependent.upstream.miner.renames):
         owners = name[-1], heir[-1]
+        own_reads = field_uses(api.new.code, field, owners, api.types, by_name=False)
+        if any(each.source.path.startswith("src/") for each in own_reads):
+            continue  # as a property, which a supertype in another package may supply
         is_likely = is_telling(field) or any(any(code.named(each)) for each in owners)
         by_name = is_likely and not api.new.has_label(field)
         for leaf in field_uses(code, field, owners, dependent.types, by_name=by_name):

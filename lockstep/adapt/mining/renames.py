@@ -89,9 +89,9 @@ class RenameFinder:
 
     def _gives_way(self, name: str, heir: str) -> bool:
         """To a new supertype, or by falling out of use. Otherwise the heir is just another name."""
-        word = name.rpartition(".")[2]  # which may have moved to another module
-        before, after = (len([*side.code.named(word)]) for side in (self._diff.old, self._diff.new))
-        is_wider = self._api.types.is_subtype(*(each.rpartition(".")[2] for each in (name, heir)))
+        old, new = (each.rpartition(".")[2] for each in (name, heir))
+        before, after = (len([*side.code.named(old)]) for side in (self._diff.old, self._diff.new))
+        is_wider = old != new and self._api.types.is_subtype(old, new)
         return (name[0] == "@") == (heir[0] == "@") and (is_wider or 4 * after <= before)
 
     def _suspects(self) -> list[str]:
