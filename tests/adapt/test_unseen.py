@@ -55,7 +55,8 @@ BY_MACRO = {
         [],
     ),
     "methods that moved, of a function which a macro declares": (
-        "export glue\nglue(x::Int, y::Int) = string(x, y, :joined)",
+        "module Limits\nexport glue\nglue(x::Int, y::Int) = string(x, y, :joined)\nend\n"
+        "@reexport using .Limits",
         "@declare glue\nexport glue\n"
         "module Ints\n@instance glue(x::Int, y::Int) = string(x, y, :joined)\nend",
         "glue(y, z)",

@@ -31,6 +31,13 @@ def field_uses(
             yield leaf
 
 
+def is_set(access: Node) -> bool:
+    """As in `x.field = 1`, `x.field += 1` and `x.field, y = pair`."""
+    target = access.parent if access.parent and access.parent.kind == "tuple" else access
+    line = target.parent
+    return bool(line and line.kind.endswith("=") and line.children[0] is target)
+
+
 def is_telling(field: str) -> bool:
     """Unlike `data` or `value`, which any package's types may have."""
     return "_" in field.strip("_")

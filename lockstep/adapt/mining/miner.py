@@ -12,6 +12,7 @@ from lockstep.adapt.mining.calls import CallMiner, subject
 from lockstep.adapt.mining.diff import Diff
 from lockstep.adapt.mining.generalise import Generalisation
 from lockstep.adapt.mining.labels import Labels
+from lockstep.adapt.mining.reads import VALUE, new_reads
 from lockstep.adapt.mining.renames import RenameFinder, is_defined_here, is_same_statement
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.scopes import call_of
@@ -49,6 +50,15 @@ class Miner:
                 _entry("rename", f"{owner}.{old}", f"{owner}.{new}"), f"{owner}.{old}", (example,)
             )
             for owner, old, new, example in labels.fields
+        ]
+        self.rules += [
+            MinedRule(
+                _entry("rewrite", f"({VALUE}::{owner}).{field}", str(form)),
+                f"{owner}.{field}",
+                diff.examples(edits),
+            )
+            for owner, field, form, edits in new_reads(diff, api, self.renames)
+            if not any((owner, field) == each[:2] for each in labels.fields)
         ]
         # Enough to point at a call, but not to edit it.
         kept = {each.old for each in calls.rewrites}

@@ -7,7 +7,7 @@ from itertools import islice
 from lockstep.adapt.api.fields import field_uses, is_telling
 from lockstep.adapt.api.methods import Method, passed
 from lockstep.adapt.api.types import Types
-from lockstep.adapt.rules.patterns import Match, Rule
+from lockstep.adapt.rules.patterns import Match, Rule, variable
 from lockstep.adapt.syntax.code import Code, FullName
 from lockstep.adapt.syntax.names import Names
 from lockstep.adapt.syntax.scopes import (
@@ -85,19 +85,26 @@ class Matcher:
                 ][:1]
 
     def _is_of_a_field(self, rule: Rule) -> bool:
-        """As `Term.index`, where `Term` is a type and no module."""
+        """As `Term.index`, where `Term` is a type and no module, and `($a::Term).index`."""
         if rule.kind != "rename" or not rule.old.children:
-            return False
+            return rule.kind == "rewrite" and rule.typed_value is not None
         return self._before.is_type(self._before.canonical(rule.full(rule.old)[:-1]))
 
     def _find_field(self, rule: Rule) -> None:
-        assert rule.new
-        *_, owner, field = rule.old.dotted
-        heirs = {r.new.dotted[-1] for r in self.of_fields if r.new and r.old.dotted[-1] == field}
+        field, typed = rule.old.children[-1].name, rule.typed_value
+        owner = (typed.children[-1] if typed else rule.old.children[0]).dotted[-1]
+        heirs = {
+            r.new.dotted[-1:] or r.new.text
+            for r in self.of_fields
+            if r.new and r.old.children[-1].name == field
+        }
         by_name = is_telling(field) and len(heirs) == 1 and not self._types.has_field(field)
         for leaf in field_uses(self._code, field, [owner], self._types, by_name=by_name):
+            match = Match(rule, leaf, self._means)
+            if typed and (read := leaf.parent):
+                match.node, match.one[variable(typed.children[0])] = read, read.children[0]
             if rule.covers(leaf.source.path):
-                self._matches.setdefault(leaf, Match(rule, leaf, self._means))
+                self._matches.setdefault(match.node, match)
 
     def _try(self, match: Match) -> bool:
         rule, node = match.rule, match.node

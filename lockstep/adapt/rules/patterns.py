@@ -51,6 +51,16 @@ class Rule:
         return names_in(self.old)
 
     @cached_property
+    def typed_value(self) -> Node | None:
+        """The `$a::Job` of a rule for reads of a field, `($a::Job).target`."""
+        value = (
+            self.old.children[0] if self.old.kind == "." and self.old.children[-1].name else None
+        )
+        typed = value.children[0] if value and value.kind == "parens" else None
+        is_read = typed and typed.kind == "::" and variable(typed.children[0])
+        return typed if typed and is_read and typed.children[-1].dotted else None
+
+    @cached_property
     def keywords(self) -> tuple[set[str], set[str]]:
         """Those that it takes out of a call and puts into it, where it does nothing else."""
         sides = [each for each in (self.old, self.new) if each and each.kind == "call"]

@@ -162,7 +162,7 @@ class Rewrite:
         return self._speller.spell(
             target,
             self._matcher.anchor(match) or match.node,
-            is_head=name is names_in(rule.new)[0],
+            is_head=name is names_in(rule.new)[0] and not rule.typed_value,
             extends=bool(definition_of(match.node) or (head and callee(head) is name)),
         ).encode()
 

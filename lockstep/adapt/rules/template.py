@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+from lockstep.adapt.api.fields import is_set
 from lockstep.adapt.api.methods import parameter_name
 from lockstep.adapt.rules.patterns import (
     Match,
@@ -42,6 +43,8 @@ class Template:
         keeps_call = is_call and new.kind == self._match.rule.old.kind
         if definition_of(node) and not (keeps_call and self._only_moves_arguments(all_of=True)):
             raise Unfit("this defines a method, whose body may have to change too")
+        if self._match.rule.typed_value:
+            self._check_read()
         if node.parent and node.parent.kind in ("export", "public"):
             raise Unfit("only a name can be exported")
         if (node.kind, self._match.rule.old.kind) == ("dotcall", "call") and not (
@@ -54,6 +57,14 @@ class Template:
         if not is_alike and layout.needs_parentheses(shape, node):
             text = b"(%s)" % text
         return layout.with_comments(text, node)
+
+    def _check_read(self) -> None:
+        node, new = self._match.node, self._new
+        if is_set(node):
+            raise Unfit("this sets the field, and the rule is for reading it")
+        is_alike = new.kind == "." and new.children[-1].name == node.children[-1].name
+        if node.parent and node.parent.kind == "parameters" and not is_alike:
+            raise Unfit("the field also names a keyword here")
 
     def _only_moves_arguments(self, *, all_of: bool) -> bool:
         positional, keywords = arguments(self._new)
