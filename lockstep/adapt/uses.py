@@ -63,8 +63,9 @@ def uses_of_changes(
                 # In the upstream's own repository, the source has moved with it.
                 if upstream and all(m.name != (crossing.name,) for m in dependents[repo].modules):
                     dependent = Dependent(upstream, dependents[repo], edits)
+                    placed = thrown.placed_in(store, tree, errors)
                     found[repo].update(uses := _uses(dependent))
-                    found[repo].update(thrown.of_errors(dependent, errors, uses))
+                    found[repo].update(thrown.of_errors(dependent, placed, uses))
     return {repo: sorted(uses) for repo, uses in found.items()}
 
 

@@ -190,6 +190,7 @@ class Thrown(NamedTuple):
 
     message: str
     place: str  # its `thrown_at`
+    tree: str = ""  # of the code that ran, where that is known
 
 
 class Loaded(Document):

@@ -42,7 +42,8 @@ class Outcome:
     def errors(self) -> list[Thrown]:
         """Of the suites that break."""
         own = (error for each in self.findings if each.breaks for error in each.errors)
-        return list(dict.fromkeys([*own, *self.later_errors]))
+        placed = (each._replace(tree=self.change.final.tree) for each in own)
+        return list(dict.fromkeys([*placed, *self.later_errors]))
 
     @property
     def is_repaired(self) -> bool:

@@ -26,7 +26,6 @@ def upstream(name, field, *forms):
 
 
 JOB = upstream("Job", "target", "x.kept.target", "x.kept.target")
-GRID = upstream("Grid", "cells", "cells_of(x)", "cells_of(x)")
 READS = {
     "a field that went into another": (
         *JOB,
@@ -41,19 +40,31 @@ READS = {
         STAYS,
         [],
     ),
-    "an accessor": (
-        GRID[0],
-        f"{GRID[1]}export cells_of\ncells_of(x) = x.kept",
-        "f(g::Up.Grid) = g.cells[1]",
-        "f(g::Up.Grid) = cells_of(g)[1]",
+    "a type of the same name": (
+        "",
+        "",
+        "f(j::Other.Job) = j.target",
+        STAYS,
+        ["lost the field target"],
+    ),
+    "a read that is right already": (
+        *upstream("Solver", "max_steps", "x.kept.max_steps", "x.kept.max_steps"),
+        "f(s::Up.Solver) = (s.kept.max_steps, s.max_steps)",
+        "f(s::Up.Solver) = (s.kept.max_steps, s.kept.max_steps)",
         [],
     ),
-    "a field that is set, or names a keyword": (
-        "",
-        "",
-        "function f(g::Up.Grid)\ng.cells = 1\ng.cells += 1\ng.cells, y = z\nh(; g.cells)\nend",
+    "an accessor, which may return a copy": (
+        *upstream("Grid", "cells", "copy(x)", "copy(x)"),
+        "f(g::Up.Grid) = g.cells[1]",
         STAYS,
-        ["lost the field cells"] * 4,
+        ["lost the field cells"],
+    ),
+    "a field that the inner type always had": (
+        "struct Tree; id::Int; end\nstruct Leaf; id::Int; end",
+        "struct Tree; id::Int; end\nstruct Leaf; tree::Tree; end",
+        "f(l::Up.Leaf) = l.id",
+        STAYS,
+        ["lost the field id"],
     ),
     "a field of another name, which may hold something else": (
         *upstream("Fit", "roots", "x.kept", "x.kept"),
@@ -109,3 +120,29 @@ def test_the_printed_rule_does_the_same(trees):
     tree = trees.make({"a.jl": "import Up\nf(j::Up.Job, k) = (j.target, k.target)"})
     found = by_rules(trees.store, tree, [replace(crossing, new_tree=shipped)])
     assert trees.read(found.tree)["a.jl"].endswith("= (j.kept.target, k.target)")
+
+
+UNFIT = [
+    "g.cells = 1",
+    "g.cells += 1",
+    "g.cells::Int = 1",
+    "(a, (g.cells, b)) = z",
+    "a, g.cells... = z",
+    "for g.cells in z end",
+    "h(; g.cells)",
+    "(a=1, g.cells)",
+    "@. y = g.cells + 1",
+    "@atomic g.cells",
+]
+
+
+@pytest.mark.usefixtures("each_julia")
+def test_a_written_accessor_goes_only_where_a_call_can_stand(trees):
+    rules = [{"rewrite": {"from": "($a::Grid).cells", "to": "cells($a)"}}]
+    new = "export cells\nstruct Grid end\ncells(g) = 1"
+    crossing = trees.crossing("struct Grid; cells; end", new, rules=rules)
+    code = "using Up\nfunction f(g::Up.Grid)\n{}\nend".format
+    tree = trees.make({"a.jl": code("\n".join(["x = g.cells[1]", *UNFIT]))})
+    found = by_rules(trees.store, tree, [crossing])
+    assert trees.read(found.tree)["a.jl"] == code("\n".join(["x = cells(g)[1]", *UNFIT]))
+    assert len(found.left) == len(UNFIT)

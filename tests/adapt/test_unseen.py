@@ -42,7 +42,7 @@ BY_MACRO = {
     ),
     "parameters that went, under a macro which adds none": (
         "struct Knob{B, F}; act::F; end",
-        "Base.@kwdef struct Knob{B}; act; end",
+        "@with_kw struct Knob{B}; act; end",
         "f(k::Up.Knob{true, Int}) = 1",
         STAYS,
         ["changed its type parameters"],
@@ -110,6 +110,27 @@ BY_PACKAGE = {
         STAYS,
         ["now has to come from Weights"],
     ),
+    "a keyword that is handed to a function of its own": (
+        "group(x; depth=1) = x",
+        "group(x; options...) = _group(x; options...)\n_group(x; width=1) = x",
+        "Up.group(z; depth=2)",
+        STAYS,
+        ["lost the keyword depth"],
+    ),
+    "an import that it now qualifies": (
+        "import Eager: Shape\nshape() = Shape()",
+        "import Eager\nshape() = Eager.Shape()",
+        "Up.Shape",
+        STAYS,
+        ["now has to come from Eager"],
+    ),
+    "a field that it reads by mistake": (
+        "struct Page; lines; end",
+        "struct Page end\nheight(p::Page) = p.lines",
+        "f(p::Up.Page) = p.lines",
+        STAYS,
+        ["lost the field lines"],
+    ),
     "a field that it still reads": (
         "struct Sheet; attrib; rows; end",
         "struct Sheet <: Common.Table; end\ntitle(s::Sheet) = s.attrib",
@@ -171,3 +192,18 @@ def test_an_error_lists_the_lines_like_the_one_that_threw(trees, message, line, 
     for use in uses_of_changes(trees.store, {"": tree}, [crossing], (), errors)[""]:
         found.setdefault(use.name, []).append(use.line)
     assert found == {"gone": [8], **listed}
+
+
+def test_an_error_of_edited_code_is_taken_back_to_the_line_that_it_came_from(trees):
+    crossing = trees.crossing(OLD, "@model Grid\nplain(x) = norm(x)\ngone() = 1")
+    ran = trees.make({"a.jl": f"# two\n# more\n{DEPENDENT}"})
+    errors = [Thrown("UndefVarError: `inch` not defined", "a.jl:9", ran)]
+    tree = trees.make({"a.jl": DEPENDENT})
+
+    def lines(errors):
+        return [
+            u.line for u in uses_of_changes(trees.store, {"": tree}, [crossing], (), errors)[""]
+        ]
+
+    assert lines(errors) == []
+    assert lines([errors[0]._replace(place="a.jl:8")]) == [2, 4, 6]

@@ -44,4 +44,5 @@ def test_the_innermost_frame_in_the_checkout_is_kept():
     thrown_at = Normalizer({}, checkout).thrown_at
     assert thrown_at(shown) == "src/App.jl:8"
     assert thrown_at(shown.replace("App/src", "Other/src")) == "test/a.jl:1"
+    assert thrown_at(shown.replace("App/src", "App/jl_Hf38oB")) == "jl_…/App.jl:8"
     assert thrown_at(f"boom in {checkout}/src/App.jl:8") == ""

@@ -198,12 +198,13 @@ class ApiDiff:
         if not has_new_using or word in new.code.parser.base_names:
             return False
         uses = [n for n in map(reference, new.code.named(word)) if n and not is_local(word, n)]
+        takers = [n for n in uses if (to := new.names.resolve(n, new.code)) and to.name == name]
+        uses = [each for each in uses if not each.children or each in takers]
         if uses and self._gained_reexports(name[:-1]):
             return True
         if any(new.code.module_of(each) in new.names.modules[name[:-1]] for each in uses):
             return True
-        takers = [found.entry for found, _ in new.names.imports(new.code, [name])]
-        takers += [n for n in uses if (to := new.names.resolve(n, new.code)) and to.name == name]
+        takers += [found.entry for found, _ in new.names.imports(new.code, [name])]
         # A file that the suite no longer includes can name anything.
         return any(new.code.module_of(each).name[0] == "test/runtests.jl" for each in takers)
 

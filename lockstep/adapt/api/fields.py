@@ -32,10 +32,11 @@ def field_uses(
 
 
 def is_set(access: Node) -> bool:
-    """As in `x.field = 1`, `x.field += 1` and `x.field, y = pair`."""
-    target = access.parent if access.parent and access.parent.kind == "tuple" else access
-    line = target.parent
-    return bool(line and line.kind.endswith("=") and line.children[0] is target)
+    """As in `x.field = 1`, `x.field += 1` and `(x.field, y) = pair`."""
+    target = access
+    while (up := target.parent) and up.kind in ("tuple", "parens", "...", "::"):
+        target = up
+    return bool(up and (up.kind.endswith("=") or up.kind == "in") and up.children[0] is target)
 
 
 def is_telling(field: str) -> bool:

@@ -8,7 +8,7 @@ from lockstep.adapt.api import affected
 from lockstep.adapt.api.changes import ApiDiff, Renames, has_code, head_of, type_among
 from lockstep.adapt.api.deprecations import Deprecation
 from lockstep.adapt.api.methods import Method
-from lockstep.adapt.api.surface import fields, heads
+from lockstep.adapt.api.surface import heads
 from lockstep.adapt.syntax.code import FullName
 from lockstep.adapt.syntax.scopes import macro_name, type_head
 from lockstep.adapt.syntax.tree import Node
@@ -112,20 +112,15 @@ def _parameter_changes(api: ApiDiff, name: FullName, heir: FullName) -> Iterator
         is_new = name[-1] != heir[-1] and len(before) != len(after)
         pairs = enumerate(zip(before, after, strict=False))
         moved = (at for at, (a, b) in pairs if a != b and (a in after or b in before or is_new))
-        # A macro such as `@concrete` adds parameters after those that are written.
-        kept = next(moved, max(len(after), len(before) * _may_gain_parameters(new)))
+        # This macro adds a parameter for each field, after those that are written.
+        has_more = macro_name(type_among(new).parent or new[0]) == "@concrete"
+        kept = next(moved, max(len(after), len(before) * has_more))
         description = (
             f"changed its type parameters, and is now `{_one_line(head_of(type_among(new)))}`"
         )
         yield ApiChange(
             name, description, partial(affected.gives_parameters, kept, len(before), len(after))
         )
-
-
-def _may_gain_parameters(definitions: list[Node]) -> bool:
-    struct = type_among(definitions)
-    is_untyped = any(each.kind in ("name", "<:") for each in fields([struct]).values())
-    return is_untyped and bool(struct.parent and macro_name(struct.parent) not in ("", "@kwdef"))
 
 
 def _deprecated(deprecations: list[Deprecation]) -> Iterator[ApiChange]:

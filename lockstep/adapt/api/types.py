@@ -146,6 +146,9 @@ class Types:
         modules = (module for version in self._versions[:1] for module in version)
         return any(word in fields([node]) for each in modules for _, node in each.definitions())
 
+    def has_foreign_supertype(self, name: str) -> bool:
+        return self._supertypes(name)[-1] != ANY
+
     def is_subtype(self, narrow: str, wide: str) -> bool:
         accepted = {*wide.split("|"), *self._members(wide)}
         return wide == ANY or all(

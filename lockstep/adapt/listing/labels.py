@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lockstep.adapt.api.changes import ApiDiff
 from lockstep.adapt.api.fields import field_uses, is_telling
 from lockstep.adapt.api.methods import Method
 from lockstep.adapt.api.options import lost_options
@@ -36,19 +37,33 @@ def _receivers(
     """The upstream's functions with `kwargs...` that a keyword of this call reaches."""
     if not (meaning := dependent.after.resolve(callee(call), dependent.code)):
         return
-    was, now = (side.methods(meaning.name) for side in (dependent.api.old, dependent.api.new))
-    # A function that gains `kwargs...` as it loses a keyword hands that on to another package.
-    if any(m.takes_any_keyword for m in now) and (not was or any(m.takes_any_keyword for m in was)):
+    methods = dependent.api.new.methods(meaning.name)
+    if any(m.takes_any_keyword for m in methods) and not _hands_out(dependent.api, meaning.name):
         yield meaning.name, call
     modules = dependent.after.modules.get(meaning.name[:-1], ()) if steps else ()
     own = (m.definitions(meaning.name[-1]) for m in modules if m.code is dependent.code)
-    for method, head in ((line, signature(line)) for each in own for _, line in each):
-        if not head or key in Method.of(head).keywords:
-            continue
-        for rest in (each for each in arguments(head).keywords if each.kind == "..."):
-            for leaf in method.children[-1].named(rest.children[0].name):
-                if inner := keyword_holder(leaf):
-                    yield from _receivers(dependent, inner, key, steps - 1)
+    for method in (line for each in own for _, line in each):
+        if (head := signature(method)) and key not in Method.of(head).keywords:
+            for inner in _handovers(method):
+                yield from _receivers(dependent, inner, key, steps - 1)
+
+
+def _handovers(method: Node) -> Iterator[Node]:
+    """The calls to which it passes its `kwargs...`."""
+    head = signature(method)
+    for rest in (e for e in (arguments(head).keywords if head else ()) if e.kind == "..."):
+        yield from filter(
+            None, map(keyword_holder, method.children[-1].named(rest.children[0].name))
+        )
+
+
+def _hands_out(api: ApiDiff, function: FullName) -> bool:
+    """Whether it has gained `kwargs...` for another package, which may take what it once did."""
+    if any(each.takes_any_keyword for each in api.old.methods(function)):
+        return False
+    calls = (call for each in api.new.definitions.get(function, ()) for call in _handovers(each))
+    meanings = (api.new.names.resolve(callee(call), api.new.code) for call in calls)
+    return any(not each or each.name[0] != api.package for each in meanings)
 
 
 def of_fields(dependent: Dependent) -> Iterator[Use]:
@@ -56,8 +71,9 @@ def of_fields(dependent: Dependent) -> Iterator[Use]:
     for name, heir, field in api.lost_fields(dependent.upstream.miner.renames):
         owners = name[-1], heir[-1]
         own_reads = field_uses(api.new.code, field, owners, api.types, by_name=False)
-        if any(each.source.path.startswith("src/") for each in own_reads):
-            continue  # as a property, which a supertype in another package may supply
+        is_read = (each.source.path.startswith("src/") for each in own_reads)
+        if api.types.has_foreign_supertype(heir[-1]) and any(is_read):
+            continue  # as a property, which that supertype supplies
         is_likely = is_telling(field) or any(any(code.named(each)) for each in owners)
         by_name = is_likely and not api.new.has_label(field)
         for leaf in field_uses(code, field, owners, dependent.types, by_name=by_name):

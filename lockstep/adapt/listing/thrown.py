@@ -6,16 +6,36 @@ only at the first line to meet it, so all the lines like that one are listed.
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache
 
 from lockstep.adapt.api.fields import field_uses
 from lockstep.adapt.listing.dependent import Dependent, Use
 from lockstep.adapt.mining.renames import statement_of
 from lockstep.adapt.syntax.scopes import is_local
 from lockstep.adapt.syntax.tree import Node
+from lockstep.forge.git import Store
 from lockstep.job.document import Thrown
 
 _NO_NAME = re.compile(r"UndefVarError: `([^`\s]+)` not defined")
 _NO_FIELD = re.compile(r"\btype (?:\w+\.)*(\w+) has no field `?([\w!]+)")
+
+
+def placed_in(store: Store, tree: str, errors: Sequence[Thrown]) -> list[Thrown]:
+    """Those about a name or a field, at their lines in `tree`. Other edits may have run."""
+
+    @cache
+    def edits(ran: str, path: str) -> Sequence[tuple[str, int, int, int, int]]:
+        sides = (store.read(each, [path]).get(path, b"").split(b"\n") for each in (ran, tree))
+        return SequenceMatcher(None, next(sides), next(sides), False).get_opcodes()
+
+    found = []
+    for error in (e for e in errors if _NO_NAME.search(e.message) or _NO_FIELD.search(e.message)):
+        path, _, line = error.place.rpartition(":")
+        for _, start, end, here, _ in edits(error.tree or tree, path) if line.isdecimal() else ():
+            if start < int(line) <= end:
+                found.append(Thrown(error.message, f"{path}:{int(line) - start + here}", tree))
+    return found
 
 
 def of_errors(
@@ -40,7 +60,7 @@ def _missed(
 ) -> dict[tuple[str, ...], set[str]]:
     """The places of each such error, if it is about a word that the upstream's old code had."""
     found: dict[tuple[str, ...], set[str]] = {}
-    for message, place in errors:
+    for message, place, _ in errors:
         if match := pattern.search(message):
             found.setdefault(match.groups(), set()).add(place)
     return {key: found[key] for key in found if any(dependent.api.old.code.named(key[-1]))}

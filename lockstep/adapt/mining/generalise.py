@@ -106,7 +106,7 @@ def separate_edits(old: Term, new: Term) -> Iterator[tuple[Term, Term]]:
 def candidates(old: Term, new: Term, renames: Mapping[str, str]) -> Iterator[Generalisation]:
     """The most general first. None where the edit brings in a local variable."""
     if not old.is_call:
-        if is_closed(new):
+        if _is_closed(new):
             yield Generalisation(old, new)
         return
     # One of the upstream's names, or a call that loses the wrapper around it.
@@ -164,7 +164,7 @@ class _Generaliser:
         ]
         # An argument that gave way to a constant did so for reasons of that place.
         is_swap = found.drops and any(part != found.new.callee for part in added)
-        if self._is_ambiguous or is_swap or len(added) > _NEW_PARTS or not is_closed(found.new):
+        if self._is_ambiguous or is_swap or len(added) > _NEW_PARTS or not _is_closed(found.new):
             return None
         if found.drops and found.new.callee != callee:
             return None
@@ -230,7 +230,7 @@ def _fixed(term: Term) -> list[Term]:
     return [each for each in term.walk() if not each.parts and each.kind[0] != "$"]
 
 
-def is_closed(term: Term) -> bool:
+def _is_closed(term: Term) -> bool:
     """Whether it means the same in any dependent."""
     has_splat = any(not name and v.kind != "$..." for t in term.walk() for name, v in t.keywords)
     return not has_splat and not any(

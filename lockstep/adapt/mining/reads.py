@@ -1,4 +1,4 @@
-"""What the upstream writes where it read a field that is gone: `job.config.target`, `size(x)`."""
+"""Fields that moved further into their type, as `job.target` did to `job.config.target`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,6 @@ from lockstep.adapt.api.methods import declared_type
 from lockstep.adapt.api.surface import fields
 from lockstep.adapt.mining.alignment import Pair, squeezed
 from lockstep.adapt.mining.diff import Diff
-from lockstep.adapt.mining.generalise import is_closed
 from lockstep.adapt.mining.renames import EDITS_FOR_A_STRAY, is_same_statement
 from lockstep.adapt.mining.terms import Term
 from lockstep.adapt.syntax.code import FullName
@@ -41,20 +40,17 @@ def new_reads(
 
 
 def _moves(api: ApiDiff, name: FullName, heir: FullName, field: str) -> Iterator[tuple[Term, Pair]]:
-    """Each new field of the type whose own type declares this one, just as it was declared."""
+    """Each new field of the type whose own type has gained this one, just as it was declared."""
     was = fields(api.old.definitions[name])
     for holder, line in fields(api.new.definitions[heir]).items():
         inner = api.new.guess((declared_type(line),)) if holder not in was else None
-        moved = fields(api.new.definitions.get(inner or (), [])).get(field)
-        if moved and squeezed(moved) == squeezed(was[field]):
-            yield Term(".", field, (Term(".", holder, (VALUE,)),)), (was[field], moved)
+        had, has = (fields(side.definitions.get(inner or (), [])) for side in (api.old, api.new))
+        if field in has.keys() - had and squeezed(has[field]) == squeezed(was[field]):
+            yield Term(".", field, (Term(".", holder, (VALUE,)),)), (was[field], has[field])
 
 
 def _is_same_value(field: str, form: Term) -> bool:
-    """The same field further in, or an accessor. A field of another name may hold something else,
-    as `weights` in place of `sqrt_weights`."""
-    if form.kind == "call":
-        return form.parts[1:] == (VALUE,) and not form.keywords and is_closed(form)
+    """A field of another name may hold something else, and an accessor may return a copy."""
     is_path = all(each.kind in (".", "$") for each in form.walk())
     return is_path and form.label == field and form.parts != (VALUE,)
 

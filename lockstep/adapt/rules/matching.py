@@ -92,19 +92,28 @@ class Matcher:
 
     def _find_field(self, rule: Rule) -> None:
         field, typed = rule.old.children[-1].name, rule.typed_value
-        owner = (typed.children[-1] if typed else rule.old.children[0]).dotted[-1]
-        heirs = {
-            r.new.dotted[-1:] or r.new.text
-            for r in self.of_fields
-            if r.new and r.old.children[-1].name == field
-        }
-        by_name = is_telling(field) and len(heirs) == 1 and not self._types.has_field(field)
-        for leaf in field_uses(self._code, field, [owner], self._types, by_name=by_name):
-            match = Match(rule, leaf, self._means)
-            if typed and (read := leaf.parent):
-                match.node, match.one[variable(typed.children[0])] = read, read.children[0]
-            if rule.covers(leaf.source.path):
+        owner = rule.full(typed.children[-1] if typed else rule.old.children[0])
+        renames = (r for r in self.of_fields if r.old.dotted[-1:] == (field,))
+        heirs = {r.new.dotted[-1] for r in renames if r.new}
+        # By its name alone, a rewrite would also match what it has written.
+        is_only = not typed and len(heirs) == 1 and not self._types.has_field(field)
+        by_name = is_only and is_telling(field)
+        for leaf in field_uses(self._code, field, owner[-1:], self._types, by_name=by_name):
+            assert leaf.parent
+            match, value = Match(rule, leaf, self._means), leaf.parent.children[0]
+            if typed:
+                match.node, match.one[variable(typed.children[0])] = leaf.parent, value
+            if rule.covers(leaf.source.path) and not self._has_namesake_type(value, owner):
                 self._matches.setdefault(match.node, match)
+
+    def _has_namesake_type(self, value: Node, owner: FullName) -> bool:
+        """`Types` knows a type by its last word only."""
+        written = self._types.written_for(value)
+        name = callee(written) if written and written.kind == "curly" else written
+        if not name or name.dotted[-1:] != owner[-1:]:
+            return False
+        meaning = self._before.resolve(name, self._code)
+        return not meaning or meaning.name != self._before.canonical(owner)
 
     def _try(self, match: Match) -> bool:
         rule, node = match.rule, match.node

@@ -16,7 +16,7 @@ from lockstep.adapt.rules.patterns import (
 from lockstep.adapt.rules.spelling import Unfit
 from lockstep.adapt.syntax import layout
 from lockstep.adapt.syntax.layout import Edit
-from lockstep.adapt.syntax.scopes import arguments, definition_of, keyword_name
+from lockstep.adapt.syntax.scopes import arguments, definition_of, keyword_name, macro_name
 from lockstep.adapt.syntax.tree import CALLS, Node
 
 
@@ -62,9 +62,14 @@ class Template:
         node, new = self._match.node, self._new
         if is_set(node):
             raise Unfit("this sets the field, and the rule is for reading it")
-        is_alike = new.kind == "." and new.children[-1].name == node.children[-1].name
-        if node.parent and node.parent.kind == "parameters" and not is_alike:
-            raise Unfit("the field also names a keyword here")
+        if new.kind == "." and new.children[-1].name == node.children[-1].name:
+            return
+        holder = node.parent or node
+        is_named = holder.kind == "tuple" and any(each.kind == "=" for each in holder.children)
+        if holder.kind == "parameters" or is_named:
+            raise Unfit("the field also gives its name to an entry here")
+        if macro_name(holder) == "@atomic" or "@." in map(macro_name, node.ancestors()):
+            raise Unfit("the macro around it treats a field in its own way")
 
     def _only_moves_arguments(self, *, all_of: bool) -> bool:
         positional, keywords = arguments(self._new)

@@ -56,7 +56,7 @@ class Normalizer:
         for file, line in _FRAME.findall(shown):
             path = Path.home() / file[2:] if file.startswith("~/") else Path(file)
             if self._checkout and path.is_relative_to(self._checkout):
-                return f"{path.relative_to(self._checkout)}:{line}"[:NAME_CHARACTERS]
+                return self.text(f"{path.relative_to(self._checkout)}:{line}", NAME_CHARACTERS)
         return ""
 
     def failure(

@@ -81,7 +81,7 @@ class _Search:
     def _next_errors(self, outcome: Outcome) -> list[str]:
         """What a person will meet who takes that code, and has not seen. One for each line."""
         known, found = {each.message for each in self._broken.errors}, {}
-        for said, place in (each for each in outcome.errors if each.message not in known):
+        for said, place, _ in (each for each in outcome.errors if each.message not in known):
             gist = said.partition("\n")[0][:_ERROR_CHARACTERS]
             found[place or gist] = f"With that, it fails{place and f' at {place}'}: {gist}"
         return list(found.values())[:_ERRORS_SHOWN]
