@@ -20,6 +20,21 @@ DEPRECATED = {
         [],
     ),
     "a method in that file": ("filed(x) = 1", "kept(x, n) = 2", "Up.filed(z)", "Up.kept(z, 0)", []),
+    "a keyword that warned, and is gone": (
+        "function go(x; reltol=1, tol=nothing, rest...)\n"
+        'if tol !== nothing\ndepwarn("no tol", :go)\nreltol = tol\nend\nx\nend\nrival(; tol=1) = 1',
+        "function go(x; reltol=1, rest...)\nx\nend\nrival(; tol=1) = 1",
+        "Up.go(z; tol=2), Up.rival(tol=2)",
+        "Up.go(z; reltol=2), Up.rival(tol=2)",
+        [],
+    ),
+    "a module's second name": (
+        "module Inner\nnear() = 1\nend\nconst Inside = Inner",
+        "module Inner\nnear() = 1\nend",
+        "import Up.Inside: near\nusing Up: Inside\nUp.Inside.near()\nUp.Inner.near()\nOther.Inside",
+        STAYS,
+        ["was removed"] * 3,
+    ),
     "a logged warning": (
         "logged(x) = 1",
         'function logged(x)\n@warn "logged is deprecated"\nreturn kept(x, 1)\nend',

@@ -47,6 +47,22 @@ BY_MACRO = {
         STAYS,
         ["changed its type parameters"],
     ),
+    "a constant in a module that a macro writes": (
+        "fit(x; extend=false) = x\n"
+        + "".join(f"fit{n}(x) = fit(x.part{n}; extend=true)\n" for n in range(3)),
+        "@enumx Mode None On\nexport Mode\nfit(x; mode=Mode.None) = x\n"
+        + "".join(f"fit{n}(x) = fit(x.part{n}; mode=Mode.On)\n" for n in range(3)),
+        "module App\nimport Up\nUp.fit(z; extend=true)\nend",
+        "module App\nimport Up\nUp.fit(z; mode=Up.Mode.On)\nend",
+        [],
+    ),
+    "methods of a loop whose list is now another module's": (
+        "look(x::Int) = x\nfor f in (:look,)\n@eval $f(x::Vector) = 1\nend",
+        "look(x::Int) = x\nfor f in Lists.NAMES\n@eval $f(x::Vector) = 1\nend",
+        "Up.look([1])",
+        STAYS,
+        [],
+    ),
     "methods of a function in a module that a macro writes": (
         THEORY + "import .Monoid: unit\nexport unit\nunit(x::Int) = 0 * x + length(string(x))",
         THEORY + "using .Monoid\nexport unit",

@@ -176,13 +176,19 @@ class ApiDiff:
             found[_documentation(name, self.new.definitions[name])].append(name)
         return found
 
+    def may_be_in_a_loop(self, definition: Node) -> bool:
+        """Whether a loop made it, in a module with a new loop that cannot be written out."""
+        if not definition.source.maker:
+            return False
+        module = self.old.code.module_of(definition).name
+        had, has = (_text(side.unread_loops(module)) for side in (self.old, self.new))
+        return bool(set(has) - set(had))
+
     def _may_be_generated(self, name: FullName) -> bool:
         """As by `for f in (:name, ...) @eval`, where the loop cannot be followed."""
         was = self.old.definitions.get(name, ())
-        if was and all(each.source.maker for each in was):
-            had, has = (_text(side.unread_loops(name[:-1])) for side in (self.old, self.new))
-            if set(has) - set(had):
-                return True
+        if was and all(map(self.may_be_in_a_loop, was)):
+            return True
         symbol = re.compile(rb"(?<![:\w]):" + re.escape(word_of(name[-1])) + rb"(?![\w!])")
         modules = self.new.names.modules.get(name[:-1], ())
         texts = (module.code.files[path] for module in modules for path in module.files)

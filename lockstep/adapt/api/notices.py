@@ -89,7 +89,11 @@ def method_changes(
             description = f"changed its signature, and is now `{_one_line(head)}`"
             yield ApiChange(name, description, partial(affected.may_call, reordered))
     is_edited = was and now and was != now
-    if not ((was and now) or name in api.gone) or (is_edited and api.new.has_unseen_methods(heir)):
+    is_unseen = is_edited and (
+        api.new.has_unseen_methods(heir)
+        or any(map(api.may_be_in_a_loop, api.old.definitions.get(name, ())))
+    )
+    if not ((was and now) or name in api.gone) or is_unseen:
         yield ApiChange(name, "is called in a new way", affected.has_precedent)
     elif is_edited:
         fresh = [head for head in heads(new) if Method.of(head) not in was] or heads(new)

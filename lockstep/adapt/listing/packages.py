@@ -26,12 +26,27 @@ def of_modules(dependent: Dependent) -> Iterator[Use]:
         origins = (dependent.before.imported(found, each).name for each in paths)
         if (module := next((e for e in origins if e in lost), None)) and found.entry.parent:
             yield Use.at(found.entry.parent, module, "was removed", is_removed=True)
+    old = dependent.api.old
+    # Names are looked up through a module's second name, so no mention resolves to that one.
+    for alias, target in ((each, old.names.canonical(each)) for each in sorted(lost)):
+        is_alias = target != alias and old.is_module(target)
+        for leaf in dependent.code.named(alias[-1]) if is_alias else ():
+            if _is_path_to(dependent, leaf, target):
+                yield Use.at(leaf, alias, "was removed", is_removed=True)
     for here in dependent.code.modules:
         seen = {each.parts[0] for each in _usings(here)}
         for using in here.usings:
             used = dependent.before.imported(using, using.parts).name
             for other in dependent.api.lost_reexports(used) - seen:
                 yield Use.at(using.entry, (*used, other), "is no longer re-exported")
+
+
+def _is_path_to(dependent: Dependent, leaf: Node, module: FullName) -> bool:
+    if (path := leaf.parent) and path.kind == "importpath":
+        origin = path.parent.children[0] if path.parent and path.parent.kind == ":" else path
+        return origin.children[0].name == dependent.api.package
+    meaning = (node := reference(leaf)) and dependent.before.resolve(node, dependent.code)
+    return bool(meaning and meaning.name == module)
 
 
 def of_lost_imports(dependent: Dependent) -> Iterator[Use]:

@@ -92,7 +92,9 @@ class Labels:
             label = ".".join(name[1:])
             heir = api.full(self._renames.get(label, label))
             had, has = api.old.keywords([name]), api.new.keywords([heir])
-            yield from self._handed_over(label, heir)
+            yield from self._handed_over(label, api.new.definitions.get(heir, []))
+            expired = self._handed_over(label, api.old.definitions[name])
+            yield from (e for e in expired if e.new in has and not self._is_declared(e.old, heir))
             if not (had - has and has - had):
                 continue
             for each in self.fields:
@@ -106,10 +108,13 @@ class Labels:
                     if old in had - has and new in has - had and self._are_alike(before, after):
                         yield Relabelling(label, old, new, self._diff.example(before, after))
 
-    def _handed_over(self, label: str, function: FullName) -> Iterator[Relabelling]:
+    def _is_declared(self, keyword: str, function: FullName) -> bool:
+        return any(keyword in each.keywords for each in self._api.new.methods(function))
+
+    def _handed_over(self, label: str, methods: list[Node]) -> Iterator[Relabelling]:
         """Where each method that takes the old keyword warns, and gives its value to the new."""
         fates: dict[str, dict[str, Node]] = defaultdict(dict)
-        for head in heads(self._api.new.definitions.get(function, [])):
+        for head in heads(methods):
             method, keywords = definition_of(head), Method.of(head).keywords
             heirs = retired_keywords(method, keywords) if method else {}
             for key in sorted(keywords):

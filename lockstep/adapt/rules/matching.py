@@ -204,6 +204,8 @@ class Matcher:
             or full in self._presumed
             or self._before.defines(full)
             or self._after.defines(full)
+            # As `Mode.Fast`, where a macro writes the module and only its export is seen.
+            or self._after.defines((*rule.home, name.dotted[0]))
         )
 
     def _refers(self, rule: Rule, name: Node, node: Node) -> bool:

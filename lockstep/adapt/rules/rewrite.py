@@ -154,6 +154,8 @@ class Rewrite:
         if not self._matcher.is_upstreams(rule, name):
             if is_local(name.dotted[0], match.node):
                 raise Unfit(f"{name.dotted[0]} is a local variable here")
+            if rule.examples and name.dotted[0] not in self._code.parser.base_names:
+                raise Unfit(f"{name.dotted[0]} is not seen to be in scope here")
             return name.text
         head = signature(rule.new)
         target = rule.full(name) if rule.is_exact else self._matcher.renamed(rule.full(name), path)
