@@ -28,9 +28,10 @@ def of_modules(dependent: Dependent) -> Iterator[Use]:
             yield Use.at(found.entry.parent, module, "was removed", is_removed=True)
     old = dependent.api.old
     # Names are looked up through a module's second name, so no mention resolves to that one.
-    for alias, target in ((each, old.names.canonical(each)) for each in sorted(lost)):
-        is_alias = target != alias and old.is_module(target)
-        for leaf in dependent.code.named(alias[-1]) if is_alias else ():
+    targets = {each: old.names.canonical(each) for each in sorted(lost, key=lambda n: (-len(n), n))}
+    aliases = {(n[-1], to): n for n, to in targets.items() if to != n and old.is_module(to)}
+    for (word, target), alias in aliases.items():
+        for leaf in dependent.code.named(word):
             if _is_path_to(dependent, leaf, target):
                 yield Use.at(leaf, alias, "was removed", is_removed=True)
     for here in dependent.code.modules:
