@@ -49,6 +49,7 @@ def uses_of_changes(
     """For each repository, by file and line. `edits` are those that rules have made there, and
     `errors` are what Julia said when its tests ran with the new versions."""
     found: dict[str, set[Use]] = {repo: set() for repo in trees}
+    placed = {repo: thrown.placed_in(store, tree, errors) for repo, tree in trees.items()}
     with Parser() as parser:
         dependents: dict[str, Code] = {}
         for crossing in crossings if trees else ():
@@ -63,9 +64,8 @@ def uses_of_changes(
                 # In the upstream's own repository, the source has moved with it.
                 if upstream and all(m.name != (crossing.name,) for m in dependents[repo].modules):
                     dependent = Dependent(upstream, dependents[repo], edits)
-                    placed = thrown.placed_in(store, tree, errors)
                     found[repo].update(uses := _uses(dependent))
-                    found[repo].update(thrown.of_errors(dependent, placed, uses))
+                    found[repo].update(thrown.of_errors(dependent, placed[repo], uses))
     return {repo: sorted(uses) for repo, uses in found.items()}
 
 

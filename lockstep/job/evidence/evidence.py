@@ -207,21 +207,27 @@ class Evidence:
 
     def _ended_by(self, run: Run, kind: str, message: str, **facts: object) -> Result:
         """By an exception. If that arose in loading a package, the result names the package."""
+        unloadable, said = self._cause(run, message)
+        if unloadable:
+            error = f"{unloadable} failed to load: {self.normalizer.exception('', said)}"
+        else:
+            error = self.normalizer.exception("" if kind == "PkgError" else kind, said)
+        # Only what Julia printed is sure to have the stack.
         printed = run.output.split("ERROR: ")[1:]
+        same = (each for each in printed if each.startswith(said.partition("\n")[0]))
+        thrown_at = self.normalizer.thrown_at(said + next(same, ""))
+        return self.stopped("finished", error, unloadable=unloadable, thrown_at=thrown_at, **facts)
+
+    def _cause(self, run: Run, message: str) -> tuple[str | None, str]:
+        """The package at the root of an exception, if it arose in loading one, and its words."""
         accounts = [message]
         if "to precompile" in message:
             # The process that precompiled said why. The innermost package is the first to speak.
             accounts = [*f"{message}\nERROR: {run.output}".split("ERROR: ")[1:], message]
-        unloadable, error = None, self.normalizer.exception(kind * (kind != "PkgError"), message)
         for account in accounts:
-            if (place := _LOADING.search(account)) and (unloadable := self._owner(*place.groups())):
-                message = account[: place.start()]
-                error = f"{unloadable} failed to load: {self.normalizer.exception('', message)}"
-                break
-        # Only what Julia printed is sure to have the stack.
-        same = (each for each in printed if each.startswith(message.partition("\n")[0]))
-        thrown_at = self.normalizer.thrown_at(message + next(same, ""))
-        return self.stopped("finished", error, unloadable=unloadable, thrown_at=thrown_at, **facts)
+            if (place := _LOADING.search(account)) and (name := self._owner(*place.groups())):
+                return name, account[: place.start()]
+        return None, message
 
     def _owner(self, module: str | None, file: str | None) -> str | None:
         for package in self._packages.values():
